@@ -1,0 +1,1 @@
+"""Arrays only: windows, the noise model, blending and the stream."""

@@ -1,0 +1,67 @@
+"""What denoising returns."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import IntFlag
+
+import numpy as np
+from numpy.typing import NDArray
+
+DIAGNOSTIC_STEP = 128
+
+
+class Flag(IntFlag):
+    """The bits of `Result.flags`."""
+
+    MISSING = 1  # NaN, infinite or masked in the input
+    FILLED = 2  # missing, and replaced by the fit
+    SPIKE = 4
+    CLIPPED = 8
+
+
+@dataclass(frozen=True)
+class Diagnostics:
+    """What was chosen along the signal, at every sample number that is a multiple of `DIAGNOSTIC_STEP`.
+
+    Each array but `sample` is shaped like the values, with the time axis shortened, and is NaN inside long holes.
+
+    Attributes:
+        sample: The sample numbers described.
+        noise: The noise's standard deviation, in the data's unit.
+        dof: Degrees of freedom spent per sample: 0 is a flat line, 1 the raw signal.
+        bandwidth: The width of the ideal filter that has as many degrees of freedom, in `bandwidth_unit`.
+        lam: The regularisation λ.
+        width: The basis width, in samples.
+        bandwidth_unit: "Hz"; "1/sample" with no time base; "1/t" for timestamps of unknown unit.
+    """
+
+    sample: NDArray[np.int64]
+    noise: NDArray[np.float64]
+    dof: NDArray[np.float64]
+    bandwidth: NDArray[np.float64]
+    lam: NDArray[np.float64]
+    width: NDArray[np.float64]
+    bandwidth_unit: str
+
+
+@dataclass(frozen=True)
+class Result:
+    """Denoised samples. Every array is shaped like the input.
+
+    Attributes:
+        values: The denoised signal. A masked input gives a masked array.
+        std: The standard error of each value, if asked for.
+        derivative: The derivative, if asked for: per second where the time base is known in seconds, else per unit
+            of `t`, else per sample.
+        flags: `Flag` bits for each sample.
+        diagnostics: What was chosen along the signal.
+        start: The sample number of the first value.
+    """
+
+    values: NDArray[np.float64]
+    std: NDArray[np.float64] | None
+    derivative: NDArray[np.float64] | None
+    flags: NDArray[np.uint8]
+    diagnostics: Diagnostics
+    start: int

@@ -1,0 +1,111 @@
+"""Everything that a user can choose, frozen and checked at construction."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Literal, get_args
+
+from measdenoise.errors import SettingsError
+
+Method = Literal["adaptive", "gcv"]
+Kernel = Literal["gaussian", "inverse_multiquadric"]
+Criterion = Literal["gcv", "loo", "risk"]
+
+SHORTEST_WINDOW = 8
+LONGEST_WINDOW = 2048
+LONGEST_FILL = 256
+
+
+@dataclass(frozen=True)
+class NoiseProfile:
+    """Noise that is known in advance; `learn_noise` makes one from a quiet recording.
+
+    `spectra` holds one row for each channel, or a single row for all. A row is the noise's power in even steps from
+    zero frequency to half the sample rate, scaled so that white noise of variance v has v everywhere.
+    """
+
+    spectra: tuple[tuple[float, ...], ...]
+
+    def __post_init__(self) -> None:
+        if len({len(row) for row in self.spectra}) != 1 or len(self.spectra[0]) < 2:
+            raise SettingsError("a noise profile needs rows of one length, at least 2; make it with learn_noise")
+        if not all(0 <= power < math.inf for row in self.spectra for power in row):
+            raise SettingsError("a noise profile's powers must be finite and not negative; make it with learn_noise")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """How to denoise. `denoise`, `Stream` and `denoise_file` take these as keywords.
+
+    Attributes:
+        method: "adaptive" blends many window lengths; "gcv" uses one and is many times faster.
+        smoothing: Above 1 is smoother than automatic, below 1 sharper. It multiplies the assumed noise level.
+        max_bandwidth: Nothing above this frequency is kept. In Hz, so it needs a time base in seconds.
+        noise: The standard deviation of white noise in the data's unit, or a `NoiseProfile`. None estimates it.
+        remove_spikes: Replace isolated spikes by the fit. They are flagged either way.
+        hum: Remove mains hum near this frequency (50 or 60 Hz), with its harmonics.
+        fill: Fill holes of at most this many samples.
+        std: Also return a standard error for each sample.
+        derivative: Also return the first (1) or second (2) derivative.
+        window: For "gcv": the samples in a window.
+        width: For "gcv": the basis width in samples. None chooses it in each window.
+        lam: For "gcv": the regularisation λ. None chooses it in each window.
+        kernel: For "gcv": the radial basis function.
+        criterion: For "gcv": how λ and the width are chosen: GCV, leave-one-out or unbiased risk.
+    """
+
+    method: Method = "adaptive"
+    smoothing: float = 1.0
+    max_bandwidth: float | None = None
+    noise: float | NoiseProfile | None = None
+    remove_spikes: bool = False
+    hum: float | None = None
+    fill: int = 0
+    std: bool = False
+    derivative: int = 0
+    window: int | None = None
+    width: float | None = None
+    lam: float | None = None
+    kernel: Kernel = "gaussian"
+    criterion: Criterion = "gcv"
+
+    def __post_init__(self) -> None:
+        for name, choices in (
+            ("method", get_args(Method)),
+            ("kernel", get_args(Kernel)),
+            ("criterion", get_args(Criterion)),
+            ("derivative", (0, 1, 2)),
+            ("hum", (None, 50, 60)),
+            ("std", (False, True)),
+            ("remove_spikes", (False, True)),
+        ):
+            if getattr(self, name) not in choices:
+                raise SettingsError(f"{name}={getattr(self, name)!r} must be one of {', '.join(map(repr, choices))}")
+        check_number("smoothing", self.smoothing, 0.1, 10)
+        check_number("fill", self.fill, 0, LONGEST_FILL, whole=True)
+        if self.window is not None:
+            check_number("window", self.window, SHORTEST_WINDOW, LONGEST_WINDOW, whole=True)
+        if self.width is not None:
+            check_number("width", self.width, 0.25, 4 * LONGEST_WINDOW)
+        if self.lam is not None:
+            check_number("lam", self.lam, 0, 1e30)
+        if self.max_bandwidth is not None:
+            check_positive("max_bandwidth", self.max_bandwidth)
+        if self.noise is not None and not isinstance(self.noise, NoiseProfile):
+            check_positive("noise", self.noise, "; for a quiet recording, pass noise=learn_noise(recording)")
+        if self.method != "gcv":
+            for name in ("window", "width", "lam", "kernel", "criterion"):
+                if getattr(self, name) != getattr(Settings, name):
+                    raise SettingsError(f"{name}={getattr(self, name)!r} needs method 'gcv'; 'adaptive' chooses its own")
+
+
+def check_number(name: str, value: object, low: float, high: float, whole: bool = False) -> None:
+    if not isinstance(value, Integral if whole else Real) or not low <= float(value) <= high:  # type: ignore[arg-type]
+        raise SettingsError(f"{name}={value!r} must be a {'whole ' * whole}number from {low:g} to {high:g}")
+
+
+def check_positive(name: str, value: object, remedy: str = "") -> None:
+    if not isinstance(value, Real) or not 0 < float(value) < math.inf:
+        raise SettingsError(f"{name}={value!r:.40} must be a finite number above 0{remedy}")
