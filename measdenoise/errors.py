@@ -11,3 +11,19 @@ class SettingsError(MeasdenoiseError, ValueError):
 
 class DataError(MeasdenoiseError, ValueError):
     """The samples or their timestamps cannot be used as given."""
+
+
+class InputError(MeasdenoiseError):
+    """An input file cannot be read, or holds nothing to denoise."""
+
+
+class ChannelError(MeasdenoiseError, LookupError):
+    """A name matches no usable channel of the file."""
+
+
+class OutputError(MeasdenoiseError):
+    """The result cannot be written where it was asked for."""
+
+
+class CancelledError(MeasdenoiseError):
+    """The caller's `cancelled` callback stopped the work."""

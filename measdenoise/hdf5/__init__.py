@@ -1,0 +1,1 @@
+"""Finding, reading and writing channels. The only package that imports h5py."""

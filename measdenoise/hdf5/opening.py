@@ -1,0 +1,47 @@
+"""Opening an input read-only, with HDF5's failures put in plain words."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import h5py
+
+from measdenoise.errors import InputError, MeasdenoiseError
+
+# h5py maps the library's complaints about a damaged file onto all of these.
+HDF5_FAILURES = (OSError, RuntimeError, KeyError, ValueError, TypeError)
+
+_CAUSES = {
+    "file signature not found": "not an HDF5 file",
+    "truncated file": "the file is truncated; copy it again, or wait until its writer has finished",
+    "unable to lock file": "the file is locked by the program that is writing it; close it there first",
+    "already open for write": "the file is still open for writing, or its writer crashed; close it, or see h5clear",
+}
+
+
+def open_input(path: Path) -> h5py.File:
+    """Open `path` for reading, or raise an `InputError` that names the cause."""
+    if not os.path.isfile(path):  # HDF5 would wait for ever on a pipe
+        kind = "a folder" if os.path.isdir(path) else "a pipe or device"
+        raise InputError(f"{path}: {kind}, not a file" if os.path.exists(path) else f"{path}: no such file")
+    try:
+        return h5py.File(path, "r")
+    except PermissionError as error:
+        raise InputError(f"{path}: no permission to read it") from error
+    except HDF5_FAILURES as error:
+        known = (cause for sign, cause in _CAUSES.items() if sign in str(error))
+        raise InputError(f"{path}: {next(known, f'the file is damaged or truncated ({error})')}") from error
+
+
+@contextmanager
+def reporting_damage(path: Path, part: str) -> Iterator[None]:
+    """Turn a failure to read `part` of the file into an `InputError`."""
+    try:
+        yield
+    except MeasdenoiseError:
+        raise
+    except HDF5_FAILURES as error:
+        raise InputError(f"{path}: cannot read {part}; the file is damaged ({error})") from error

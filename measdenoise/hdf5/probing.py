@@ -1,0 +1,55 @@
+"""A look at the start of a dataset, to tell axes and counters from measurements."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from measdenoise.errors import InputError
+from measdenoise.hdf5.encoding import find_encoding
+from measdenoise.hdf5.reading import ArrayReader
+from measdenoise.hdf5.records import Layout
+from measdenoise.hdf5.tree import Node
+
+PROBE_SAMPLES = 8192
+# Clocks are set back and counters wrap, so a tenth of the steps may break the pattern.
+REGULAR_SHARE = 0.9
+
+
+def vector_layout(node: Node) -> Layout:
+    shape = node.shape or ()
+    return Layout(shape, shape.index(node.size))
+
+
+def probe(node: Node, layout: Layout) -> NDArray[Any]:
+    """The first samples of the first channel, without missing ones."""
+    try:
+        reader = ArrayReader(node.file, node.path, layout, find_encoding(node))
+        head = reader.read(range(1), 0, min(layout.samples, PROBE_SAMPLES))[0]
+    except InputError:  # reported if this dataset is denoised; the others are still of use
+        return np.empty(0)
+    return np.asarray(head[np.isfinite(head)])
+
+
+def steps_of(head: NDArray[Any]) -> NDArray[np.float64]:
+    """The differences between neighbours, exact also for integers too large for a float."""
+    with np.errstate(over="ignore"):
+        return np.diff(head.astype(np.int64 if head.dtype.kind in "iu" else np.float64)).astype(np.float64)
+
+
+def runs_like_a_clock(head: NDArray[Any], may_repeat: bool) -> bool:
+    """True if nearly every step is a rise. With `may_repeat`, repeats do not count either way."""
+    steps = steps_of(head)
+    rises = np.count_nonzero(steps > 0)
+    return bool(rises and rises >= REGULAR_SHARE * (np.count_nonzero(steps) if may_repeat else steps.size))
+
+
+def steps_evenly(head: NDArray[Any]) -> bool:
+    """True if nearly every step is the same and not zero, but for rounding."""
+    steps = steps_of(head)
+    if steps.size < 2:
+        return False
+    usual = np.sort(steps)[steps.size // 2]
+    return bool(usual and np.mean(np.isclose(steps, usual, rtol=1e-3, atol=0)) >= REGULAR_SHARE)

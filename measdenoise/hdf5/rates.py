@@ -1,0 +1,78 @@
+"""Finding the sample rate that a file states for a dataset."""
+
+from __future__ import annotations
+
+import math
+
+from measdenoise.hdf5 import conventions
+from measdenoise.hdf5.records import Rate
+from measdenoise.hdf5.tree import Fact, Node, first
+from measdenoise.hdf5.units import hertz_per, seconds_per, split_quantity
+
+# A rate and an interval stored side by side are often rounded differently.
+AGREEMENT = 1e-3
+
+_RATE_SUFFIXES = ("", "hz", "khz", "mhz", "ghz")
+_TIME_SUFFIXES = ("", "s", "sec", "seconds", "ms", "us", "ns", "ps")
+
+
+def find_rate(node: Node, notes: list[str]) -> Rate | None:
+    """The rate stated nearest to the dataset. If that statement is unusable, none farther away stands in for it."""
+    for holder in node.lineage():
+        stated = _stated_rates(holder, node)
+        if not stated:
+            continue
+        fact, hertz = stated[0]
+        for other, other_hertz in stated:
+            if not 0 < other_hertz < math.inf:
+                notes.append(f"{other.origin} = {other.value!r:.40} is not a rate or interval in a known unit")
+                return None
+            if not math.isclose(hertz, other_hertz, rel_tol=AGREEMENT):
+                notes.append(f"{fact.origin} and {other.origin} give different rates, so neither is used")
+                return None
+        return Rate(hertz, _start(holder, node), fact.origin)
+    return None
+
+
+def stated_time_unit(node: Node) -> str | None:
+    """The unit of time that the dataset or a group above it declares."""
+    fact = first(holder.fact(*conventions.TIME_UNIT) for holder in node.lineage())
+    return fact.value if fact and isinstance(fact.value, str) and fact.value else None
+
+
+def _stated_rates(holder: Node, node: Node) -> list[tuple[Fact, float]]:
+    """Each rate, then each interval, on `holder`, in Hz; NaN if it cannot be understood."""
+    found = []
+    for fact, number, unit in _quantities(holder, conventions.RATE, _RATE_SUFFIXES):
+        found.append((fact, number * (hertz_per(unit or "Hz") or math.nan)))
+    for fact, number, unit in _quantities(holder, conventions.INTERVAL):
+        seconds = number * (seconds_per(unit or stated_time_unit(node) or "s") or math.nan)
+        found.append((fact, 1 / seconds if seconds else math.nan))
+    return found
+
+
+def _start(holder: Node, node: Node) -> float:
+    """The time of the first sample in seconds, if it is stated as a number on the dataset or beside the rate."""
+    for _, number, unit in _quantities(node, conventions.START) + _quantities(holder, conventions.START):
+        seconds = number * (seconds_per(unit or stated_time_unit(node) or "s") or math.nan)
+        if math.isfinite(seconds):
+            return seconds
+    return 0.0
+
+
+def _quantities(
+    holder: Node, keys: tuple[str, ...], suffixes: tuple[str, ...] = _TIME_SUFFIXES
+) -> list[tuple[Fact, float, str]]:
+    """What `holder` states under `keys`, with a unit from the value, a companion, or the name as in `dt_ms`."""
+    found = []
+    for key in (key for key in holder.fact_keys if key.startswith(keys)):
+        base = next((base for base in keys if key.startswith(base) and key[len(base) :] in suffixes), None)
+        if base is None or (fact := holder.fact(key)) is None:
+            continue
+        per_channel = isinstance(fact.value, list) and fact.value and fact.value.count(fact.value[0]) == len(fact.value)
+        number, unit = split_quantity(fact.value[0] if per_channel else fact.value)
+        companion = holder.text(*(key + suffix for suffix in conventions.UNIT))
+        own = holder.scalars[key].text(*conventions.UNIT) if key in holder.scalars else None
+        in_name = fact.name.rstrip(")] ")[-len(key[len(base) :]) :] if key != base else ""
+        found.append((fact, number, unit or companion or own or in_name))
+    return found

@@ -1,0 +1,53 @@
+"""Other people's files, checked against their manifest. They are not part of the project, so these tests may skip."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import measdenoise as md
+
+FOLDER = Path(__file__).parents[3] / "shared" / "hdf5"
+MANIFEST = json.loads((FOLDER / "manifest.json").read_text("utf-8")) if FOLDER.is_dir() else []
+TABLES = ("pandas_table", "pytables")
+
+
+@pytest.mark.parametrize("entry", MANIFEST, ids=lambda entry: entry["file"])
+def test_nothing_reported_is_wrong(entry):
+    channels = md.list_channels(FOLDER / entry["file"])
+    if entry["file"].startswith(TABLES):
+        assert channels == []
+        return
+    for expected in entry["channels"]:
+        columns = [channel for channel in channels if channel.dataset == expected["path"]]
+        position = expected.get("sub_index", [expected.get("column", 0)])
+        channel = columns[np.ravel_multi_index(position, columns[0].source.layout.channel_shape or (1,))]
+        assert channel.samples == expected["samples"]
+        assert channel.rate in (None, pytest.approx(expected.get("sample_rate_hz")))
+        assert channel.time in (None, expected.get("time_path"))
+        assert channel.units in (None, expected.get("units"))
+        assert channel.rate or channel.time or not entry["time_base_required"]
+        if channel.time:
+            assert channel.time_units == expected.get("time_units")
+        if not entry["file"].startswith("fast5"):  # needs a filter plugin
+            stored = np.array(expected["first_raw"], float)
+            stored[stored == -999999] = np.nan
+            assert_allclose(channel.read(0, 3), stored * (expected.get("scale", 1) if channel.units else 1))
+
+
+@pytest.mark.skipif(not MANIFEST, reason="the public files are absent")
+@pytest.mark.parametrize(
+    ("file", "datasets"),
+    [
+        ("keysight__infiniium.h5", {"Memory 1Data"}),
+        ("opensignals__ecg_4000hz.h5", {"channel_1"}),
+        ("gwosc__H1_GW150914_32s.hdf5", {"Strain"}),
+        ("plain__broad_imu.hdf5", {"imu_acc", "imu_gyr", "imu_mag", "opt_pos", "opt_quat"}),
+    ],
+)
+def test_only_the_measurements_are_denoised(tmp_path, file, datasets):
+    summary = md.denoise_file(FOLDER / file, tmp_path / "out.h5", method="gcv")
+    assert {entry.channel.dataset.rpartition("/")[2] for entry in summary.channels} == datasets
+    assert {entry.bandwidth_unit for entry in summary.channels} == {"Hz"}

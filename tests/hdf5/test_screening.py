@@ -1,0 +1,99 @@
+import h5py
+import numpy as np
+import pytest
+from hdf5.layouts import SECONDS, N, build, noisy
+
+import measdenoise as md
+from measdenoise.hdf5 import tree
+from measdenoise.hdf5.discovery import read_contents
+
+COUNTS = (1000 * noisy()).astype(np.int32)
+
+
+def names_and_reasons(path):
+    contents = read_contents(path)
+    return [channel.name for channel in contents.channels], {entry.name: entry.reason for entry in contents.skipped}
+
+
+@pytest.mark.parametrize(
+    ("extra", "reason"),
+    [
+        ({"time": SECONDS}, "a time axis"),
+        ({"x": np.linspace(0, 1, N)}, "evenly spaced"),
+        ({"n": np.arange(N).astype(np.uint8)}, "evenly spaced"),
+        ({"n": np.cumsum(np.abs(COUNTS))}, "only rise"),
+        ({"packet_id": COUNTS}, "a counter"),
+        ({"status": COUNTS}, "flags"),
+        ({"on": COUNTS > 0}, "flags"),
+        ({"on": (COUNTS > 0).astype(np.uint8)}, "only 0 and 1"),
+        ({"q": COUNTS, "q@flag_values": [1, 2]}, "flags"),
+        ({"step": np.repeat([3, 1, 7], N // 3)}, "rarely change"),
+        ({"label": np.array([b"a"] * N)}, "text"),
+        ({"label": COUNTS.astype(np.uint16), "label@MATLAB_class": "char"}, "text"),
+        ({"lat": noisy(), "y@coordinates": "lat lon"}, "a coordinate"),
+        ({"iq": noisy() * 1j}, "complex"),
+        ({"rows": np.zeros(N, "f8,i4")}, "table"),
+        ({"gains": noisy(12)}, "fewer than 32"),
+        ({"nothing": h5py.Empty("f8")}, "empty"),
+        ({"preview": noisy(60), "@nsamples": N, "@fs": 10}, "not the 600 samples"),
+        ({"away": h5py.ExternalLink("other.h5", "/y")}, "another file"),
+        ({"loop": h5py.SoftLink("/loop")}, "cannot be reached"),
+    ],
+)
+def test_what_is_not_a_measurement_is_skipped_with_its_reason(tmp_path, extra, reason):
+    names, reasons = names_and_reasons(build(tmp_path / "in.h5", {"y": noisy()} | extra))
+    assert names == ["y"]
+    assert reason in reasons[next(iter(extra))]
+
+
+def test_measurements_with_misleading_names_are_kept(tmp_path):
+    kept = {"counts": np.abs(COUNTS), "dataTimeSeries": noisy(), "reaction_time": noisy(), "refractive_index": noisy()}
+    assert names_and_reasons(build(tmp_path / "in.h5", kept))[0] == list(kept)
+
+
+def test_a_leading_time_column_is_left_out(tmp_path):
+    names, reasons = names_and_reasons(build(tmp_path / "in.h5", {"log": np.column_stack([SECONDS, noisy(N, 2)])}))
+    assert names == ["log[:,1]", "log[:,2]"]
+    assert "axis" in reasons["log[:,0]"]
+
+
+def test_links_list_each_dataset_once_and_cycles_end(tmp_path):
+    path = build(tmp_path / "in.h5", {"a/y": noisy(), "b@fs": 10, "soft": h5py.SoftLink("/a/y")})
+    with h5py.File(path, "a") as file:
+        file["b/y"], file["a/up"] = file["a/y"], file["/"]
+    assert names_and_reasons(path) == (["b/y"], {"a/y": "another name for b/y"})
+
+
+def test_data_held_elsewhere_is_never_read(tmp_path):
+    noisy().tofile(tmp_path / "raw.bin")
+    virtual = h5py.VirtualLayout((N,), float)
+    virtual[:] = h5py.VirtualSource("gone.h5", "y", (N,))
+    with h5py.File(tmp_path / "in.h5", "w") as file:
+        file.create_virtual_dataset("virtual", virtual)
+        file.create_dataset("external", (N,), float, external=[(str(tmp_path / "raw.bin"), 0, 8 * N)])
+    names, reasons = names_and_reasons(tmp_path / "in.h5")
+    assert names == []
+    assert all("other files" in reasons[name] for name in ("virtual", "external"))
+
+
+def test_odd_types_and_names_do_not_stop_the_listing(tmp_path):
+    path = build(tmp_path / "in.h5", {"y": noisy(), "y@units": np.bytes_(b"\xb5V"), "y@fs": h5py.Empty("f8")})
+    with h5py.File(path, "a") as file:
+        h5py.h5d.create(file.id, b"stamps", h5py.h5t.UNIX_D32LE, h5py.h5s.create_simple((N,)))
+        file[b"caf\xe9"] = noisy()
+        file["y"].attrs["self"] = file["y"].ref
+    names, reasons = names_and_reasons(path)
+    assert (names, len(reasons)) == (["y"], 2)
+
+
+def test_limits_are_stated(tmp_path, monkeypatch):
+    with h5py.File(tmp_path / "vast.h5", "w") as file:
+        file.create_dataset("long", (2**50,), float, chunks=(64,))[:64] = 1
+        file.create_dataset("wide", (10**6, 200_000), float, chunks=(8, 8))[:8, :8] = 1
+    assert all("above the limit" in reason for reason in names_and_reasons(tmp_path / "vast.h5")[1].values())
+    assert md.list_channels(tmp_path / "vast.h5") == []
+    with pytest.raises(md.InputError, match="nest more than 64 deep"):
+        md.list_channels(build(tmp_path / "deep.h5", {"g/" * 70 + "y": 1}))
+    monkeypatch.setattr(tree, "MOST_OBJECTS", 3)
+    with pytest.raises(md.InputError, match="more than 3 objects"):
+        md.list_channels(build(tmp_path / "many.h5", dict.fromkeys("abcd", 1)))
