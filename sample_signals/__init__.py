@@ -1,0 +1,1 @@
+"""Small synthetic recordings for `measdenoise demo`; `truth/` holds the same files without noise."""
