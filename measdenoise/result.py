@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
 from enum import IntFlag
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -65,3 +67,18 @@ class Result:
     flags: NDArray[np.uint8]
     diagnostics: Diagnostics
     start: int
+
+
+def concatenate(parts: Sequence[Result], axis: int = -1) -> Result:
+    """Join the consecutive results of a `Stream`. `axis` is the time axis."""
+    parts = [part for part in parts if part.flags.size] or parts[:1]
+
+    def joined(records: Sequence[Any], name: str) -> Any:
+        arrays = [getattr(record, name) for record in records]
+        if not isinstance(arrays[0], np.ndarray):
+            return arrays[0]
+        join = np.ma.concatenate if any(np.ma.isMaskedArray(array) for array in arrays) else np.concatenate
+        return join(arrays, axis=-1 if name == "sample" else axis)
+
+    diagnostics = Diagnostics(*(joined([p.diagnostics for p in parts], field.name) for field in fields(Diagnostics)))
+    return replace(Result(*(joined(parts, field.name) for field in fields(Result))), diagnostics=diagnostics)

@@ -1,0 +1,37 @@
+"""Samples that sit on a converter's or an amplifier's rail."""
+
+import numpy as np
+
+from measdenoise.arraytypes import Doubles, Mask
+from measdenoise.engine.noise.context import neighbourhoods
+
+STRETCH = 128
+REACH = 2 * STRETCH
+FEWEST_HITS = 4
+PILE_UP = 3  # the flat top of a quantised sine holds at most 2.4 times as many samples as the code below it
+FEWEST_LEVELS = 16  # a signal with fewer is coarsely quantised, or digital
+
+
+def find_clipping(y: Doubles, present: Mask, rows: int) -> Mask:
+    """A rail is a local extreme that far more samples take than take the next value."""
+    clipped = np.zeros(len(y), bool)
+    repeats = np.zeros(len(y), bool)
+    repeats[1:] = (y[1:] == y[:-1]) & present[1:] & present[:-1]
+    if not repeats.any():
+        return clipped
+    for side in (y, -y):
+        stretches = np.where(present, side, np.nan).reshape(rows, -1, STRETCH)
+        rail = np.fmax.reduce(neighbourhoods(np.fmax.reduce(stretches, -1), 1, 2), -1)
+        on_rail = stretches == rail[..., None]
+        row, stretch = np.nonzero((on_rail & repeats.reshape(on_rail.shape)).any(-1))
+        around = neighbourhoods(stretches.reshape(rows, -1), STRETCH, 2 * STRETCH, STRETCH)[row, stretch]
+        top = rail[row, stretch, None]
+        below = np.fmax.reduce(np.where(around < top, around, np.nan), -1, keepdims=True)
+        hits = (around == top).sum(-1)
+        levels = (np.diff(np.sort(around)) > 0).sum(-1) + 1
+        piled = (hits >= FEWEST_HITS) & (hits > PILE_UP * (around == below).sum(-1)) & (levels >= FEWEST_LEVELS)
+        rails = np.full(rail.shape, np.nan)
+        rails[row[piled], stretch[piled]] = top[piled, 0]
+        # Runs that touch a proven stretch continue it, however long they last.
+        clipped |= (stretches[..., None] == neighbourhoods(rails, 1, 2)[:, :, None]).any(-1).ravel()
+    return clipped

@@ -1,0 +1,122 @@
+"""One denoising job: its settings and time base, and how its samples are divided into blocks."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from measdenoise.arraytypes import Doubles
+from measdenoise.engine.block import Block, context, process
+from measdenoise.engine.inputs import Rows, Times
+from measdenoise.engine.noise.model import CELL
+from measdenoise.engine.threads import default_threads, run_all
+from measdenoise.errors import SettingsError
+from measdenoise.result import DIAGNOSTIC_STEP, Diagnostics, Flag, Result
+from measdenoise.settings import NoiseProfile, Settings, check_number, check_positive
+
+BLOCK = 1 << 18  # samples in all channels of a block: context is a small share of it, and it fits the outer cache
+SMALLEST_SHARED_BLOCK = 1 << 15  # less is not worth another thread
+
+_DIAGNOSTICS = ("noise", "dof", "bandwidth", "lam", "width")
+
+
+@dataclass(frozen=True)
+class Job:
+    """Attributes:
+    seconds: Seconds per unit of the timestamps if `timed`, else per sample; None if unknown.
+    channels, axis: The shape of the input without its time axis, and where that axis was.
+    """
+
+    settings: Settings
+    seconds: float | None
+    timed: bool
+    channels: tuple[int, ...]
+    axis: int
+    threads: int
+
+    @property
+    def context(self) -> tuple[int, int]:
+        return context(self.settings, None if self.timed else self.seconds)
+
+    def run(self, raw: Rows, t: Times | None, origin: int, first: int, last: int, masked: bool) -> Result:
+        """Denoise samples `first` to `last`. `raw` starts at sample `origin`, and its ends count as the record's."""
+        rows = len(raw)
+        entry = -(-first // DIAGNOSTIC_STEP)
+        samples = np.arange(entry * DIAGNOSTIC_STEP, last, DIAGNOSTIC_STEP)
+        extras = [name for name in ("std", "derivative") if getattr(self.settings, name)]
+        arrays: dict[str, NDArray[Any]] = {name: np.empty((rows, last - first)) for name in ("values", *extras)}
+        arrays["flags"] = np.empty((rows, last - first), np.uint8)
+        arrays |= {name: np.empty((rows, len(samples))) for name in _DIAGNOSTICS}
+        spectra = self._spectra(rows)
+        behind, ahead = self.context
+
+        def work(task: tuple[slice, int, int]) -> None:
+            channels, a, b = task
+            low = max(a - a % CELL - behind, origin)
+            span = slice(low - origin, b + -b % CELL + ahead - origin)
+            known = None if spectra is None else spectra[channels]
+            block = Block(raw[channels, span], None if t is None else t[span], low, a, b, self.seconds, known)
+            for name, found in process(block, self.settings).items():
+                at = -(-a // DIAGNOSTIC_STEP) - entry if name in _DIAGNOSTICS else a - first
+                arrays[name][channels, at : at + found.shape[1]] = found
+
+        if rows and last > first:
+            run_all(work, self._tasks(rows, first, last, raw.shape[1]), self.threads)
+        shaped = {name: self._shaped(array) for name, array in arrays.items()}
+        if masked:
+            hidden = shaped["flags"] & (Flag.MISSING | Flag.FILLED) == Flag.MISSING
+            shaped |= {name: np.ma.array(shaped[name], mask=hidden.copy()) for name in ("values", *extras)}
+        unit = "Hz" if self.seconds else "1/t" if self.timed else "1/sample"
+        diagnostics = Diagnostics(samples, **{name: shaped[name] for name in _DIAGNOSTICS}, bandwidth_unit=unit)
+        return Result(shaped["values"], shaped.get("std"), shaped.get("derivative"), shaped["flags"], diagnostics, first)
+
+    def _tasks(self, rows: int, first: int, last: int, available: int) -> list[tuple[slice, int, int]]:
+        """Blocks of about equal size, as many for each thread."""
+        size = max(BLOCK, 4 * sum(self.context))
+        width = min(last - first + sum(self.context), available)
+        blocks = -(-rows * max(width, DIAGNOSTIC_STEP) // size)
+        if rows * (last - first) >= 2 * SMALLEST_SHARED_BLOCK:
+            blocks = min(blocks + -blocks % self.threads, max(blocks, rows * (last - first) // SMALLEST_SHARED_BLOCK))
+        groups = min(rows, blocks)
+        pieces = -(-blocks // groups)
+        inner = {(first + k * (last - first) // pieces) // CELL * CELL for k in range(1, pieces)}
+        edges = sorted({first, last} | {edge for edge in inner if edge > first})
+        channels = [slice(k * rows // groups, (k + 1) * rows // groups) for k in range(groups)]
+        return [(group, a, b) for group in channels for a, b in zip(edges, edges[1:], strict=False)]
+
+    def _shaped(self, rows: NDArray[Any]) -> NDArray[Any]:
+        return np.moveaxis(rows.reshape(*self.channels, rows.shape[1]), -1, self.axis)
+
+    def _spectra(self, rows: int) -> Doubles | None:
+        noise = self.settings.noise
+        if noise is None:
+            return None
+        spectra = np.array(noise.spectra if isinstance(noise, NoiseProfile) else [[float(noise) ** 2] * 2])
+        if len(spectra) not in (1, rows):
+            raise SettingsError(f"the noise profile has {len(spectra)} channels and the samples have {rows}")
+        return np.broadcast_to(spectra, (rows, spectra.shape[1]))
+
+
+def check_options(rate: float | None, time_unit: float | None, threads: int | None) -> int:
+    """Refuse bad values early. Returns the number of threads to use."""
+    for name, value in (("rate", rate), ("time_unit", time_unit)):
+        if value is not None:
+            check_positive(name, value)
+    if threads is None:
+        return default_threads()
+    check_number("threads", threads, 1, 256, whole=True)
+    return threads
+
+
+def seconds_per_step(settings: Settings, rate: float | None, timed: bool, time_unit: float | None) -> float | None:
+    """The value of `Job.seconds`."""
+    if timed and rate is not None:
+        raise SettingsError(f"rate={rate} and timestamps were both given; give one or the other")
+    seconds = time_unit if timed else None if rate is None else 1 / rate
+    for name in ("max_bandwidth", "hum"):
+        if seconds is None and getattr(settings, name):
+            raise SettingsError(f"{name} is in Hz, so it needs a rate, or timestamps with their time_unit in seconds")
+    return seconds

@@ -1,0 +1,81 @@
+"""Where the samples of a block lie.
+
+A block holds several channels end to end in one flat array. Long holes, outages and channel ends cut it into
+segments, and no window ever crosses from one segment to the next.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from measdenoise.arraytypes import Indices, Mask
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Attributes:
+    rows, length: The channels, and the samples in each.
+    origin: The absolute sample number at which every row starts.
+    begin, end: Each segment's bounds in the flat array.
+    first, last: The part of each row for which output is wanted; the rest is context.
+    """
+
+    rows: int
+    length: int
+    origin: int
+    begin: Indices
+    end: Indices
+    first: int
+    last: int
+
+    @property
+    def size(self) -> int:
+        return self.rows * self.length
+
+    def widened(self, reach: int) -> Layout:
+        """The layout for a stage whose output is needed `reach` samples further out."""
+        return replace(self, first=self.first - reach, last=self.last + reach)
+
+    def only(self, segments: Mask) -> Layout:
+        return replace(self, begin=self.begin[segments], end=self.end[segments])
+
+    def without(self, samples: Mask) -> Layout:
+        """Cut the segments at these samples."""
+        cuts = np.zeros(self.size, bool)
+        cuts[self.begin] = True
+        begin, end = runs(self.covered() & ~samples, cuts)
+        return replace(self, begin=begin, end=end)
+
+    def covered(self) -> Mask:
+        """Which samples lie in a segment."""
+        bounds = np.concatenate([[0], np.column_stack([self.begin, self.end]).ravel(), [self.size]])
+        return np.repeat(np.arange(len(bounds) - 1) % 2 == 1, np.diff(bounds))
+
+    def segment_of(self, samples: Indices) -> Indices:
+        """The last segment that begins at or before each sample."""
+        return np.searchsorted(self.begin, samples, "right") - 1
+
+    def holds(self, begin: Indices, end: Indices) -> Mask:
+        """Whether each range lies within one segment."""
+        if not len(self.begin):
+            return np.zeros(begin.shape, bool)
+        segment = self.segment_of(begin)
+        return (segment >= 0) & (end <= self.end[segment])
+
+
+def runs(mask: Mask, cuts: Mask | None = None) -> tuple[Indices, Indices]:
+    """The bounds of each run of True. A run also ends before every sample in `cuts`."""
+    joined = mask[1:] & mask[:-1]
+    if cuts is not None:
+        joined &= ~cuts[1:]
+    starts, stops = mask.copy(), mask.copy()
+    starts[1:] &= ~joined
+    stops[:-1] &= ~joined
+    return np.flatnonzero(starts), np.flatnonzero(stops) + 1
+
+
+def spread(first: Indices, counts: Indices, step: int = 1) -> Indices:
+    """The ranges first[i], first[i] + step, … of counts[i] numbers each, end to end."""
+    return np.repeat(first - step * (np.cumsum(counts) - counts), counts) + step * np.arange(counts.sum())

@@ -1,0 +1,48 @@
+"""Noise that the user knows: a level, or a spectrum learnt from a quiet recording."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from measdenoise.engine.inputs import as_rows
+from measdenoise.engine.noise.estimate import tempered
+from measdenoise.engine.noise.model import BANDS, CELL, SLOT, Noise
+from measdenoise.engine.noise.spectrum import FRAME, frame_power
+from measdenoise.arraytypes import Doubles
+from measdenoise.engine.layout import Layout, runs
+from measdenoise.engine.windows import tile_all
+from measdenoise.errors import DataError
+from measdenoise.settings import NoiseProfile
+
+FEWEST_SAMPLES = 32
+
+
+def learn_noise(quiet: ArrayLike, axis: int = -1) -> NoiseProfile:
+    """Learn the noise from samples that hold nothing else, at the rate of the data to be denoised.
+
+    An offset, slow drift and holes do no harm. Pass the result as `noise=`. Several channels give one profile each.
+    """
+    rows, _ = as_rows(quiet, axis)
+    return NoiseProfile(tuple(tuple(_spectrum(row.astype(np.float64)).tolist()) for row in rows))
+
+
+def known_noise(spectra: Doubles, layout: Layout) -> Noise:
+    """`spectra` is as in `NoiseProfile`, with a row for each channel."""
+    edges = np.linspace(0, 1, spectra.shape[1] + 1)
+    cumulative = np.pad(np.cumsum(spectra, axis=1), ((0, 0), (1, 0))) * BANDS / spectra.shape[1]
+    bands = np.diff([np.interp(np.linspace(0, 1, BANDS + 1), edges, row) for row in cumulative])
+    variance = np.repeat(bands.mean(1, keepdims=True), layout.length // SLOT, axis=1)
+    return Noise(variance, np.repeat(tempered(bands)[:, None], -(-layout.length // CELL), axis=1))
+
+
+def _spectrum(y: Doubles) -> Doubles:
+    begin, end = runs(np.isfinite(y))
+    layout = Layout(1, len(y), 0, begin, end, 0, len(y)).only(end - begin >= FEWEST_SAMPLES)
+    if not len(layout.begin):
+        raise DataError(f"a quiet stretch needs at least {FEWEST_SAMPLES} samples in a row; choose a longer one")
+    frames = np.nan_to_num(np.vstack([frame_power(y, windows, FRAME) for windows in tile_all(layout, FRAME, 2)]))
+    power = frames.mean(0)
+    power[0] = power[1]  # drift is taken out of each frame, and the lowest band with it
+    # Few frames give a ragged spectrum, so bands are pooled until each holds about a hundred readings.
+    pooled = min(100 // len(frames), BANDS)
+    kernel = np.hanning(2 * pooled + 3)[1:-1]
+    return np.convolve(np.pad(power, pooled, "symmetric"), kernel / kernel.sum(), "valid")

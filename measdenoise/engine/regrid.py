@@ -1,0 +1,92 @@
+"""Move unevenly timed samples onto the clock's grid, and results back to the samples' own times.
+
+A local fit carries the signal to the grid; each sample's residual goes along unchanged, so the noise keeps its
+statistics and the shared bases apply.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from measdenoise.arraytypes import Doubles, Indices, Mask
+from measdenoise.engine import clock, local_fit
+from measdenoise.engine.layout import Layout
+from measdenoise.engine.noise.context import running_median
+from measdenoise.engine.noise.model import SLOT
+from measdenoise.engine.soft import TINY, ramp
+
+GROUP = 8  # samples that share one local fit
+TRUST_REACH = 128
+# How much rougher the signal may be at its timestamps than evenly spaced, before the timestamps are blamed.
+CHANCE_ROUGHNESS, CLEAR_ROUGHNESS = 1.1, 1.2
+LARGEST_RESIDUAL = 7  # mean absolute residuals; more is an edge that the local fit missed, and stays with its sample
+REACH = TRUST_REACH + local_fit.REACH + clock.LARGEST_SHIFT + 3 * SLOT
+
+
+@dataclass(frozen=True)
+class Regridded:
+    """`y` on the grid. The rest describes the samples that were moved."""
+
+    y: Doubles
+    moved: Indices
+    neighbours: Indices  # moved × 4 grid points around each
+    shares: Doubles  # their cubic interpolation weights
+    at_samples: Doubles
+    on_grid: Doubles
+
+    def carried_back(self, series: Doubles) -> Doubles:
+        """Any smooth series on the grid, at the samples' times."""
+        result = series.copy()
+        result[self.moved] = np.vecdot(series[self.neighbours], self.shares)
+        return result
+
+    def restored(self, values: Doubles) -> Doubles:
+        """Denoised values at the samples' times. Only the change is interpolated, so fine detail survives."""
+        return self.at_samples + self.carried_back(values - self.on_grid)
+
+
+def trusted_shifts(y: Doubles, shifts: Doubles, present: Mask, layout: Layout) -> Doubles:
+    """Drop the shifts where the samples are plainly even and only the timestamps jitter, as software stamps do."""
+    span = 2 + shifts[2:] - shifts[:-2]
+    share = np.clip(np.divide(1 + shifts[1:-1] - shifts[:-2], span, out=np.full(len(span), 0.5), where=span > 1e-3), 0, 1)
+    middle = np.arange(1, len(y) - 1)
+    usable = present[2:] & present[1:-1] & present[:-2] & layout.holds(middle - 1, middle + 2)
+
+    def roughness(share: Doubles | float) -> Doubles:
+        miss = np.abs(y[1:-1] - y[:-2] - share * (y[2:] - y[:-2])) / np.sqrt(1 + share**2 + (1 - share) ** 2)
+        slots = np.pad(miss * usable, 1).reshape(layout.rows, -1, SLOT).sum(-1)
+        return np.asarray(ndimage.correlate1d(slots, np.ones(2 * TRUST_REACH // SLOT - 1), mode="constant"))
+
+    trust = ramp(roughness(share) / (roughness(0.5) + TINY), CLEAR_ROUGHNESS, CHANCE_ROUGHNESS)
+    return np.asarray(shifts * ndimage.uniform_filter1d(np.repeat(trust, SLOT, axis=1), SLOT - 1).round(12).ravel())
+
+
+def regrid(y: Doubles, shifts: Doubles, present: Mask, layout: Layout) -> Regridded:
+    """Holes in `y` must be bridged already."""
+    moved = np.flatnonzero(layout.covered() & (shifts != 0))
+    segment = layout.segment_of(moved)
+    begin, end = layout.begin[segment], layout.end[segment]
+    positions = moved + shifts[moved]
+    # A grid point is taken from the fit around the sample that is nearest in time, so no fit is extrapolated.
+    near = np.clip(moved[:, None] + np.arange(-clock.LARGEST_SHIFT, clock.LARGEST_SHIFT + 1), begin[:, None], end[:, None] - 1)
+    nearest = np.minimum(near[:, 0] + (near + shifts[near] < moved[:, None] - 0.5).sum(1), end - 1)
+    wanted = np.concatenate([moved, nearest])
+    anchors, which = np.unique(np.clip(wanted - wanted % GROUP + GROUP // 2, np.tile(begin, 2), np.tile(end - 1, 2)), return_inverse=True)
+    fitted = local_fit.fit_around(anchors, y, shifts, present, layout).at(which, np.concatenate([positions, moved]))
+
+    residual = np.zeros(len(y))
+    residual[moved] = y[moved] - fitted[: len(moved)]
+    typical = np.abs(residual).reshape(layout.rows, -1, SLOT).mean(-1)
+    limit = LARGEST_RESIDUAL * np.repeat(running_median(np.where(typical > 0, typical, np.nan), 2), SLOT)
+    residual = np.fmax(np.fmin(residual, limit), -limit)
+    on_grid = y.copy()
+    on_grid[moved] = fitted[len(moved) :]
+
+    first = np.maximum(np.minimum(np.floor(positions).astype(np.intp) - 1, end - 4), begin)
+    x = np.where(end - begin >= 4, np.clip(positions, begin - 1, end), moved)[:, None] - first[:, None] - np.arange(4)
+    shares = np.column_stack([np.delete(x, k, 1).prod(1) / size for k, size in enumerate((-6, 2, -2, 6))])
+    neighbours = np.minimum(first[:, None] + np.arange(4), end[:, None] - 1)
+    return Regridded(on_grid + residual, moved, neighbours, shares, y - residual, on_grid)

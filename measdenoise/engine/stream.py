@@ -1,0 +1,141 @@
+"""Denoise samples as they arrive."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from measdenoise.engine.block import context
+from measdenoise.engine.inputs import Rows, Times, as_rows, as_times
+from measdenoise.engine.job import Job, check_options, seconds_per_step
+from measdenoise.engine.noise.model import CELL
+from measdenoise.errors import DataError
+from measdenoise.result import Result, concatenate
+from measdenoise.settings import Method, Settings, check_number
+
+
+class Stream:
+    """The streaming form of `denoise`: however the input is cut, the results are those of one call.
+
+    Args:
+        rate, method, axis, time_unit, threads, settings: As for `denoise`.
+        latency: The most samples by which final values may trail the input. Less than the default costs accuracy.
+        start: The sample number of the first sample. To denoise part of a record, start `margin` samples early.
+
+    Attributes:
+        latency: A value is final once at most this many later samples have arrived.
+        margin: Samples further than this from a value have no effect on it.
+    """
+
+    def __init__(
+        self,
+        rate: float | None = None,
+        method: Method = "adaptive",
+        latency: int | None = None,
+        *,
+        axis: int = -1,
+        time_unit: float | None = None,
+        start: int = 0,
+        threads: int | None = None,
+        **settings: Any,
+    ) -> None:
+        self.settings = Settings(method=method, **settings)
+        self._rate, self._time_unit, self._axis = rate, time_unit, axis
+        self._threads = check_options(rate, time_unit, threads)
+        check_number("start", start, 0, 2**62, whole=True)
+        self._behind, self._ahead = context(self.settings, None if rate is None else 1 / rate)
+        self._quantum = CELL
+        self.margin = max(self._behind, self._ahead) + CELL
+        self._hurried = False
+        if latency is not None:
+            check_number("latency", latency, 0, 2**62, whole=True)
+            if latency < self._ahead + CELL - 1:
+                self._hurried, self._quantum = True, latency // 2 + 1
+                self._ahead = latency + 1 - self._quantum
+        self.latency = self._ahead + self._quantum - 1
+
+        self._job: Job | None = None
+        self._chunks: list[Rows] = []
+        self._times: list[Times] = []
+        self._masked = False
+        self._closed = False
+        self._origin = self._emitted = self._received = int(start)
+        self._nothing: Result | None = None
+
+    def push(self, chunk: ArrayLike, t: ArrayLike | None = None) -> Result:
+        """Take more samples, with their timestamps if the stream has them. Returns the samples that are now final."""
+        self._take(chunk, t)
+        final = (self._received - self._ahead) // self._quantum * self._quantum
+        if final <= self._emitted:
+            self._nothing = self._nothing or self._denoise(self._emitted, self._emitted, self._received)
+            return self._nothing
+        if self._hurried:
+            # Each quantum sees exactly as far ahead as the latency allows, whatever else has arrived.
+            ends = range(self._emitted - self._emitted % self._quantum + self._quantum, final + 1, self._quantum)
+            result = concatenate(
+                [self._denoise(max(end - self._quantum, self._emitted), end, end + self._ahead) for end in ends],
+                self._axis,
+            )
+        else:
+            result = self._denoise(self._emitted, final, self._received)
+        self._advance(final)
+        return result
+
+    def preview(self) -> Result:
+        """Provisional values for the samples that are not final yet: what `flush` would return now."""
+        return self._denoise(self._emitted, self._received, self._received)
+
+    def flush(self) -> Result:
+        """End the record, and return the remaining samples."""
+        result = self.preview()
+        self._advance(self._received)
+        self._closed = True
+        return result
+
+    def _take(self, chunk: ArrayLike, t: ArrayLike | None) -> None:
+        """Nothing changes until the chunk has passed every check, so a refused chunk loses nothing."""
+        if self._closed:
+            raise DataError("this stream was flushed, which ends its record; make a new Stream for more samples")
+        rows, channels = as_rows(chunk, self._axis)
+        count = rows.shape[1]
+        job = self._job
+        if job is not None and not count:
+            return
+        times, own_unit = (None, None) if t is None else as_times(t, count)
+        if job is None or not self._chunks:
+            if count or t is not None or channels:
+                seconds = seconds_per_step(self.settings, self._rate, t is not None, own_unit or self._time_unit)
+                job = Job(self.settings, seconds, t is not None, channels, self._axis, self._threads)
+                self._nothing = job.run(rows, times, self._origin, self._origin, self._origin, np.ma.isMaskedArray(chunk))
+                self._job = job
+        elif channels != job.channels:
+            raise DataError(f"this chunk's channels have shape {channels}, but earlier ones had {job.channels}")
+        elif job.timed != (t is not None):
+            raise DataError("give timestamps with every chunk of a stream, or with none")
+        elif times is not None and ((own_unit or self._time_unit) != job.seconds or times.dtype.kind != self._times[0].dtype.kind):
+            raise DataError("this chunk's timestamps differ in type or unit from earlier ones; keep to one")
+        if count:
+            self._masked |= isinstance(chunk, np.ma.MaskedArray)
+            self._chunks.append(rows.copy())  # callers reuse their buffers
+            if times is not None:
+                self._times.append(times.copy())
+            self._received += count
+
+    def _denoise(self, first: int, last: int, seen: int) -> Result:
+        job = self._job or Job(self.settings, self._rate and 1 / self._rate, False, (), -1, 1)
+        if len(self._chunks) > 1:
+            self._chunks = [np.concatenate(self._chunks, axis=1)]
+            self._times = [np.concatenate(self._times)] if self._times else []
+        raw = self._chunks[0] if self._chunks else np.empty((int(np.prod(job.channels)), 0))
+        t = self._times[0][: seen - self._origin] if self._times else None
+        return job.run(raw[:, : seen - self._origin], t, self._origin, first, last, self._masked)
+
+    def _advance(self, emitted: int) -> None:
+        drop = max(emitted - emitted % CELL - self._behind - self._origin, 0)
+        self._chunks = [chunk[:, drop:].copy() for chunk in self._chunks]
+        self._times = [times[drop:].copy() for times in self._times]
+        self._origin += drop
+        self._emitted = emitted
+        self._nothing = None

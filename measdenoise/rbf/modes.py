@@ -1,0 +1,58 @@
+"""The Demmler-Reinsch form of a regularised network: A(λ) = U·diag(1 / (1 + λ/e))·Uᵀ.
+
+Once U and e are known, a fit at any λ is two matrix products and needs no solve.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from measdenoise.arraytypes import Doubles, Floats
+
+# Directions this much weaker than the strongest are rounding error in double precision.
+RANK_TOLERANCE = 1e-14
+
+
+@dataclass(frozen=True)
+class Modes:
+    """Orthonormal `vectors` U (samples × modes) and their `strengths` e, falling. Unpenalised modes have e = ∞."""
+
+    vectors: Doubles
+    strengths: Doubles
+
+    @property
+    def complete(self) -> bool:
+        """Whether the modes span every signal, so that λ = 0 interpolates."""
+        return bool(self.vectors.shape[0] == self.vectors.shape[1])
+
+    def removed(self, lams: Floats) -> Doubles:
+        """The share λ / (λ + e) of each mode that each λ removes (λs × modes)."""
+        return np.asarray(lams[:, None] / (lams[:, None] + self.strengths), np.float64)
+
+
+def full_modes(design: Floats, trend: Floats) -> Modes:
+    """A centre on each sample: (G + λI)w + Pb = y with Pᵀw = 0, where P is the unpenalised `trend`."""
+    frame = np.linalg.qr(trend, mode="complete").Q
+    free, rest = np.split(frame, [min(trend.shape)], axis=1)
+    strengths, vectors = np.linalg.eigh(rest.T @ design @ rest)
+    least = RANK_TOLERANCE * strengths.max(initial=1)
+    return _with_trend(free, rest @ vectors[:, ::-1], np.maximum(strengths[::-1], least))
+
+
+def reduced_modes(design: Floats, gram: Floats, trend: Floats) -> Modes:
+    """Fewer centres than samples: minimise |y − Gw − Pb|² + λ·wᵀG₀w, where G₀ is the centres' `gram` matrix."""
+    free = np.linalg.qr(trend).Q
+    scales, axes = np.linalg.eigh(gram)
+    kept = scales > RANK_TOLERANCE * scales[-1]
+    whitened = design @ (axes[:, kept] / np.sqrt(scales[kept]))
+    vectors, singular, _ = np.linalg.svd(whitened - free @ (free.T @ whitened), full_matrices=False)
+    rank = min(int(np.sum(singular**2 > RANK_TOLERANCE * singular[0] ** 2)), len(trend) - free.shape[1])
+    # Weak modes carry rounding error that points along the trend.
+    vectors = np.linalg.qr(np.hstack([free, vectors[:, :rank]])).Q[:, free.shape[1] :]
+    return _with_trend(free, vectors, singular[:rank] ** 2)
+
+
+def _with_trend(free: Floats, vectors: Floats, strengths: Floats) -> Modes:
+    return Modes(np.hstack([free, vectors]), np.concatenate([np.full(free.shape[1], np.inf), strengths]))
