@@ -8,9 +8,10 @@ from functools import cache
 from typing import Any
 
 from measdenoise.hdf5 import conventions
+from measdenoise.hdf5.clocks import Clocks, holds_values, is_clock, named_like_time
 from measdenoise.hdf5.encoding import find_encoding
 from measdenoise.hdf5.opening import HDF5_FAILURES
-from measdenoise.hdf5.probing import probe, runs_like_a_clock, vector_layout
+from measdenoise.hdf5.probing import vector_layout
 from measdenoise.hdf5.rates import stated_time_unit
 from measdenoise.hdf5.records import Timestamps
 from measdenoise.hdf5.tree import Node, Tree
@@ -29,7 +30,7 @@ class Dimension:
         units = self.coordinate.text(*conventions.UNIT) if self.coordinate else None
         if units:
             return bool(seconds_per(units)) or " since " in units
-        return _named_like_time(self.label) or bool(self.coordinate and _named_like_time(self.coordinate.name))
+        return named_like_time(self.label) or bool(self.coordinate and named_like_time(self.coordinate.name))
 
 
 class TimeAxes:
@@ -38,8 +39,7 @@ class TimeAxes:
     def __init__(self, tree: Tree) -> None:
         self._tree = tree
         self.dimensions = cache(self._dimensions)
-        self.is_clock = cache(_is_clock)
-        self._subject, self._names_a_neighbour = cache(_subject), cache(_names_a_neighbour)
+        self.is_clock = cache(is_clock)
         self._clocks_in = cache(self._list_clocks)
 
     def declared_axis(self, node: Node) -> int | None:
@@ -53,13 +53,13 @@ class TimeAxes:
         """The times along `axis`: a declared coordinate, else a clock of the same length beside or above it."""
         dimension, samples = self.dimensions(node)[axis], (node.shape or ())[axis]
         declared = dimension.coordinate
-        if dimension.is_time and declared and _holds_values(declared) and declared.size - samples in (0, 1):
+        if dimension.is_time and declared and holds_values(declared) and declared.size - samples in (0, 1):
             return _describe(declared, node, edges=declared.size > samples)
         for group in node.lineage():
-            clocks = [clock for clock in self._clocks_in(group).get(samples, []) if clock.identity != node.identity]
+            clocks = self._clocks_in(group).get(samples)
+            best = clocks.best_for(node) if clocks else []
             if declared:  # a clock along some other dimension has this length by chance
-                clocks = [clock for clock in clocks if declared in (d.coordinate for d in self.dimensions(clock))]
-            best = self._best_named(clocks, node, group)
+                best = [clock for clock in best if declared in (other.coordinate for other in self.dimensions(clock))]
             if len(best) == 1:
                 return _describe(best[0], node)
             if best:
@@ -67,24 +67,12 @@ class TimeAxes:
                 break
         return None
 
-    def _best_named(self, clocks: list[Node], node: Node, group: Node) -> list[Node]:
-        """For `imu_acc`: `imu_time` before `time`, and that before `unix_time`. Never `gps_time` beside a `gps`."""
-        own_words = set(conventions.words(node.path.removeprefix(group.path)))
-        fitting = [clock for clock in clocks if self._subject(clock) <= own_words]
-        if not fitting and group is node.parent:
-            return [clock for clock in clocks if not self._names_a_neighbour(clock, group)]
-        ranks = [
-            (len(self._subject(clock)), bool(clock.text(*conventions.UNIT)), clock.name.lower() == "time")
-            for clock in fitting
-        ]
-        return [clock for clock, rank in zip(fitting, ranks, strict=True) if rank == max(ranks)]
-
-    def _list_clocks(self, group: Node) -> dict[int, list[Node]]:
+    def _list_clocks(self, group: Node) -> dict[int, Clocks]:
         by_length: dict[int, list[Node]] = {}
         for member in dict.fromkeys(group.members.values()):
             if self.is_clock(member):
                 by_length.setdefault(member.size, []).append(member)
-        return by_length
+        return {length: Clocks(group, clocks) for length, clocks in by_length.items()}
 
     def _dimensions(self, node: Node) -> list[Dimension]:
         rank, group = len(node.shape or ()), node.parent or node
@@ -122,44 +110,6 @@ def _listed_names(node: Node, *keys: str) -> list[str]:
     if fact and isinstance(fact.value, str):
         return re.findall(r"[^\s:,\[\]]+", fact.value)
     return [str(name) for name in fact.value] if fact and isinstance(fact.value, list) else []
-
-
-def _named_like_time(name: str) -> bool:
-    words = conventions.words(name)
-    return bool(conventions.TIME_WORDS.intersection(words)) or name.lower().endswith(("time", "times"))
-
-
-def _holds_values(node: Node) -> bool:
-    """False for netCDF's dimensions without a variable, which are datasets that were never written."""
-    return node.is_vector and node.self_contained and node.open().id.get_storage_size() > 0
-
-
-def _is_clock(node: Node) -> bool:
-    """Named or labelled as time, and advancing: `T` may be a temperature, and `dead_time` a measurement."""
-    if not node.is_vector:
-        return False
-    units = node.text(*conventions.UNIT)
-    if units and " since " not in units:
-        counts_time = seconds_per(units) or conventions.key(node.name).startswith("time")
-        labelled = bool(counts_time) and _named_like_time(node.name)
-    else:
-        labelled = bool(units) or _named_like_time(node.name)
-    if not (labelled and _holds_values(node)):
-        return False
-    # A coarse thermometer that warms up only ever rises too, but it repeats its readings.
-    return runs_like_a_clock(probe(node, vector_layout(node)), may_repeat=bool(units) or node.name != "T")
-
-
-def _subject(clock: Node) -> set[str]:
-    """What a clock's name says besides "time" and a unit: `imu` for `imu_time_ms`."""
-    return {
-        word for word in conventions.words(clock.name) if word not in conventions.TIME_WORDS and not seconds_per(word)
-    }
-
-
-def _names_a_neighbour(clock: Node, group: Node) -> bool:
-    subject = _subject(clock)
-    return any(subject <= set(conventions.words(name)) for name, other in group.members.items() if other is not clock)
 
 
 def _describe(clock: Node, node: Node, edges: bool = False) -> Timestamps:

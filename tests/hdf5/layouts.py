@@ -23,7 +23,7 @@ def noisy(*shape, axis=0, seed=0):
 
 def build(path: Path, contents: dict) -> Path:
     """Write `contents`: "group/name" makes a dataset or link, and "group/name@key" an attribute."""
-    with h5py.File(path, "w") as file:
+    with h5py.File(path, "w", libver="v108") as file:
         for name, value in contents.items():
             holder, at, key = name.partition("@")
             if not at:
