@@ -1,0 +1,46 @@
+"""Cutting a dataset of any shape into blocks that bound memory and keep the engine efficient."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from measdenoise.hdf5.records import Layout
+
+BLOCK_SAMPLES = 2**21
+# The engine refits a margin around every push, so channels are pushed in pieces of at least this length.
+SHORTEST_PUSH = 2**18
+# Where time is not the last axis, each batch of columns passes over the whole dataset: fewer, wider batches win.
+SHORTEST_INTERLEAVED_PUSH = 2**16
+# What the engine holds for each channel, however short, in samples.
+CHANNEL_OVERHEAD = 2**11
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Neighbouring channels that share one stream: their `columns` in the source and `positions` in the result."""
+
+    columns: range
+    positions: range
+
+
+def batch_width(layout: Layout) -> int:
+    """The most channels to stream together."""
+    shortest = SHORTEST_PUSH if layout.time_is_last else SHORTEST_INTERLEAVED_PUSH
+    return max(1, BLOCK_SAMPLES // min(layout.samples + CHANNEL_OVERHEAD, shortest))
+
+
+def batches(layout: Layout, columns: Sequence[int]) -> Iterator[Batch]:
+    """Split ascending columns into runs that one slice can read."""
+    width, first = batch_width(layout), 0
+    for end in range(1, len(columns) + 1):
+        continues = end < len(columns) and columns[end] == columns[end - 1] + 1 and columns[end] % layout.row_length
+        if not continues or end - first == width:
+            yield Batch(range(columns[first], columns[end - 1] + 1), range(first, end))
+            first = end
+
+
+def spans(samples: int, channels: int) -> Iterator[tuple[int, int]]:
+    """The start and stop of each block along time."""
+    length = BLOCK_SAMPLES // channels
+    return ((start, min(start + length, samples)) for start in range(0, samples, length))
