@@ -1,0 +1,5 @@
+"""`python -m measdenoise`."""
+
+from measdenoise.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,9 @@
+"""The options with which `info` and `run` override what a file says about time."""
+
+import argparse
+
+
+def add_time_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("time base")
+    group.add_argument("--rate", type=float, metavar="HZ", help="use this sample rate in place of the file's time base")
+    group.add_argument("--axis", type=int, metavar="N", help="the axis along which time runs in multi-channel datasets")

@@ -1,0 +1,137 @@
+import json
+import re
+import subprocess
+import sys
+from dataclasses import fields
+
+import h5py
+import pytest
+from hdf5.layouts import SECONDS, N, build, noisy
+
+import measdenoise as md
+from measdenoise.cli import build_parser, main
+
+
+@pytest.fixture
+def command(tmp_path, capsys, monkeypatch):
+    """Run a command line in a folder that holds `in.h5`; give its status, output and errors."""
+    monkeypatch.chdir(tmp_path)
+    build(tmp_path / "in.h5", {"y": noisy(), "y@units": "V", "y@fs": 2000, "log/v": noisy(N, 2), "log/time": SECONDS})
+    return lambda line: (main(line.split()), *capsys.readouterr())
+
+
+def test_info_json(command):
+    status, output, _ = command("info in.h5 --json")
+    listing = json.loads(output)
+    keys = ("name", "dataset", "samples", "rate", "time", "units")
+    assert status == 0
+    assert [tuple(channel[key] for key in keys) for channel in listing["channels"]] == [
+        ("log/v[:,0]", "/log/v", N, None, "/log/time", None),
+        ("log/v[:,1]", "/log/v", N, None, "/log/time", None),
+        ("y", "/y", N, 2000, None, "V"),
+    ]
+    assert listing["skipped"] == [{"name": "log/time", "reason": "a time axis"}]
+
+
+def test_info_table(command):
+    output = command("info in.h5")[1]
+    assert re.search(r"^y +600 +V +2 kHz \(/y@fs\)$", output, re.MULTILINE)
+    assert "a time axis:\n    log/time" in output
+
+
+def test_run_with_no_options(command):
+    status, output, errors = command("run in.h5")
+    assert (status, errors) == (0, "")
+    assert re.search(r"^  y +noise 0\.\d+ V +bandwidth [\d.]+ Hz", output, re.MULTILINE)
+    assert len(md.list_channels("in_denoised.h5")) == 3
+
+
+def test_many_channels_share_a_line_that_counts_the_blank_ones(command, tmp_path):
+    scan = noisy(70, 200, axis=1)
+    scan[-3:] = 0
+    build(tmp_path / "scan.h5", {"y": scan})
+    _, line = command("run scan.h5 --method gcv")[1].splitlines()
+    assert "y (70 channels)" in line
+    assert line.endswith("only zeros in 3 of the channels, no time base")
+
+
+def test_every_setting_has_an_option():
+    assert {field.name for field in fields(md.Settings)} <= set(vars(build_parser().parse_args(["run", "f"])))
+
+
+def test_settings_are_stored_and_repeat_the_run(command):
+    options = "--smoothing 2 --max-bandwidth 300 --remove-spikes --hum 50 --fill 4 --std --derivative 1 --noise 0.1"
+    options += " --method gcv --window 64 --width 3 --lam 0.5 --kernel inverse_multiquadric --criterion loo"
+    assert command(f"run in.h5 -c y -o out.h5 {options}")[0] == 0
+    with h5py.File("out.h5") as file:
+        stored = json.loads(file["entry/process/settings"][()])
+    assert all(stored[field.name] != field.default for field in fields(md.Settings))
+    md.denoise_file("in.h5", "again.h5", "y", **stored)
+    first, again = (md.list_channels(name)[0].read() for name in ("out.h5", "again.h5"))
+    assert first == pytest.approx(again, abs=1e-4)
+
+
+def test_quiet_stretch_option(command):
+    assert command("run in.h5 -c y --method gcv --quiet-samples 0:64")[0] == 0
+    with h5py.File("in_denoised.h5") as file:
+        assert json.loads(file["entry/process/settings"][()])["quiet_samples"] == [0, 64]
+        assert "noise_profile" in file["entry/y"]
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("run gone.h5", "gone.h5: no such file"),
+        ("info .", "a folder"),
+        ("info text.h5", "not an HDF5 file"),
+        ("run cut.h5", "truncated"),
+        ("run bare.h5", "no channel to denoise"),
+        ("run in.h5 -c z", "no channel named 'z'"),
+        ("run in.h5 cut.h5 --smoothing 99", "smoothing=99.0 must be"),
+        ("run in.h5 cut.h5 -o out.h5", "a folder that exists"),
+        ("run in.h5 in.hdf5", "would both be written"),
+    ],
+)
+def test_a_failure_is_one_line(command, tmp_path, line, cause):
+    (tmp_path / "text.h5").write_text("time,volts\n")
+    (tmp_path / "cut.h5").write_bytes((tmp_path / "in.h5").read_bytes()[:5000])
+    build(tmp_path / "bare.h5", {"time": SECONDS})
+    status, output, errors = command(line)
+    assert (status, output, errors.count("\n")) == (1, "", 1)
+    assert cause in errors
+
+
+def test_one_bad_file_does_not_stop_the_rest(command, tmp_path):
+    (tmp_path / "results").mkdir()
+    assert command("run gone.h5 in.h5 -o results --method gcv")[0] == 1
+    assert (tmp_path / "results" / "in_denoised.h5").exists()
+
+
+def test_one_input_is_not_replaced_by_the_result_of_another(command, tmp_path):
+    before = build(tmp_path / "in_denoised.h5", {"y": noisy()}).read_bytes()
+    assert "this is the input" in command("run in.h5 in_denoised.h5 --overwrite --method gcv")[2]
+    assert (tmp_path / "in_denoised.h5").read_bytes() == before
+
+
+@pytest.mark.parametrize("line", ["info odd.h5", "run odd.h5 --method gcv", "run odd.h5 -c z"])
+def test_text_from_a_file_cannot_control_the_terminal(command, tmp_path, line):
+    build(tmp_path / "odd.h5", {"a\x1b[2J\nb": noisy(), "a\x1b[2J\nb@units": "\x1b]0;V\x07"})
+    shown = "".join(command(line)[1:])
+    assert r"a\x1b[2J\nb" in shown
+    assert not {"\x1b", "\x07"} & set(shown)
+
+
+def test_demo_improves_every_sample(command):
+    status, output, _ = command("demo")
+    gains = [float(gain) for gain in re.findall(r"([\d.]+)x$", output, re.MULTILINE)]
+    assert (status, len(gains)) == (0, 5)
+    assert min(gains) > 1.5
+
+
+@pytest.mark.parametrize(
+    ("code", "unwanted"),
+    [("import measdenoise.cli as c; c.build_parser().format_help()", "numpy"), ("md.denoise", "h5py")],
+)
+def test_heavy_modules_load_only_when_needed(code, unwanted):
+    check = f"import sys, measdenoise as md; {code}; sys.exit({unwanted!r} in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", check]).returncode == 0
