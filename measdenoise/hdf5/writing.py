@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -30,8 +31,12 @@ _DIAGNOSTICS = ("noise", "dof", "bandwidth", "lam", "width")
 
 @contextmanager
 def create_result(path: Path, source_file: h5py.File, settings: Mapping[str, object]) -> Iterator[ResultWriter]:
-    # With a chunk cache, a full disk is reported late and crashes HDF5 at exit. Format 1.8 allows large attributes.
-    file = h5py.File(path, "w", libver=("v108", "v108"), rdcc_nbytes=0)
+    access = h5py.h5p.create(h5py.h5p.FILE_ACCESS)
+    access.set_libver_bounds(h5py.h5f.LIBVER_V18, h5py.h5f.LIBVER_V18)  # the oldest that allows large attributes
+    # With buffered samples, a full disk is noticed only on closing a dataset, and HDF5 then crashes at exit.
+    access.set_cache(0, 1, 0, 0)
+    access.set_sieve_buf_size(0)
+    file = h5py.File(h5py.h5f.create(os.fsencode(path), fapl=access))
     try:
         yield ResultWriter(file, source_file, settings)
     except BaseException:

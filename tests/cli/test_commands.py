@@ -121,6 +121,17 @@ def test_text_from_a_file_cannot_control_the_terminal(command, tmp_path, line):
     assert not {"\x1b", "\x07"} & set(shown)
 
 
+@pytest.mark.parametrize("room", [1024, 12_000])
+def test_running_out_of_space_is_one_line_and_leaves_nothing(command, tmp_path, room):
+    pytest.importorskip("resource")
+    limit = f"import resource as r; r.setrlimit(r.RLIMIT_FSIZE, ({room}, {room})); import measdenoise.__main__"
+    run = subprocess.run(
+        [sys.executable, "-B", "-c", limit, "run", "in.h5", "--method=gcv"], capture_output=True, text=True
+    )
+    assert (run.returncode, run.stderr) == (1, "measdenoise: in_denoised.h5: cannot write it: File too large\n")
+    assert [path.name for path in tmp_path.iterdir()] == ["in.h5"]
+
+
 def test_demo_improves_every_sample(command):
     status, output, _ = command("demo")
     gains = [float(gain) for gain in re.findall(r"([\d.]+)x$", output, re.MULTILINE)]
