@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 MOST_LINES_PER_DATASET = 64
 
+_CYCLES_PER = {"1/sample": "per sample", "1/t": "per unit of time"}
+
 
 def print_summary(path: Path, summary: FileSummary) -> None:
     """A line for each channel; a dataset of very many gets one line with their range."""
@@ -33,10 +35,12 @@ def print_summary(path: Path, summary: FileSummary) -> None:
 
 def _row(name: str, entries: list[ChannelSummary]) -> tuple[str, ...]:
     channel, unit = entries[0].channel, entries[0].bandwidth_unit
-    noise = _span([entry.noise for entry in entries], lambda level: f"{level:.3g} {channel.units or ''}".rstrip())
+    noise = _span([entry.noise for entry in entries], "{:.3g}".format)
+    if channel.units not in (None, "1"):
+        noise += f" {channel.units}"
     bandwidth = _span(
         [entry.bandwidth for entry in entries],
-        lambda width: hertz(width, 3) if unit == "Hz" else f"{width:.3g} {unit.removeprefix('1')}",
+        lambda width: hertz(width, 3) if unit == "Hz" else f"{width:.3g} {_CYCLES_PER[unit]}",
     )
     counts = {flag: sum(entry.flagged[flag] for entry in entries) for flag in entries[0].flagged}
     remarks = [f"{count:,} {str(flag.name).lower()}" for flag, count in counts.items() if count]
