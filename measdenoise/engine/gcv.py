@@ -29,7 +29,7 @@ INTERPOLATING_LAMBDA = 1e-15  # not 0, where GCV is 0/0
 AVERAGING_REACH = 16
 # GCV is blind to the noise's level, so it would call a broadband signal noise. Candidates that the noise model rates
 # worse than the best by more than this many standard errors pay for the excess, steeply enough to be overruled.
-RISK_LEEWAY, RISK_PENALTY = 0.25, 4
+RISK_LEEWAY, RISK_PENALTY = 0.25, 20
 # Above this energy, in noise variances, single precision would round scores by more than a thousandth or so.
 SINGLE_PRECISION_ENERGY = 1e4
 
@@ -138,7 +138,8 @@ def _scores(
     if settings.criterion == "risk":
         return risk
     own = np.hstack(left_out) if left_out else criteria.gcv(residual, np.maximum(left, 1e-17))
-    return own + RISK_PENALTY * np.maximum(risk - risk.min(1, keepdims=True) - RISK_LEEWAY * (2 * n) ** 0.5, 0)
+    # The logarithm puts a score in units of its own estimate of the noise variance.
+    return n * np.log(own + 1e-30) + RISK_PENALTY * np.maximum(risk - risk.min(1, keepdims=True) - RISK_LEEWAY * (2 * n) ** 0.5, 0)
 
 
 @lru_cache(64)

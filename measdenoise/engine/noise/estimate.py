@@ -8,10 +8,10 @@ from measdenoise.arraytypes import Doubles, Floats
 from measdenoise.engine.layout import Layout
 from measdenoise.engine.noise import context, dependence, level
 from measdenoise.engine.noise.context import cell_contexts, per_slot, running_median
-from measdenoise.engine.noise.floor import believed_share, noise_floor
+from measdenoise.engine.noise.floor import noise_floor
 from measdenoise.engine.noise.model import CELL, SLOT, Noise
 from measdenoise.engine.noise.quantisation import quantisation_variance
-from measdenoise.engine.noise.roughness import difference, difference_response, roughness
+from measdenoise.engine.noise.roughness import MIDDLE, difference, difference_response, roughness
 from measdenoise.engine.noise.spectrum import FRAME, HOP, steady_spectrum
 from measdenoise.engine.soft import TINY
 
@@ -34,17 +34,17 @@ def estimate_noise(y: Floats, layout: Layout, curvature: Floats, rough: Doubles)
     values = np.where(np.isnan(rough), np.nan, (y.reshape(-1, SLOT) @ np.full(SLOT, 1 / SLOT)).reshape(rows, slots))
     steady = steady_spectrum(y, layout)
     unknown = np.isnan(steady.power[..., :1])
-    floor, touching = noise_floor(np.where(unknown, 1, steady.power), steady.error, _variance(values, steady.frames))
-    mean = floor.mean(-1)
-    variance = per_slot(np.where(unknown[..., 0], 0, mean * believed_share(touching)), HOP, slots // 2)
-    variance = np.repeat(variance * level.relative_level(steady.frames, floor, touching), HOP // SLOT, axis=1)
+    floor = noise_floor(np.where(unknown, 1, steady.power), steady.error, _variance(values, steady.frames))
+    mean = floor.power.mean(-1)
+    variance = per_slot(np.where(unknown[..., 0], 0, mean * floor.believed), HOP, slots // 2)
+    variance = np.repeat(variance * level.relative_level(steady.frames, floor.power, floor.touching), HOP // SLOT, axis=1)
 
     # Dense steps and pulses raise every frame's spectrum, but not the median difference.
-    spectrum = floor / mean[..., None]
+    spectrum = floor.power / mean[..., None]
     ceiling = running_median(rough, level.REACH // SLOT) / per_slot((spectrum @ _CURVATURE_RESPONSE)[..., 0], SLOT, slots)
     variance = np.fmin(variance, ROUGHNESS_MARGIN * ceiling)
 
-    finest = roughness(difference(curvature, dependence.ORDER - 2), dependence.ORDER, layout)
+    finest = roughness(difference(curvature, dependence.ORDER - 2), dependence.ORDER, layout, MIDDLE)
     variance = variance * dependence.dependence_on_signal(values, finest)
     return Noise(np.maximum(variance, quantisation_variance(y, rows)), tempered(spectrum))
 

@@ -5,6 +5,8 @@ spectrum shows a smooth plateau, as filtered noise does and a drifting signal do
 be a broadband signal, it counts as noise only if it is a minor part of the record. The last axis is the band.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy import ndimage
 
@@ -20,8 +22,10 @@ HUMP_BANDS = 5  # anything narrower that stands above its sides is a resonance
 RANDOM_WALK_SLOPE = -2  # of log power against log frequency; no signal that drifts is flatter
 STEEPEST_RISE = 2  # that of an amplifier's noise into a capacitance
 MINOR_SHARE, MAJOR_SHARE = 0.08, 0.2  # of the record's variance
-NARROW_SUPPORT, WIDE_SUPPORT = 3, 10  # bands that lie on the floor
-UNSUPPORTED_SHARE = 0.25  # how much of a floor is believed when the spectrum only touches it
+CLEAR_OF_WHITE = (8, 20)  # a low plateau on a white floor is more likely the skirt of the signal
+NARROW_SUPPORT, WIDE_SUPPORT = 6, 12  # bands that lie on the floor
+SKIRT_BANDS = 5  # the skirt of a resonance levels off by itself near half the sample rate
+UNSUPPORTED_SHARE = 0.05  # how much of a floor is believed when the spectrum only touches it
 
 _BAND = np.arange(BANDS)
 _LOWER, _UPPER = ((RANGES[:, i, None] <= _BAND) & (RANGES[:, i + 1, None] > _BAND) for i in (0, 1))
@@ -30,9 +34,19 @@ _LOG_FREQUENCY = np.log(BAND_CENTRES)
 _LEVER = _LOG_FREQUENCY @ (_UPPER_MEAN - _LOWER_MEAN)
 
 
-def noise_floor(power: Doubles, error: Doubles, variance: Floats) -> tuple[Doubles, Floats]:
-    """The floor under `power`, and how far each band lies on it (0 to 1). `variance` is the whole signal's."""
+@dataclass(frozen=True)
+class Floor:
+    """Its `power`; how far each band is `touching` it, from 0 to 1; and the share of it that is `believed`."""
+
+    power: Doubles
+    touching: Floats
+    believed: Floats
+
+
+def noise_floor(power: Doubles, error: Doubles, variance: Floats) -> Floor:
+    """The floor under the steady `power`, whose relative error is `error`. `variance` is the whole signal's."""
     power = np.maximum(power, 1e-12 * power[..., 1:].max(-1, keepdims=True) + TINY)
+    lowest_band = np.log(power[..., :1] / power[..., 1:2])
     power[..., 0] = power[..., 1]  # the lowest band belongs to the signal
     level = np.log(power)
     smooth = np.log(ndimage.correlate1d(power, [0.25, 0.5, 0.25], mode="nearest"))
@@ -43,18 +57,17 @@ def noise_floor(power: Doubles, error: Doubles, variance: Floats) -> tuple[Doubl
 
     heights, belief = _plateaus(level, envelope, error)
     minor = ramp(power[..., 1:].mean(-1, keepdims=True) / (variance[..., None] + TINY), MAJOR_SHARE, MINOR_SHARE)
-    doubt = np.maximum(_has_white_floor(level, in_valley, error), _rises_steeply(smooth, error))
-    doubt = np.maximum(doubt, _stands_on_another(heights, belief))
+    white = _has_white_floor(level, in_valley, error)
+    belief *= np.maximum(1 - white, ramp(heights, *np.log(CLEAR_OF_WHITE)))
+    resonant = _rises_steeply(smooth, lowest_band, error)
+    doubt = np.maximum(np.maximum(white, resonant), _stands_on_another(heights, belief))
     belief *= np.maximum(minor, 1 - doubt)
     floor = (belief[..., None] * np.maximum(_outwards(envelope + error / 2, heights), 0)).max(-2)
-    touching = ramp((level - floor) / np.maximum(error, 0.15), 4, 2)
+    touching = ramp((smooth - floor) / np.clip(error, 0.1, 0.2), 2.5, 1.5)
     touching[..., 0] = 0
-    return np.exp(floor + valley), touching
-
-
-def believed_share(touching: Floats) -> Floats:
-    """A spectrum that only touches its floor between resonances probably lies above the noise even there."""
-    return UNSUPPORTED_SHARE ** ramp(touching.sum(-1), WIDE_SUPPORT, NARROW_SUPPORT)
+    # A spectrum that only touches its floor between resonances probably lies above the noise even there.
+    support = touching.sum(-1) - SKIRT_BANDS * (resonant * (1 - minor))[..., 0]
+    return Floor(np.exp(floor + valley), touching, UNSUPPORTED_SHARE ** ramp(support, WIDE_SUPPORT, NARROW_SUPPORT))
 
 
 def _lowest_valley(power: Doubles, smooth: Doubles, error: Doubles) -> tuple[Doubles, Floats]:
@@ -94,13 +107,15 @@ def _has_white_floor(level: Doubles, in_valley: Floats, error: Doubles) -> Float
     # First-order noise also ends flat, but is 1.3 to 2 times as strong at a quarter of the sample rate.
     middle = level[..., 13:19].mean(-1, keepdims=True) - level[..., 26:].mean(-1, keepdims=True)
     first_order = ramp(middle, 0.15 + error / 2, 0.3 + error / 2) * ramp(middle, 1.1, 0.9)
-    return ramp(in_valley.sum(-1, keepdims=True), 4, 6) * (1 - first_order)
+    return ramp(in_valley.sum(-1, keepdims=True), 7, 10) * (1 - first_order)
 
 
-def _rises_steeply(smooth: Doubles, error: Doubles) -> Floats:
+def _rises_steeply(smooth: Doubles, lowest_band: Doubles, error: Doubles) -> Floats:
     """Whether the spectrum climbs as only a resonance or a band of vibration does."""
-    beyond = (smooth - STEEPEST_RISE * _LOG_FREQUENCY)[..., 1:]
-    climb = (beyond - np.minimum.accumulate(beyond, -1)).max(-1, keepdims=True)
+    beyond = smooth - STEEPEST_RISE * _LOG_FREQUENCY
+    beyond[..., :1] += lowest_band + 1  # taking out each frame's trend lowers this band by about as much
+    summit = ramp(smooth[..., 2:].max(-1, keepdims=True) - smooth, 2, 1.5)
+    climb = (summit * (beyond - np.minimum.accumulate(beyond, -1))).max(-1, keepdims=True)
     return ramp(climb - 2 * error, 0.2, 0.5)
 
 

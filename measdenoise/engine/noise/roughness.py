@@ -1,4 +1,4 @@
-"""Roughness: the median size of a signal's differences, slot by slot. Steps and spikes cannot raise it."""
+"""Roughness: the typical size of a signal's differences, slot by slot. Steps and spikes cannot raise it."""
 
 import numpy as np
 
@@ -6,8 +6,9 @@ from measdenoise.arraytypes import Doubles, Floats
 from measdenoise.engine.layout import Layout
 from measdenoise.engine.noise.model import SLOT, band_response
 
-# Of a Gaussian variable with unit variance.
-MEDIAN_OF_ABSOLUTE = 0.6745
+# Ranks among a slot's sorted absolute differences, each with its median value for Gaussian noise of unit variance.
+MIDDLE = (16, 0.70)
+HIGH = (26, 1.35)  # still below two steps or one spike, yet above zero when a coarse converter flickers
 
 
 def difference(y: Floats, order: int) -> Floats:
@@ -22,11 +23,10 @@ def difference_response(order: int) -> Doubles:
     return band_response(np.diff(np.eye(order + 1), order).reshape(-1, 1))
 
 
-def roughness(differences: Floats, order: int, layout: Layout) -> Doubles:
+def roughness(differences: Floats, order: int, layout: Layout, rank: tuple[int, float] = HIGH) -> Doubles:
     """The variance of `differences` in each slot (rows × slots); NaN where they reach beyond a segment."""
     ordered = np.abs(differences).reshape(-1, SLOT)
     ordered.sort()
-    median = (ordered[:, SLOT // 2 - 1] + ordered[:, SLOT // 2]).astype(np.float64) / 2
     starts = np.arange(0, layout.size, SLOT)
     whole = layout.holds(starts - order // 2, starts + SLOT + order // 2)
-    return np.where(whole, (median / MEDIAN_OF_ABSOLUTE) ** 2, np.nan).reshape(layout.rows, -1)
+    return np.where(whole, (ordered[:, rank[0]] / rank[1]) ** 2, np.nan).reshape(layout.rows, -1)
