@@ -26,6 +26,7 @@ __all__ = [
     "FileSummary",
     "Flag",
     "InputError",
+    "Inspection",
     "MeasdenoiseError",
     "NoiseProfile",
     "OutputError",
@@ -33,8 +34,10 @@ __all__ = [
     "Settings",
     "SettingsError",
     "Stream",
+    "concatenate",
     "denoise",
     "denoise_file",
+    "inspect",
     "learn_noise",
     "list_channels",
 ]
@@ -46,10 +49,13 @@ _MODULES = {
     "Diagnostics": "result",
     "FileSummary": "batch.summary",
     "Flag": "result",
+    "Inspection": "engine.inspection",
     "Result": "result",
     "Stream": "engine.stream",
+    "concatenate": "result",
     "denoise": "engine.arrays",
     "denoise_file": "batch.files",
+    "inspect": "engine.inspection",
     "learn_noise": "engine.noise",
     "list_channels": "hdf5.discovery",
 }
@@ -58,11 +64,12 @@ if TYPE_CHECKING:
     from measdenoise.batch.files import denoise_file
     from measdenoise.batch.summary import ChannelSummary, FileSummary
     from measdenoise.engine.arrays import denoise
+    from measdenoise.engine.inspection import Inspection, inspect
     from measdenoise.engine.noise import learn_noise
     from measdenoise.engine.stream import Stream
     from measdenoise.hdf5.channel import Channel
     from measdenoise.hdf5.discovery import list_channels
-    from measdenoise.result import Diagnostics, Flag, Result
+    from measdenoise.result import Diagnostics, Flag, Result, concatenate
 else:
 
     def __getattr__(name: str) -> object:

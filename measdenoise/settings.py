@@ -41,7 +41,7 @@ class Settings:
 
     Attributes:
         method: "adaptive" blends many window lengths; "gcv" uses one and is many times faster.
-        smoothing: Above 1 is smoother than automatic, below 1 sharper. It multiplies the assumed noise level.
+        smoothing: Above 1 is smoother than automatic, below 1 sharper. It multiplies the assumed noise power.
         max_bandwidth: Nothing above this frequency is kept. In Hz, so it needs a time base in seconds.
         noise: The standard deviation of white noise in the data's unit, or a `NoiseProfile`. None estimates it.
         remove_spikes: Replace isolated spikes by the fit. They are flagged either way.
@@ -83,7 +83,7 @@ class Settings:
         ):
             if getattr(self, name) not in choices:
                 raise SettingsError(f"{name}={getattr(self, name)!r} must be one of {', '.join(map(repr, choices))}")
-        check_number("smoothing", self.smoothing, 0.1, 10)
+        check_number("smoothing", self.smoothing, 0.1, 100)
         check_number("fill", self.fill, 0, LONGEST_FILL, whole=True)
         if self.window is not None:
             check_number("window", self.window, SHORTEST_WINDOW, LONGEST_WINDOW, whole=True)
@@ -98,7 +98,9 @@ class Settings:
         if self.method != "gcv":
             for name in ("window", "width", "lam", "kernel", "criterion"):
                 if getattr(self, name) != getattr(Settings, name):
-                    raise SettingsError(f"{name}={getattr(self, name)!r} needs method 'gcv'; 'adaptive' chooses its own")
+                    raise SettingsError(
+                        f"{name}={getattr(self, name)!r} needs method 'gcv'; 'adaptive' chooses its own"
+                    )
 
 
 def check_number(name: str, value: object, low: float, high: float, whole: bool = False) -> None:

@@ -39,3 +39,9 @@ def network(n: int, width: float, kernel: Kernel = "gaussian") -> Network:
     centres = (np.arange(count) - (count - 1) / 2) * spacing
     design, gram = (design_matrix(kernel, inputs, centres, width) for inputs in (x, centres))
     return Network(width, centres, reduced_modes(design, gram, trend))
+
+
+@lru_cache(128)
+def widest_modes(n: int, count: int) -> Doubles:
+    """The first modes of a Gaussian network as its width grows without bound: the orthonormal polynomials."""
+    return np.linalg.qr(np.polynomial.legendre.legvander(np.linspace(-1, 1, n), min(count, n) - 1)).Q

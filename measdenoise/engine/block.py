@@ -5,133 +5,113 @@ Each output depends only on samples within `context` of it, so a block may start
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from measdenoise.arraytypes import Doubles, Mask
-from measdenoise.engine import clipping, clock, gcv, holes, regrid, spikes
-from measdenoise.engine.inputs import Rows, Times
-from measdenoise.engine.layout import Layout
+from measdenoise.arraytypes import Doubles, Floats
+from measdenoise.engine import bandwidth, clock, cycles, derivative, gcv, holes, preparation
+from measdenoise.engine.adaptive import method as adaptive
+from measdenoise.engine.blend import Smoothed
 from measdenoise.engine.noise import estimate
-from measdenoise.engine.noise.model import CELL, SLOT, Noise
-from measdenoise.engine.noise.reference import known_noise
-from measdenoise.engine.noise.roughness import difference, roughness
+from measdenoise.engine.noise.model import CELL, SLOT
+from measdenoise.engine.preparation import Block, Prepared, prepare
 from measdenoise.result import DIAGNOSTIC_STEP, Flag
 from measdenoise.settings import Settings
 
 
-@dataclass(frozen=True)
-class Block:
-    """Attributes:
-    raw, t: Samples (channels × time) and their timestamps, with context.
-    origin: The sample number of the first.
-    first, last: The sample numbers between which output is wanted.
-    seconds: Seconds per unit of `t`, or per sample if there is no `t`; None if unknown.
-    spectra: Each channel's noise spectrum, if the user gave it.
-    """
-
-    raw: Rows
-    t: Times | None
-    origin: int
-    first: int
-    last: int
-    seconds: float | None
-    spectra: Doubles | None
-
-
-def context(settings: Settings, seconds: float | None) -> tuple[int, int]:
+def context(settings: Settings, seconds_per_sample: float | None) -> tuple[int, int]:
     """The samples needed behind and ahead of a stretch that begins and ends at multiples of `CELL`."""
-    fit = gcv.reach(settings)
-    behind, ahead = estimate.context_for(fit)
-    before_noise = max(clipping.REACH, spikes.REACH + holes.REACH, clock.REACH + regrid.REACH)
-    return -(-(behind + before_noise) // CELL) * CELL, ahead + before_noise
+    fit = gcv.reach(settings) if settings.method == "gcv" else adaptive.REACH
+    behind, ahead = estimate.context_for(fit + _reach_after_fit(settings, seconds_per_sample))
+    before_fit = preparation.REACH + (cycles.reach(settings.hum, seconds_per_sample) if settings.hum else 0)
+    return -(-(behind + before_fit) // CELL) * CELL, ahead + before_fit
 
 
-def process(block: Block, settings: Settings) -> dict[str, np.ndarray]:
+def process(block: Block, settings: Settings) -> dict[str, NDArray[Any]]:
     """The fields of `Result` and `Diagnostics` for the wanted samples, as channels × time."""
-    y, present, scale = _working_copy(block)
-    rows, length = y.shape
-    origin = block.origin - block.origin % CELL
-    cuts = np.zeros((rows, length), bool)
-    cuts[:, 0] = True
-    step = np.full(length, block.seconds or 1.0)
-    shifts = None
-    if block.t is not None:
-        times = clock.read_clock(_padded_times(block.t, block.origin - origin, length))
-        cuts |= times.cuts
-        step *= times.step
-        shifts = np.tile(times.shifts, rows) if times.shifts.any() else None
-    y, present, cuts = y.ravel(), present.ravel(), cuts.ravel()
-    layout = Layout(rows, length, origin, *holes.segments(present, cuts), block.first - origin, block.last - origin)
-    covered = layout.covered()
-
-    clipped = clipping.find_clipping(y, present, rows)
-    if shifts is not None:
-        shifts = regrid.trusted_shifts(y, shifts, present, layout)
-    holes.bridge(y, covered & ~present, shifts, present, layout)
-    noisy = layout.without(clipped) if clipped.any() else layout
-    curvature = difference(y, 2)
-    rough = roughness(curvature, 2, noisy)
-    spiky = spikes.find_spikes(y, curvature, rough, layout) & present
-    spike_values = y[spiky]
-    holes.bridge(y, spiky, shifts, present & ~spiky, layout)
-    grid = None
-    if shifts is not None and shifts[covered].any():
-        grid = regrid.regrid(y, shifts, present & ~spiky, layout)
-        y = grid.y
-    if grid is not None or len(spike_values):
-        curvature = difference(y, 2)
-        rough = roughness(curvature, 2, noisy)
-
-    if block.spectra is None:
-        noise = estimate.estimate_noise(y, noisy, curvature, rough)
+    ready = prepare(block, settings)
+    layout = ready.layout
+    around = layout.widened(_reach_after_fit(settings, block.seconds if block.t is None else None))
+    noise = ready.noise.scaled(settings.smoothing)
+    if settings.method == "gcv":
+        smoothed = gcv.smooth_gcv(ready.y, around, noise, settings)
     else:
-        noise = known_noise(block.spectra / scale / scale, layout)
-    smoothed = gcv.smooth_gcv(y, layout, noise.scaled(settings.smoothing**2), settings)
+        smoothed = adaptive.smooth_adaptive(ready.y, around, noise, settings.std)
+    series = _series(smoothed, ready, settings)
+    flags = _mark_and_fill(series, ready, settings)
 
-    values = smoothed.values if grid is None else grid.restored(smoothed.values)
+    def wanted(flat: NDArray[Any]) -> NDArray[Any]:
+        return flat.reshape(layout.rows, -1)[:, layout.first : layout.last]
+
+    scaled = {name: np.multiply(wanted(flat), ready.scale, out=wanted(flat)) for name, flat in series.items()}
+    return {"flags": wanted(flags), **scaled, **_diagnostics(smoothed, ready, settings)}
+
+
+def _reach_after_fit(settings: Settings, seconds_per_sample: float | None) -> int:
+    limit = cycles.reach(settings.max_bandwidth, seconds_per_sample) if settings.max_bandwidth else 0
+    return limit + settings.fill + derivative.REACH + 2 * clock.LARGEST_SHIFT
+
+
+def _series(smoothed: Smoothed, ready: Prepared, settings: Settings) -> dict[str, Doubles]:
+    """Values, and the standard error and derivative if asked for, at the samples' own times."""
+    values, variance, grid = smoothed.values, smoothed.variance, ready.grid
+    if settings.max_bandwidth:
+        around = ready.layout.widened(_reach_after_fit(Settings(fill=settings.fill), None))
+        values = bandwidth.limit_bandwidth(values, around, settings.max_bandwidth * np.abs(ready.step))
+    series = {"values": values if grid is None else grid.restored(values)}
+    if variance is not None:
+        # A sharper result does not make the noise smaller, and what the limit took away may have been signal.
+        series["std"] = np.sqrt(variance / min(settings.smoothing, 1) + (values - smoothed.values) ** 2)
+    if settings.derivative:
+        rate = 1 / np.tile(ready.step, ready.layout.rows)
+        slope = derivative.differentiate(values, ready.layout, 1) * rate
+        if settings.derivative == 2:
+            slope = derivative.differentiate(values, ready.layout, 2) * rate**2 + slope * derivative.differentiate(
+                rate, ready.layout, 1
+            )
+        series["derivative"] = slope if grid is None else grid.carried_back(slope)
+    return series
+
+
+def _mark_and_fill(series: dict[str, Doubles], ready: Prepared, settings: Settings) -> NDArray[np.uint8]:
+    """Put spikes and holes back, in place, and return the flags."""
+    missing = ~ready.present
+    flags = missing.astype(np.uint8)
+    flags[ready.clipped] |= np.uint8(Flag.CLIPPED)
+    flags[ready.spikes] |= np.uint8(Flag.SPIKE)
+    unfitted = ready.spikes
+    if settings.fill:
+        filled, before, after = holes.fillable(ready.present, ready.cuts, settings.fill)
+        flags[filled] |= np.uint8(Flag.FILLED)
+        missing[filled] = False
+        unfitted = np.concatenate([unfitted, filled])
+        long = after - before - 1 > holes.LONGEST_BRIDGE
+        filled, before, after = filled[long], before[long], after[long]
+        for flat in series.values():
+            flat[filled] = flat[before] + (flat[after] - flat[before]) * (filled - before) / (after - before)
+    if "std" in series:
+        series["std"][unfitted] = np.fmax(series["std"][unfitted], np.sqrt(ready.noise.plausible_at(unfitted)))
     if not settings.remove_spikes:
-        values[spiky] = spike_values
-    flags = (~present).view(np.uint8) | spiky.view(np.uint8) * np.uint8(Flag.SPIKE) | clipped.view(np.uint8) * np.uint8(Flag.CLIPPED)
-    values[~present] = np.nan
+        series["values"][ready.spikes] = ready.spike_values
+    for flat in series.values():
+        flat[missing] = np.nan
+    return flags
 
-    def wanted(flat: np.ndarray) -> np.ndarray:
-        return flat.reshape(rows, -1)[:, layout.first : layout.last]
 
+def _diagnostics(smoothed: Smoothed, ready: Prepared, settings: Settings) -> dict[str, Floats]:
+    layout = ready.layout
     entries = slice(-(-layout.first // DIAGNOSTIC_STEP), -(-layout.last // DIAGNOSTIC_STEP))
-    dof, log_lam, log_width = smoothed.choices.reshape(3, rows, -1)[..., entries]
-    level = np.sqrt(noise.variance[:, :: DIAGNOSTIC_STEP // SLOT][:, entries]) * scale
-    found = {
-        "values": wanted(values) * scale,
-        "flags": wanted(flags),
+    dof, log_lam, log_width = smoothed.choices.reshape(3, layout.rows, -1)[..., entries]
+    step = np.abs(ready.step[::DIAGNOSTIC_STEP][entries])
+    if settings.max_bandwidth:
+        dof = np.minimum(dof, np.nan_to_num((1 + bandwidth.PASSED) * settings.max_bandwidth * step, nan=1))
+    level = np.sqrt(ready.noise.plausible[:, :: DIAGNOSTIC_STEP // SLOT][:, entries]) * ready.scale
+    return {
         "noise": np.where(np.isnan(dof), np.nan, level),
         "dof": dof,
-        "bandwidth": dof / 2 / np.abs(step[::DIAGNOSTIC_STEP][entries]),
+        "bandwidth": dof / 2 / step,
         "lam": np.exp(log_lam),
         "width": np.exp(log_width),
     }
-    if smoothed.variance is not None:
-        found["std"] = np.sqrt(wanted(smoothed.variance)) * scale
-    return found
-
-
-def _working_copy(block: Block) -> tuple[Doubles, Mask, Doubles]:
-    """Doubles near 1 in size with 0 for missing samples, padded to whole cells; which are present; each row's scale."""
-    rows, count = block.raw.shape
-    lead = block.origin % CELL
-    y = np.empty((rows, -(-(lead + count) // DIAGNOSTIC_STEP) * DIAGNOSTIC_STEP))
-    y[:, :lead] = y[:, lead + count :] = np.nan
-    y[:, lead : lead + count] = block.raw
-    present = np.isfinite(y)
-    y[~present] = 0
-    # A power of two changes no digit, and keeps squares from overflowing or vanishing.
-    exponent = np.frexp(np.maximum(y.max(1, keepdims=True), -y.min(1, keepdims=True)))[1]
-    scale = np.ldexp(1.0, np.clip(exponent - 1, -1000, 1023))
-    y *= 1 / scale
-    return y, present, scale
-
-
-def _padded_times(t: Times, lead: int, length: int) -> Times:
-    unknown = np.nan if t.dtype.kind == "f" else clock.NOT_A_TIME
-    return np.pad(t, (lead, length - lead - len(t)), constant_values=unknown)

@@ -81,12 +81,16 @@ def _against_grid(elapsed: Doubles, rounding: float) -> tuple[Doubles, Doubles]:
         extended = ndimage.uniform_filter1d(extended, GRID_REACH - 1)
     grid = extended[GRID_REACH:-GRID_REACH] + mean_step * index
     # At an abrupt change of rate a smooth grid would stray far from the samples.
-    bounds = np.maximum.accumulate(_continued(wander, LARGEST_SHIFT) + mean_step * (np.arange(count + 2 * LARGEST_SHIFT) - LARGEST_SHIFT))
+    bounds = np.maximum.accumulate(
+        _continued(wander, LARGEST_SHIFT) + mean_step * (np.arange(count + 2 * LARGEST_SHIFT) - LARGEST_SHIFT)
+    )
     grid = np.maximum.accumulate(np.clip(grid, bounds[:count], bounds[2 * LARGEST_SHIFT :]))
     step = np.maximum(np.gradient(grid), 1e-9 * mean_step)
     ends = [grid[0] - LARGEST_SHIFT * step[0]], [grid[-1] + LARGEST_SHIFT * step[-1]]
     places = np.concatenate([[-LARGEST_SHIFT], index, [count - 1 + LARGEST_SHIFT]])
-    shifts = np.clip(np.interp(elapsed, np.concatenate([ends[0], grid, ends[1]]), places) - index, -LARGEST_SHIFT, LARGEST_SHIFT)
+    shifts = np.clip(
+        np.interp(elapsed, np.concatenate([ends[0], grid, ends[1]]), places) - index, -LARGEST_SHIFT, LARGEST_SHIFT
+    )
     negligible = NEGLIGIBLE_SHIFT + rounding / step
     return shifts - np.clip(shifts, -negligible, negligible), step
 

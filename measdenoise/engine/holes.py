@@ -17,14 +17,13 @@ def segments(present: Mask, cuts: Mask) -> tuple[Indices, Indices]:
     return np.delete(begin, np.flatnonzero(joined) + 1), np.delete(end, np.flatnonzero(joined))
 
 
-def bridge(y: Doubles, holes: Mask, shifts: Doubles | None, present: Mask, layout: Layout) -> None:
-    """Write estimates into the `holes` of `y`, which must lie inside segments."""
-    begin, end = runs(holes)
-    if len(begin):
-        fits = local_fit.fit_around((begin + end) // 2, y, shifts, present, layout)
-        samples = np.flatnonzero(holes)
-        positions = samples + (0.0 if shifts is None else shifts[samples])
-        y[samples] = fits.at(np.repeat(np.arange(len(begin)), end - begin), positions)
+def bridge(y: Doubles, samples: Indices, shifts: Doubles | None, present: Mask, layout: Layout) -> None:
+    """Write estimates into `y` at these ascending samples, which must lie inside segments."""
+    if len(samples):
+        starts_hole = np.diff(samples, prepend=-2) > 1
+        middles = (samples[starts_hole] + samples[np.roll(starts_hole, -1)] + 1) // 2
+        fits = local_fit.fit_around(middles, y, shifts, present, layout)
+        y[samples] = fits.at(np.cumsum(starts_hole) - 1, samples + (0.0 if shifts is None else shifts[samples]))
 
 
 def fillable(present: Mask, cuts: Mask, longest: int) -> tuple[Indices, Indices, Indices]:

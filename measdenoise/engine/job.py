@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from measdenoise.arraytypes import Doubles
-from measdenoise.engine.block import Block, context, process
+from measdenoise.engine.block import context, process
 from measdenoise.engine.inputs import Rows, Times
 from measdenoise.engine.noise.model import CELL
+from measdenoise.engine.preparation import Block
 from measdenoise.engine.threads import default_threads, run_all
 from measdenoise.errors import SettingsError
 from measdenoise.result import DIAGNOSTIC_STEP, Diagnostics, Flag, Result
@@ -50,16 +54,10 @@ class Job:
         arrays: dict[str, NDArray[Any]] = {name: np.empty((rows, last - first)) for name in ("values", *extras)}
         arrays["flags"] = np.empty((rows, last - first), np.uint8)
         arrays |= {name: np.empty((rows, len(samples))) for name in _DIAGNOSTICS}
-        spectra = self._spectra(rows)
-        behind, ahead = self.context
 
         def work(task: tuple[slice, int, int]) -> None:
             channels, a, b = task
-            low = max(a - a % CELL - behind, origin)
-            span = slice(low - origin, b + -b % CELL + ahead - origin)
-            known = None if spectra is None else spectra[channels]
-            block = Block(raw[channels, span], None if t is None else t[span], low, a, b, self.seconds, known)
-            for name, found in process(block, self.settings).items():
+            for name, found in process(self.block(raw, t, origin, channels, a, b), self.settings).items():
                 at = -(-a // DIAGNOSTIC_STEP) - entry if name in _DIAGNOSTICS else a - first
                 arrays[name][channels, at : at + found.shape[1]] = found
 
@@ -71,7 +69,17 @@ class Job:
             shaped |= {name: np.ma.array(shaped[name], mask=hidden.copy()) for name in ("values", *extras)}
         unit = "Hz" if self.seconds else "1/t" if self.timed else "1/sample"
         diagnostics = Diagnostics(samples, **{name: shaped[name] for name in _DIAGNOSTICS}, bandwidth_unit=unit)
-        return Result(shaped["values"], shaped.get("std"), shaped.get("derivative"), shaped["flags"], diagnostics, first)
+        return Result(
+            shaped["values"], shaped.get("std"), shaped.get("derivative"), shaped["flags"], diagnostics, first
+        )
+
+    def block(self, raw: Rows, t: Times | None, origin: int, channels: slice, first: int, last: int) -> Block:
+        """Samples `first` to `last` of some channels, with all the context that they need and `raw` has."""
+        behind, ahead = self.context
+        low = max(first - first % CELL - behind, origin)
+        span = slice(low - origin, last + -last % CELL + ahead - origin)
+        spectra = None if self._spectra is None else self._spectra[channels]
+        return Block(raw[channels, span], None if t is None else t[span], low, first, last, self.seconds, spectra)
 
     def _tasks(self, rows: int, first: int, last: int, available: int) -> list[tuple[slice, int, int]]:
         """Blocks of about equal size, as many for each thread."""
@@ -85,13 +93,14 @@ class Job:
         inner = {(first + k * (last - first) // pieces) // CELL * CELL for k in range(1, pieces)}
         edges = sorted({first, last} | {edge for edge in inner if edge > first})
         channels = [slice(k * rows // groups, (k + 1) * rows // groups) for k in range(groups)]
-        return [(group, a, b) for group in channels for a, b in zip(edges, edges[1:], strict=False)]
+        return [(group, a, b) for group in channels for a, b in pairwise(edges)]
 
     def _shaped(self, rows: NDArray[Any]) -> NDArray[Any]:
         return np.moveaxis(rows.reshape(*self.channels, rows.shape[1]), -1, self.axis)
 
-    def _spectra(self, rows: int) -> Doubles | None:
-        noise = self.settings.noise
+    @cached_property
+    def _spectra(self) -> Doubles | None:
+        noise, rows = self.settings.noise, math.prod(self.channels)
         if noise is None:
             return None
         spectra = np.array(noise.spectra if isinstance(noise, NoiseProfile) else [[float(noise) ** 2] * 2])

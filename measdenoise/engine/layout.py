@@ -38,6 +38,17 @@ class Layout:
         """The layout for a stage whose output is needed `reach` samples further out."""
         return replace(self, first=self.first - reach, last=self.last + reach)
 
+    def cropped(self, a: int, b: int) -> Layout:
+        """The layout of samples `a` to `b` of every row."""
+        row, begin = np.divmod(self.begin, self.length)
+        begin, end = (np.clip(x, a, b) - a + row * (b - a) for x in (begin, self.end - row * self.length))
+        kept = end > begin
+        return Layout(self.rows, b - a, self.origin + a, begin[kept], end[kept], self.first - a, self.last - a)
+
+    def cut_at(self, samples: Indices) -> Layout:
+        """Start a new segment at each of these samples, which must lie inside segments."""
+        return replace(self, begin=np.sort(np.append(self.begin, samples)), end=np.sort(np.append(self.end, samples)))
+
     def only(self, segments: Mask) -> Layout:
         return replace(self, begin=self.begin[segments], end=self.end[segments])
 

@@ -51,7 +51,9 @@ class Regridded:
 def trusted_shifts(y: Doubles, shifts: Doubles, present: Mask, layout: Layout) -> Doubles:
     """Drop the shifts where the samples are plainly even and only the timestamps jitter, as software stamps do."""
     span = 2 + shifts[2:] - shifts[:-2]
-    share = np.clip(np.divide(1 + shifts[1:-1] - shifts[:-2], span, out=np.full(len(span), 0.5), where=span > 1e-3), 0, 1)
+    share = np.clip(
+        np.divide(1 + shifts[1:-1] - shifts[:-2], span, out=np.full(len(span), 0.5), where=span > 1e-3), 0, 1
+    )
     middle = np.arange(1, len(y) - 1)
     usable = present[2:] & present[1:-1] & present[:-2] & layout.holds(middle - 1, middle + 2)
 
@@ -71,10 +73,14 @@ def regrid(y: Doubles, shifts: Doubles, present: Mask, layout: Layout) -> Regrid
     begin, end = layout.begin[segment], layout.end[segment]
     positions = moved + shifts[moved]
     # A grid point is taken from the fit around the sample that is nearest in time, so no fit is extrapolated.
-    near = np.clip(moved[:, None] + np.arange(-clock.LARGEST_SHIFT, clock.LARGEST_SHIFT + 1), begin[:, None], end[:, None] - 1)
+    near = np.clip(
+        moved[:, None] + np.arange(-clock.LARGEST_SHIFT, clock.LARGEST_SHIFT + 1), begin[:, None], end[:, None] - 1
+    )
     nearest = np.minimum(near[:, 0] + (near + shifts[near] < moved[:, None] - 0.5).sum(1), end - 1)
     wanted = np.concatenate([moved, nearest])
-    anchors, which = np.unique(np.clip(wanted - wanted % GROUP + GROUP // 2, np.tile(begin, 2), np.tile(end - 1, 2)), return_inverse=True)
+    anchors, which = np.unique(
+        np.clip(wanted - wanted % GROUP + GROUP // 2, np.tile(begin, 2), np.tile(end - 1, 2)), return_inverse=True
+    )
     fitted = local_fit.fit_around(anchors, y, shifts, present, layout).at(which, np.concatenate([positions, moved]))
 
     residual = np.zeros(len(y))

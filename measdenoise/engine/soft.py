@@ -17,10 +17,11 @@ def ramp(x: Floats, no: float | Floats, yes: float | Floats) -> Floats:
 
 
 def near_best(scores: Floats, reach: float) -> Floats:
-    """Weights that sum to 1 along the last axis: most for the lowest score, and exactly 0 from `reach` above it."""
-    weights = (scores.min(-1, keepdims=True) - scores) / reach + 1
+    """Weights that sum to 1 down each column: most for the lowest score, and exactly 0 from `reach` above it."""
+    weights = scores.min(0) - scores
+    weights += reach
     np.maximum(weights, 0, out=weights)
     weights *= weights
     weights *= weights
-    weights /= weights.sum(-1, keepdims=True)
+    weights *= 1 / weights.sum(0)
     return weights

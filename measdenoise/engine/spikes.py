@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from measdenoise.arraytypes import Doubles, Floats, Mask
+from measdenoise.arraytypes import Doubles, Floats, Indices
 from measdenoise.engine.layout import Layout, spread
 from measdenoise.engine.noise.context import running_median
 from measdenoise.engine.noise.model import SLOT
@@ -14,9 +14,9 @@ WIDTHS = (1, 2)
 AGREEMENT, SHARE_LEFT = 4, 0.08  # without the spike, curvature is within this many deviations, or this share of it
 
 
-def find_spikes(y: Doubles, curvature: Floats, rough: Doubles, layout: Layout) -> Mask:
+def find_spikes(y: Doubles, curvature: Floats, rough: Doubles, layout: Layout) -> Indices:
     """`curvature` holds the second differences of `y`, and `rough` their variance in each slot."""
-    spikes = np.zeros(len(y), bool)
+    spikes = []
     scale = np.sqrt(np.fmax(running_median(rough, SCALE_REACH), rough / 2)).ravel()
     limit = np.where(scale > 0, THRESHOLD / max(WIDTHS) * scale, np.inf)
     suspects = np.flatnonzero(np.abs(curvature).reshape(-1, SLOT) > limit[:, None])
@@ -32,5 +32,5 @@ def find_spikes(y: Doubles, curvature: Floats, rough: Doubles, layout: Layout) -
         deviation = scale[first // SLOT] / 2  # a lone spike enters the second difference twice over
         alone = np.abs(miss[:, ~inside]).max(1) < np.maximum(AGREEMENT * deviation / 1.5, SHARE_LEFT * height)
         found = first[(height > THRESHOLD * deviation) & alone]
-        spikes[spread(found, np.full(len(found), width))] = True
-    return spikes
+        spikes.append(spread(found, np.full(len(found), width)))
+    return np.unique(np.concatenate(spikes))

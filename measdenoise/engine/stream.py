@@ -108,13 +108,17 @@ class Stream:
             if count or t is not None or channels:
                 seconds = seconds_per_step(self.settings, self._rate, t is not None, own_unit or self._time_unit)
                 job = Job(self.settings, seconds, t is not None, channels, self._axis, self._threads)
-                self._nothing = job.run(rows, times, self._origin, self._origin, self._origin, np.ma.isMaskedArray(chunk))
+                self._nothing = job.run(
+                    rows, times, self._origin, self._origin, self._origin, np.ma.isMaskedArray(chunk)
+                )
                 self._job = job
         elif channels != job.channels:
             raise DataError(f"this chunk's channels have shape {channels}, but earlier ones had {job.channels}")
         elif job.timed != (t is not None):
             raise DataError("give timestamps with every chunk of a stream, or with none")
-        elif times is not None and ((own_unit or self._time_unit) != job.seconds or times.dtype.kind != self._times[0].dtype.kind):
+        elif times is not None and (
+            (own_unit or self._time_unit) != job.seconds or times.dtype.kind != self._times[0].dtype.kind
+        ):
             raise DataError("this chunk's timestamps differ in type or unit from earlier ones; keep to one")
         if count:
             self._masked |= isinstance(chunk, np.ma.MaskedArray)

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
 
@@ -32,13 +33,16 @@ class Windows:
 
     def cut(self, signal: Floats) -> Floats:
         """A copy of each window's samples (windows × n)."""
+        if all(map(self._end_to_end, self.groups)):
+            runs = [signal[self.starts[group.start] : self.starts[group.stop - 1] + self.n] for group in self.groups]
+            return np.concatenate(runs).reshape(-1, self.n)
         return _every_window(signal, self.n)[self.starts]
 
     def add(self, total: Floats, frames: Floats) -> None:
         """Add each row of `frames` to its place in `total`."""
         for group in self.groups:
             starts = self.starts[group]
-            if starts[-1] - starts[0] == self.n * (len(starts) - 1):
+            if self._end_to_end(group):
                 total[starts[0] : starts[-1] + self.n].reshape(-1, self.n)[...] += frames[group]
             else:
                 _every_window(total, self.n)[starts] += frames[group]
@@ -51,6 +55,25 @@ class Windows:
     def tapers(self, dtype: np.dtype[np.floating]) -> Floats:
         """Blending weights: a raised cosine, held at its peak towards a segment's end."""
         return _tapers(self.n, dtype)[self.kinds]
+
+    def expand(self, coefficients: Floats, vectors: Floats) -> Floats:
+        """The rows (coefficientsᵀ · vectorsᵀ) · tapers, with the taper folded into the product."""
+        frames = np.empty((len(self.starts), self.n), coefficients.dtype)
+        bounds = np.searchsorted(self.kinds, [INNER, AT_START, AT_END, AT_END + 1]).tolist()
+        for taper, (a, b) in zip(_tapers(self.n, frames.dtype), pairwise(bounds), strict=True):
+            if b > a:
+                np.dot(coefficients[:, a:b].T, vectors.T * taper, out=frames[a:b])
+        return frames
+
+    def faded(self, frames: Floats) -> Floats:
+        """Divide, in place, the outer half of windows at a segment's end by the raised cosine."""
+        outer = slice(np.searchsorted(self.kinds, AT_START), None)
+        tapers = _tapers(self.n, frames.dtype)
+        frames[outer] *= tapers[self.kinds[outer]] / tapers[INNER]
+        return frames
+
+    def _end_to_end(self, group: slice) -> bool:
+        return bool(self.starts[group.stop - 1] - self.starts[group.start] == self.n * (group.stop - group.start - 1))
 
 
 def tile(layout: Layout, n: int, overlap: int) -> Iterator[Windows]:
@@ -76,18 +99,24 @@ def tile(layout: Layout, n: int, overlap: int) -> Iterator[Windows]:
         yield Windows(n, starts[a:b], kinds[a:b], tuple(map(slice, cuts, cuts[1:])))
 
 
-def tile_all(layout: Layout, n: int, overlap: int) -> Iterator[Windows]:
-    """As `tile`, but a segment shorter than `n` gets windows that it can hold."""
+def tile_all(layout: Layout, n: int, overlap: int, shortest: int = 1) -> Iterator[Windows]:
+    """As `tile`, but a segment shorter than `n` gets windows that it can hold, down to `shortest`."""
     lengths = np.minimum(layout.end - layout.begin, n)
     # Rounding down to three binary digits keeps the number of different bases small.
     coarseness = np.maximum(np.frexp(lengths)[1] - 3, 0)
     lengths = np.where(lengths == n, n, lengths >> coarseness << coarseness)
-    for length in np.unique(lengths).tolist():
+    for length in np.unique(lengths[lengths >= shortest]).tolist():
         yield from tile(layout.only(lengths == length), length, overlap)
 
 
 def hann(n: int) -> Doubles:
     return np.sin(np.pi * (np.arange(n) + 0.5) / n) ** 2
+
+
+def trend_remover(taper: Doubles) -> tuple[Doubles, Doubles]:
+    """Matrices A and B such that frames·taper − (frames·A)·B is the tapered frames without their straight line."""
+    line = np.linalg.qr(np.vander(np.linspace(-1, 1, len(taper)), 2) * taper[:, None]).Q
+    return line * taper[:, None], line.T.copy()
 
 
 @lru_cache(256)

@@ -30,7 +30,5 @@ def leave_one_out(z: Floats, outside: Floats, vectors: Floats, removed: Floats) 
     """Σᵢ((y − Ay)ᵢ / (1 − Aᵢᵢ))², where `outside` is the part of each sample that no mode spans."""
     squared = vectors**2
     unspanned = 0 if len(vectors) == vectors.shape[1] else np.maximum(1 - squared.sum(1), 0)
-    scores = [
-        (((outside + (z * share) @ vectors.T) / (unspanned + squared @ share)) ** 2).sum(1) for share in removed
-    ]
+    scores = [(((outside + (z * share) @ vectors.T) / (unspanned + squared @ share)) ** 2).sum(1) for share in removed]
     return np.stack(scores, axis=1)

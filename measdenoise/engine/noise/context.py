@@ -17,7 +17,9 @@ def neighbourhoods(series: Floats, behind: int, ahead: int, step: int = 1) -> Fl
     padded = np.full((*series.shape[:-1], behind + count + ahead), np.nan, series.dtype)
     padded[..., behind : behind + count] = series
     shape = (*series.shape[:-1], -(-count // step), behind + ahead)
-    return np.ndarray(shape, padded.dtype, padded, strides=(*padded.strides[:-1], step * padded.itemsize, padded.itemsize))
+    return np.ndarray(
+        shape, padded.dtype, padded, strides=(*padded.strides[:-1], step * padded.itemsize, padded.itemsize)
+    )
 
 
 def cell_contexts(series: Floats, samples: float) -> Floats:

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from measdenoise.arraytypes import Doubles, Floats
+from measdenoise.arraytypes import Doubles, Floats, Mask
 from measdenoise.engine.layout import Layout
 from measdenoise.engine.noise import context, dependence, level
-from measdenoise.engine.noise.context import cell_contexts, per_slot, running_median
+from measdenoise.engine.noise.context import cell_contexts, neighbourhoods, per_slot, running_median
 from measdenoise.engine.noise.floor import noise_floor
 from measdenoise.engine.noise.model import CELL, SLOT, Noise
 from measdenoise.engine.noise.quantisation import quantisation_variance
@@ -16,6 +16,7 @@ from measdenoise.engine.noise.spectrum import FRAME, HOP, steady_spectrum
 from measdenoise.engine.soft import TINY
 
 ROUGHNESS_MARGIN = 1.35  # allows for the median's own scatter, and for noise with heavy tails
+MOST_BRIDGED = 0.6
 QUIETEST_BAND = 1e-2  # of the loudest: leakage from loud bands hides anything lower from a short window
 
 _CURVATURE_RESPONSE = difference_response(2)
@@ -27,8 +28,8 @@ def context_for(reach: int) -> tuple[int, int]:
     return (cells + 1) * CELL + context.BEHIND + FRAME, cells * CELL + context.AHEAD + FRAME
 
 
-def estimate_noise(y: Floats, layout: Layout, curvature: Floats, rough: Doubles) -> Noise:
-    """`curvature` holds the second differences of `y`, and `rough` their `roughness`."""
+def estimate_noise(y: Floats, layout: Layout, curvature: Floats, rough: Doubles, bridged: Mask) -> Noise:
+    """`curvature` holds the second differences of `y`, and `rough` their `roughness`. `bridged` marks estimates."""
     layout = replace(layout, first=0, last=layout.length)
     rows, slots = rough.shape
     values = np.where(np.isnan(rough), np.nan, (y.reshape(-1, SLOT) @ np.full(SLOT, 1 / SLOT)).reshape(rows, slots))
@@ -36,17 +37,29 @@ def estimate_noise(y: Floats, layout: Layout, curvature: Floats, rough: Doubles)
     unknown = np.isnan(steady.power[..., :1])
     floor = noise_floor(np.where(unknown, 1, steady.power), steady.error, _variance(values, steady.frames))
     mean = floor.power.mean(-1)
-    variance = per_slot(np.where(unknown[..., 0], 0, mean * floor.believed), HOP, slots // 2)
-    variance = np.repeat(variance * level.relative_level(steady.frames, floor.power, floor.touching), HOP // SLOT, axis=1)
+    variance = per_slot(np.where(unknown[..., 0], 0, mean), HOP, slots // 2)
+    variance = np.repeat(
+        variance * level.relative_level(steady.frames, floor.power, floor.touching), HOP // SLOT, axis=1
+    )
 
     # Dense steps and pulses raise every frame's spectrum, but not the median difference.
     spectrum = floor.power / mean[..., None]
-    ceiling = running_median(rough, level.REACH // SLOT) / per_slot((spectrum @ _CURVATURE_RESPONSE)[..., 0], SLOT, slots)
+    ceiling = running_median(rough, level.REACH // SLOT) / per_slot(
+        (spectrum @ _CURVATURE_RESPONSE)[..., 0], SLOT, slots
+    )
     variance = np.fmin(variance, ROUGHNESS_MARGIN * ceiling)
 
     finest = roughness(difference(curvature, dependence.ORDER - 2), dependence.ORDER, layout, MIDDLE)
     variance = variance * dependence.dependence_on_signal(values, finest)
-    return Noise(np.maximum(variance, quantisation_variance(y, rows)), tempered(spectrum))
+    if bridged.any():
+        # Estimates carry no noise of their own but share their neighbours', so a fit meets more than the frames show.
+        missing = neighbourhoods(
+            bridged.reshape(rows, slots, SLOT).mean(-1), level.REACH // SLOT, level.REACH // SLOT + 1
+        )
+        variance /= (1 - np.minimum(np.nanmean(missing, -1), MOST_BRIDGED)) ** 2
+    least = quantisation_variance(y, rows)
+    believed = variance * per_slot(floor.believed, SLOT, slots)
+    return Noise(np.maximum(believed, least), tempered(spectrum), np.maximum(variance, least))
 
 
 def tempered(spectrum: Doubles) -> Doubles:

@@ -63,7 +63,7 @@ def noise_floor(power: Doubles, error: Doubles, variance: Floats) -> Floor:
     doubt = np.maximum(np.maximum(white, resonant), _stands_on_another(heights, belief))
     belief *= np.maximum(minor, 1 - doubt)
     floor = (belief[..., None] * np.maximum(_outwards(envelope + error / 2, heights), 0)).max(-2)
-    touching = ramp((smooth - floor) / np.clip(error, 0.1, 0.2), 2.5, 1.5)
+    touching = ramp((smooth - floor) / np.maximum(np.clip(error, 0.1, 0.2), 0.7 * error), 2.5, 1.5)
     touching[..., 0] = 0
     # A spectrum that only touches its floor between resonances probably lies above the noise even there.
     support = touching.sum(-1) - SKIRT_BANDS * (resonant * (1 - minor))[..., 0]

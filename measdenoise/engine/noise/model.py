@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -16,32 +17,46 @@ BAND_CENTRES = np.pi * (np.arange(BANDS) + 0.5) / BANDS  # radians per sample
 
 @dataclass(frozen=True)
 class Noise:
-    """`variance` (rows × slots), and `spectrum` (rows × cells × bands), whose mean over the bands is 1."""
+    """Attributes:
+    variance: What the fits may remove (rows × slots).
+    spectrum: Its share in each band, with a mean of 1 (rows × cells × bands).
+    plausible: What may be there, which is more where the estimate is in doubt (rows × slots).
+    """
 
     variance: Doubles
     spectrum: Doubles
-
-    def at(self, samples: Indices) -> Doubles:
-        """The variance at flat positions."""
-        return self.variance.ravel()[samples // SLOT]
+    plausible: Doubles
 
     def over(self, starts: Indices, n: int) -> Doubles:
-        """The mean variance in each window."""
-        if n <= SLOT:
-            return self.at(starts + n // 2)
-        return np.asarray(self.at(starts[:, None] + np.arange(SLOT // 2, n, SLOT)).mean(1))
+        """The mean variance in the middle half of each window, where its blending weight lies."""
+        if n <= 2 * SLOT:
+            return self.variance.ravel()[(starts + n // 2) // SLOT]
+        slots = (starts + np.arange(n // 4 + SLOT // 2, 3 * n // 4, SLOT)[:, None]) // SLOT
+        return np.asarray(self.variance.ravel()[slots].mean(0))
+
+    def plausible_at(self, samples: Indices) -> Doubles:
+        return self.plausible.ravel()[samples // SLOT]
 
     def cell_of(self, samples: Indices) -> Indices:
         """The flat cell number of flat positions."""
-        row, position = np.divmod(samples, self.variance.shape[1] * SLOT)
-        return row * self.spectrum.shape[1] + position // CELL
+        return self._cell_of_slot[samples // SLOT]
 
     def seen_through(self, response: Floats) -> Floats:
         """For each flat cell, the share of the variance that passes each filter (`response`: bands × filters)."""
         return self.spectrum.reshape(-1, BANDS).astype(response.dtype) @ response
 
     def scaled(self, factor: float | Floats) -> Noise:
-        return Noise(self.variance * factor, self.spectrum)
+        return Noise(self.variance * factor, self.spectrum, self.plausible * factor)
+
+    def cropped(self, a: int, b: int) -> Noise:
+        """The model for samples `a` to `b` of every row; `a` starts a cell."""
+        slots, cells = slice(a // SLOT, b // SLOT), slice(a // CELL, -(-b // CELL))
+        return Noise(self.variance[:, slots].copy(), self.spectrum[:, cells].copy(), self.plausible[:, slots].copy())
+
+    @cached_property
+    def _cell_of_slot(self) -> Indices:
+        rows, cells, _ = self.spectrum.shape
+        return (cells * np.arange(rows)[:, None] + np.arange(self.variance.shape[1]) // (CELL // SLOT)).ravel()
 
 
 def band_response(filters: Floats) -> Doubles:

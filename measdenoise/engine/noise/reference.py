@@ -3,12 +3,12 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from measdenoise.arraytypes import Doubles
 from measdenoise.engine.inputs import as_rows
+from measdenoise.engine.layout import Layout, runs
 from measdenoise.engine.noise.estimate import tempered
 from measdenoise.engine.noise.model import BANDS, CELL, SLOT, Noise
 from measdenoise.engine.noise.spectrum import FRAME, frame_power
-from measdenoise.arraytypes import Doubles
-from measdenoise.engine.layout import Layout, runs
 from measdenoise.engine.windows import tile_all
 from measdenoise.errors import DataError
 from measdenoise.settings import NoiseProfile
@@ -31,7 +31,7 @@ def known_noise(spectra: Doubles, layout: Layout) -> Noise:
     cumulative = np.pad(np.cumsum(spectra, axis=1), ((0, 0), (1, 0))) * BANDS / spectra.shape[1]
     bands = np.diff([np.interp(np.linspace(0, 1, BANDS + 1), edges, row) for row in cumulative])
     variance = np.repeat(bands.mean(1, keepdims=True), layout.length // SLOT, axis=1)
-    return Noise(variance, np.repeat(tempered(bands)[:, None], -(-layout.length // CELL), axis=1))
+    return Noise(variance, np.repeat(tempered(bands)[:, None], -(-layout.length // CELL), axis=1), variance)
 
 
 def _spectrum(y: Doubles) -> Doubles:

@@ -13,13 +13,14 @@ from measdenoise.engine.layout import Layout
 from measdenoise.engine.noise.context import cell_contexts, quantile
 from measdenoise.engine.noise.model import BANDS
 from measdenoise.engine.soft import TINY, ramp
-from measdenoise.engine.windows import INNER, Windows, hann, tile, tile_all
+from measdenoise.engine.windows import INNER, Windows, hann, tile, tile_all, trend_remover
 
 # Short frames find the quiet time between transients; long ones find the quiet frequencies between lines.
 FRAME = 128
 HOP = FRAME // 2
 LONG_FRAME = 1024
 SHORTEST_FRAME = 8
+TREND_COEFFICIENTS = 4
 READING = FRAME // BANDS  # cosine coefficients in one reading of a band's power
 
 # For Gaussian noise, a reading divided by its mean has these properties (checked in the tests).
@@ -45,7 +46,7 @@ def steady_spectrum(y: Floats, layout: Layout) -> SteadySpectrum:
     count = layout.length // HOP
     frames = np.full((layout.rows * count, BANDS), np.nan)
     samples = np.full(layout.rows * count, np.nan)
-    for windows in tile_all(layout.only(layout.end - layout.begin >= SHORTEST_FRAME), FRAME, 2):
+    for windows in tile_all(layout, FRAME, 2, SHORTEST_FRAME):
         entry = (windows.starts + windows.n // 2 - 1) // HOP
         frames[entry] = frame_power(y, windows, FRAME)
         samples[entry] = min(windows.n, HOP)
@@ -63,7 +64,9 @@ def _without_lines(power: Doubles, error: Doubles, y: Floats, layout: Layout) ->
     for windows in tile(layout, LONG_FRAME, 1):
         inner = windows.kinds == INNER
         row, position = np.divmod(windows.starts[inner], layout.length)
-        readings[row, :, position // LONG_FRAME] = frame_power(y, windows, LONG_FRAME)[inner].reshape(-1, BANDS, per_frame)
+        readings[row, :, position // LONG_FRAME] = frame_power(y, windows, LONG_FRAME)[inner].reshape(
+            -1, BANDS, per_frame
+        )
     fine, found = _steady(cell_contexts(readings.reshape(layout.rows, BANDS, -1), FRAME))
     fine = fine[:, : power.shape[1]]
     doubt = np.hypot(error, READING_ERROR / np.sqrt(np.maximum(found[:, : power.shape[1]], 1)))
@@ -83,6 +86,9 @@ def frame_power(y: Floats, windows: Windows, size: int) -> Floats:
     coefficients *= coefficients
     power = (coefficients.reshape(-1, READING) @ np.full(READING, 0.5 / READING)).reshape(len(frames), -1)
     power[~line.any(1)] = np.nan
+    if windows.n < size:  # the trend takes more of a short frame's lowest bands with it
+        lowest = TREND_COEFFICIENTS * BANDS // windows.n
+        power[:, :lowest] = power[:, lowest, None]
     return np.asarray(power)
 
 
@@ -91,8 +97,7 @@ def _analysis(n: int) -> tuple[Doubles, Doubles, Doubles]:
     """A sine-cubed taper, whose leakage falls by 24 dB an octave, and the matrices that take out a straight line."""
     taper = hann(n) ** 1.5
     taper /= np.linalg.norm(taper)
-    tapered_trend = np.linalg.qr(np.vander(np.linspace(-1, 1, n), 2) * taper[:, None]).Q
-    return taper, tapered_trend * taper[:, None], tapered_trend.T.copy()
+    return taper, *trend_remover(taper)
 
 
 def _steady(contexts: Floats) -> tuple[Doubles, Doubles]:

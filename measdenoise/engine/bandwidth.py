@@ -1,0 +1,28 @@
+"""A limit on bandwidth: the modes of the denoised signal that lie above it are dropped."""
+
+import numpy as np
+from scipy import fft
+
+from measdenoise.arraytypes import Doubles
+from measdenoise.engine.bases import widest_modes
+from measdenoise.engine.blend import Blend
+from measdenoise.engine.cycles import tile_cycles
+from measdenoise.engine.layout import Layout
+from measdenoise.engine.soft import ramp
+
+OVERLAP = 4
+PASSED = 0.7  # of the limit; from here modes fade out, since an abrupt edge would ring
+TREND_MODES = 4  # cosines alone would level off at a record's ends
+
+
+def limit_bandwidth(values: Doubles, layout: Layout, limit: Doubles) -> Doubles:
+    """`limit` is in cycles per sample along a row. Above half the sample rate it has nothing to remove."""
+    blend = Blend(layout.size)
+    for windows, frequency in tile_cycles(layout, np.where(limit < 0.5, limit, np.nan), OVERLAP):
+        frames = windows.cut(values)
+        frames -= frames[:, :1].copy()
+        trend = widest_modes(windows.n, TREND_MODES if frequency.min() * windows.n > TREND_MODES else 2)
+        z = fft.dct(frames - frames @ trend @ trend.T)
+        z *= np.sin(np.pi / 2 * ramp(np.arange(windows.n) / (2 * windows.n * frequency[:, None]), PASSED, 1)) ** 2
+        blend.add(windows, fft.idct(z))
+    return values - blend.removed()

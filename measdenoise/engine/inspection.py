@@ -1,0 +1,99 @@
+"""The evidence behind the result at one sample: the noise spectrum there, and the curves from which λ was chosen."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from measdenoise.arraytypes import Doubles
+from measdenoise.engine import gcv
+from measdenoise.engine.gcv_candidates import candidates
+from measdenoise.engine.inputs import as_rows, as_times
+from measdenoise.engine.job import Job, check_options, seconds_per_step
+from measdenoise.engine.noise.model import BAND_CENTRES, BANDS
+from measdenoise.engine.preparation import prepare
+from measdenoise.engine.windows import tile_all
+from measdenoise.errors import DataError
+from measdenoise.settings import Settings, check_number
+
+
+@dataclass(frozen=True)
+class Curve:
+    """The criterion for one basis width, as a mean squared error in the data's unit, at each λ."""
+
+    width: float
+    lams: Doubles
+    scores: Doubles
+
+
+@dataclass(frozen=True)
+class Inspection:
+    """Attributes:
+    noise_frequencies: In cycles per sample.
+    noise_power: The noise model at those frequencies. White noise of variance v has v everywhere.
+    window: The sample numbers of the "gcv" window around the sample.
+    curves: One for each basis width.
+    lam, width: The candidate with the most weight in that window.
+    centres: That network's centres, as sample numbers.
+    """
+
+    noise_frequencies: Doubles
+    noise_power: Doubles
+    window: range
+    curves: tuple[Curve, ...]
+    lam: float
+    width: float
+    centres: Doubles
+
+
+def inspect(
+    y: ArrayLike,
+    at: int,
+    t: ArrayLike | None = None,
+    rate: float | None = None,
+    *,
+    time_unit: float | None = None,
+    start: int = 0,
+    **settings: Any,
+) -> Inspection:
+    """Show how sample `at` of one channel is judged. `start` is the sample number of `y[0]`; the rest is as for `denoise`.
+
+    The window and its curves are those of the "gcv" method, whichever method is set.
+    """
+    chosen = Settings(**settings)
+    check_options(rate, time_unit, 1)
+    rows, channels = as_rows(y, -1)
+    if channels:
+        raise DataError(f"inspect takes one channel, but the samples have shape {np.shape(y)}")
+    check_number("at", at, start, start + rows.shape[1] - 1, whole=True)
+    times, own_unit = (None, None) if t is None else as_times(t, rows.shape[1])
+    job = Job(chosen, seconds_per_step(chosen, rate, t is not None, own_unit or time_unit), t is not None, (), -1, 1)
+    ready = prepare(job.block(rows, times, start, slice(0, 1), at, at + 1), chosen)
+    layout, noise, scale = ready.layout, ready.noise.scaled(chosen.smoothing), float(ready.scale[0, 0])
+    windows = next(tile_all(layout, gcv.reach(chosen), gcv.OVERLAP), None)
+    if windows is None:
+        raise DataError(f"sample {at} lies in a long hole, where nothing is fitted")
+
+    n = windows.n
+    nearest = windows.starts[[np.abs(windows.starts + n // 2 - layout.first).argmin()]]
+    frames = ready.y[None, nearest[0] : nearest[0] + n].copy()
+    unit = gcv.to_noise_units(frames, noise.over(nearest, n))[0]
+    fits = gcv.fit_windows(frames, noise, noise.cell_of(nearest + n // 2), chosen)
+    families = candidates(n, chosen, frames.dtype).families
+    scores = fits.criterion[:, 0] * (unit.item() * scale) ** 2 / n
+    best = int(fits.weights[:, 0].argmax())
+    winner = next(family for family in families if best < family.rows.stop)
+    first = layout.origin + int(nearest[0])
+    spectrum = noise.spectrum.reshape(-1, BANDS)[noise.cell_of(np.array(layout.first))]
+    return Inspection(
+        BAND_CENTRES / (2 * np.pi),
+        spectrum * ready.noise.plausible_at(np.array(layout.first)) * scale * scale,
+        range(first, first + n),
+        tuple(Curve(family.network.width, family.lams.copy(), scores[family.rows]) for family in families),
+        float(winner.lams[best - winner.rows.start]),
+        winner.network.width,
+        first + (n - 1) / 2 + winner.network.centres,
+    )
