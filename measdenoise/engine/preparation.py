@@ -8,7 +8,7 @@ import numpy as np
 
 from measdenoise.arraytypes import Doubles, Indices, Mask
 from measdenoise.engine import clipping, clock, cycles, holes, hum, regrid, spikes
-from measdenoise.engine.adaptive.method import ALIGNMENT
+from measdenoise.engine.adaptive.method import row_length
 from measdenoise.engine.inputs import NOT_A_TIME, Rows, Times
 from measdenoise.engine.layout import Layout
 from measdenoise.engine.noise.estimate import estimate_noise
@@ -117,7 +117,7 @@ def _working_copy(block: Block) -> tuple[Doubles, Mask, Doubles]:
     """Doubles near 1 in size with 0 for missing samples, padded to start a cell; which are present; each row's scale."""
     rows, count = block.raw.shape
     lead = block.origin % CELL
-    y = np.empty((rows, -(-(lead + count) // ALIGNMENT) * ALIGNMENT))
+    y = np.empty((rows, row_length(lead + count)))
     y[:, :lead] = y[:, lead + count :] = np.nan
     y[:, lead : lead + count] = block.raw
     present = np.isfinite(y)

@@ -16,11 +16,10 @@ def ramp(x: Floats, no: float | Floats, yes: float | Floats) -> Floats:
     return np.minimum(np.maximum((x - no) / (yes - no), 0), 1)
 
 
-def near_best(scores: Floats, reach: float) -> Floats:
+def near_best(scores: Floats, reach: float | Floats) -> Floats:
     """Weights that sum to 1 down each column: most for the lowest score, and exactly 0 from `reach` above it."""
-    weights = scores.min(0) - scores
-    weights += reach
-    np.maximum(weights, 0, out=weights)
+    weights = (scores.min(0) + reach) - scores
+    np.clip(weights, 0, np.inf, out=weights)
     weights *= weights
     weights *= weights
     weights *= 1 / weights.sum(0)

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import pairwise
+from itertools import accumulate
 
 import numpy as np
 
@@ -56,42 +56,42 @@ class Windows:
         """Blending weights: a raised cosine, held at its peak towards a segment's end."""
         return _tapers(self.n, dtype)[self.kinds]
 
-    def expand(self, coefficients: Floats, vectors: Floats) -> Floats:
-        """The rows (coefficientsᵀ · vectorsᵀ) · tapers, with the taper folded into the product."""
-        frames = np.empty((len(self.starts), self.n), coefficients.dtype)
-        bounds = np.searchsorted(self.kinds, [INNER, AT_START, AT_END, AT_END + 1]).tolist()
-        for taper, (a, b) in zip(_tapers(self.n, frames.dtype), pairwise(bounds), strict=True):
-            if b > a:
-                np.dot(coefficients[:, a:b].T, vectors.T * taper, out=frames[a:b])
-        return frames
+    @property
+    def valid(self) -> Mask:
+        return np.ones(len(self.starts), bool)
 
-    def faded(self, frames: Floats) -> Floats:
-        """Divide, in place, the outer half of windows at a segment's end by the raised cosine."""
-        outer = slice(np.searchsorted(self.kinds, AT_START), None)
-        tapers = _tapers(self.n, frames.dtype)
-        frames[outer] *= tapers[self.kinds[outer]] / tapers[INNER]
-        return frames
+    def project(self, signal: Floats, vectors: Floats) -> Floats:
+        """Each window's projection on each vector (vectors × windows)."""
+        return vectors.T @ self.cut(signal).T
+
+    def add_tapered(self, total: Floats, coefficients: Floats, vectors: Floats, fading: bool = False) -> None:
+        """Add the tapered sums of `vectors` that the columns of `coefficients` give. `fading` tapers every end."""
+        frames = np.dot(coefficients.T, vectors.T)
+        frames *= _tapers(self.n, frames.dtype)[INNER] if fading else self.tapers(frames.dtype)
+        self.add(total, frames)
 
     def _end_to_end(self, group: slice) -> bool:
         return bool(self.starts[group.stop - 1] - self.starts[group.start] == self.n * (group.stop - group.start - 1))
 
 
 def tile(layout: Layout, n: int, overlap: int) -> Iterator[Windows]:
-    """Batches of the windows that touch the wanted samples, `overlap` deep, in every segment that can hold one."""
+    """Batches of the windows that touch the wanted samples, `overlap` deep, in every segment that can hold one.
+
+    An overlap of 0 gives only the windows at the segments' ends.
+    """
     layout = layout.only(layout.end - layout.begin >= n)
-    hop = -(-n // overlap)
     row = layout.begin - layout.begin % layout.length
     low = np.maximum(layout.begin, row + layout.first - n + 1)
     high = np.minimum(layout.end - n, row + layout.last - 1)
-    period = hop * overlap
-    first = low + (np.arange(overlap)[:, None] * hop - (low - row + layout.origin)) % period
-    counts = np.maximum((high - first) // period + 1, 0)
-    at_start = layout.begin[(low == layout.begin) & (low <= high)]
-    at_end = high[(high == layout.end - n) & (low <= high)]
-    starts = np.concatenate([spread(first.ravel(), counts.ravel(), period), at_start, at_end])
-    sizes = [*counts.sum(1).tolist(), len(at_start), len(at_end)]
+    layers = []
+    for layer in range(overlap):
+        hop = -(-n // overlap)
+        first = low + (layer * hop - (low - row + layout.origin)) % (hop * overlap)
+        layers.append(spread(first, np.maximum((high - first) // (hop * overlap) + 1, 0), hop * overlap))
+    layers += [low[(low == layout.begin) & (low <= high)], high[(high == layout.end - n) & (low <= high)]]
+    starts, sizes = np.concatenate(layers), [len(layer) for layer in layers]
     kinds = np.repeat([INNER] * overlap + [AT_START, AT_END], sizes)
-    bounds = np.cumsum([0, *sizes]).tolist()
+    bounds = [0, *accumulate(sizes)]
     batches = -(-len(starts) * n // BATCH)
     for batch in range(batches):
         a, b = batch * len(starts) // batches, (batch + 1) * len(starts) // batches
@@ -105,10 +105,11 @@ def tile_all(layout: Layout, n: int, overlap: int, shortest: int = 1) -> Iterato
     # Rounding down to three binary digits keeps the number of different bases small.
     coarseness = np.maximum(np.frexp(lengths)[1] - 3, 0)
     lengths = np.where(lengths == n, n, lengths >> coarseness << coarseness)
-    for length in np.unique(lengths[lengths >= shortest]).tolist():
+    for length in sorted(set(lengths[lengths >= shortest].tolist())):
         yield from tile(layout.only(lengths == length), length, overlap)
 
 
+@lru_cache(256)
 def hann(n: int) -> Doubles:
     return np.sin(np.pi * (np.arange(n) + 0.5) / n) ** 2
 

@@ -87,7 +87,7 @@ def test_quiet_stretch_option(command):
         ("run cut.h5", "truncated"),
         ("run bare.h5", "no channel to denoise"),
         ("run in.h5 -c z", "no channel named 'z'"),
-        ("run in.h5 cut.h5 --smoothing 99", "smoothing=99.0 must be"),
+        ("run in.h5 cut.h5 --smoothing 999", "smoothing=999.0 must be"),
         ("run in.h5 cut.h5 -o out.h5", "a folder that exists"),
         ("run in.h5 in.hdf5", "would both be written"),
     ],

@@ -32,18 +32,18 @@ class Referee:
 
     rows: int
     inverse_variance: Floats
-    dof_unit: Floats
+    charge: Floats
 
     @classmethod
     def of(cls, noise: Noise) -> Referee:
         rows, slots = noise.variance.shape
         low = np.repeat(noise.spectrum[..., :4].mean(-1), CELL // SLOT, axis=1)[:, :slots]
-        return cls(rows, *(np.repeat((1 / each).astype(np.float32), SLOT) for each in (noise.variance * low, low)))
+        return cls(rows, *(np.repeat((1 / each).astype(np.float32), SLOT) for each in (noise.variance * low, low / CHARGE)))
 
     def challenge(self, holder: Estimate, challenger: Estimate, neighbourhood: int, head_start: float) -> None:
         """Move `holder` towards `challenger`, which is used up. `head_start` comes off the challenger's price."""
         change, extra_dof, distance, price = self._compare(holder, challenger)
-        price += CHARGE * self.dof_unit * extra_dof
+        price += np.multiply(self.charge, extra_dof, out=challenger.dof if holder.variance is None else None)
         temperature = TEMPERATURE * (1 + SOFTENING * np.sqrt(self._around(distance, neighbourhood)))
         share = _logistic((head_start - self._around(price, neighbourhood)) / temperature)
         self._hand_over(holder, challenger, change, extra_dof, self._vetoed(share, price, neighbourhood))
@@ -51,7 +51,7 @@ class Referee:
     def stack(self, holder: Estimate, wiener: Estimate, neighbourhood: int) -> None:
         """Mix in the Wiener fit. Risk is a parabola in the share, so its minimum lies where this puts it."""
         change, extra_dof, distance, price = self._compare(holder, wiener)
-        price += self.dof_unit * (WIENER_CHARGE * extra_dof + (WIENER_CHARGE - RIVAL_CHARGE) * holder.dof)
+        price += self.charge / CHARGE * (WIENER_CHARGE * extra_dof + (WIENER_CHARGE - RIVAL_CHARGE) * holder.dof)
         slope = self._around(price, neighbourhood) / (2 * self._around(distance, neighbourhood) + 2 * TEMPERATURE)
         share = np.clip(WIENER_PRIOR_SHARE - slope, 0, 1)
         self._hand_over(holder, wiener, change, extra_dof, self._vetoed(share, price, neighbourhood))
@@ -73,7 +73,7 @@ class Referee:
     ) -> None:
         if holder.variance is not None and challenger.variance is not None:
             # A mixture's variance includes the disagreement between its parts, which stands in for their bias.
-            disagreement = (1 - share) * change**2 * self.inverse_variance / self.dof_unit
+            disagreement = (1 - share) * change**2 * self.inverse_variance * CHARGE / self.charge
             holder.variance += share * (challenger.covered * (challenger.variance - holder.variance) + disagreement)
         holder.removed += np.multiply(share, change, out=change)
         holder.dof += np.multiply(share, extra_dof, out=extra_dof)

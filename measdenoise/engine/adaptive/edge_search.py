@@ -11,7 +11,7 @@ from measdenoise.engine.noise.model import SLOT, Noise, band_response
 # Filters on sums of `stride` samples. Both are blind to a straight line.
 STEP = np.repeat([1.0, -3, 3, -1], 2)
 CORNER = np.repeat([1.0, -1, -1, 1], 4)
-THRESHOLD = 3.5  # standard deviations; low, since the full test follows
+THRESHOLD = 3.7  # standard deviations; low, since the full test follows
 # An edge stands out from the response on at least one side by this factor. An oscillation's peaks reach only π/2.
 ISOLATION = 2.7
 NEAREST, FARTHEST = 5, 16  # strides that make up a side

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
+from scipy import special
 
 from measdenoise.arraytypes import Doubles, Mask
 from measdenoise.engine.bases import widest_modes
@@ -15,7 +15,7 @@ from measdenoise.engine.noise.model import band_response
 SMOOTH_MODES = 14  # for the rival explanation, that there is no edge
 BACKGROUNDS = 3  # an edge stands on a constant, a line or a parabola
 RISE_TIMES = 0.5 * 2 ** (np.arange(14) / 2)  # samples
-SLOWEST_RISE = 1 / 16  # of the window; anything slower is smooth
+FASTEST_RISE, SLOWEST_RISE = 1 / 400, 1 / 16  # of the window; anything slower is smooth
 LEEWAY = 1 / 12  # of the window: how far from its middle the edge may lie
 
 
@@ -23,64 +23,62 @@ LEEWAY = 1 / 12  # of the window: how far from its middle the edge may lie
 class Shapes:
     """Every shape at every position, for windows of one length. The last axis counts them.
 
-    Each comes with its integral, a corner, so that the slope may change at an edge. `directions` are the two, made
-    orthonormal to each background and to each other (samples × 2 × backgrounds × shapes), and `to_heights` turns
-    projections on them back into multiples of `edges` and `corners`.
+    Attributes:
+        smooth: The modes of the background, and of the rival explanation.
+        units: Each edge, and its integral: a corner, so that the slope may change there too (samples × 2 × shapes).
+        along: Their projections on the background's modes (modes × 2 × shapes).
+        edge_size, overlap, corner_size: The two without each background, made orthogonal (backgrounds × shapes).
+        spacings: Between positions of the same shape.
+        response: The `band_response` of a sharp step and of the trend.
     """
 
     x: Doubles
     smooth: Doubles
-    edges: Doubles
-    corners: Doubles
-    directions: Doubles
-    to_heights: tuple[Doubles, Doubles, Doubles]
+    units: Doubles
+    along: Doubles
+    edge_size: Doubles
+    overlap: Doubles
+    corner_size: Doubles
     positions: Doubles
     rise_times: Doubles
-    spacings: Doubles  # between positions of the same shape
+    spacings: Doubles
     is_corner: Mask
-    response: Doubles  # `band_response` of a sharp step and of the trend
+    response: Doubles
 
 
 @lru_cache(8)
-def shapes(n: int) -> Shapes:
+def shapes(n: int, coarse: bool) -> Shapes:
+    """The `coarse` set has few rise times and positions: enough to tell whether the full one is worth trying."""
     x = np.arange(n) - (n - 1) / 2
-    kinds = [("step", 0.0, 1.0), ("corner", 0.0, max(1, n // 64))]
-    kinds += [
-        (form, rise, max(0.5, rise / 3))
-        for rise in RISE_TIMES
-        if rise <= n * SLOWEST_RISE
-        for form in ("settling", "blurred")
-    ]
+    rises = RISE_TIMES[(RISE_TIMES <= n * SLOWEST_RISE) & (RISE_TIMES >= n * FASTEST_RISE)][:: -3 if coarse else 1]
+    kinds = [("step", 0.0, 1.0), ("corner", 0.0, max(1, n // (24 if coarse else 64)))]
+    kinds += [(form, rise, max(1, rise) if coarse else max(0.5, rise / 3)) for rise in rises for form in ("settling", "blurred")]
     listed = [
         (form, rise, spacing, spacing * k)
         for form, rise, spacing in kinds
         for k in range(-int(n * LEEWAY / spacing), int(n * LEEWAY / spacing) + 1)
     ]
     edges = np.column_stack([_shape(form, x - position, rise) for form, rise, _, position in listed])
-    corners = np.cumsum(edges, axis=0) - edges / 2
+    units = np.stack([edges, np.cumsum(edges, axis=0) - edges / 2], axis=1)
     forms, rise_times, spacings, positions = (np.array(column) for column in zip(*listed, strict=True))
 
     smooth = widest_modes(n, min(SMOOTH_MODES, n // 2))
-    edge, corner = (
-        np.stack([each - smooth[:, :k] @ (smooth[:, :k].T @ each) for k in range(1, BACKGROUNDS + 1)], axis=1)
-        for each in (edges, corners)
-    )
-    edge_size = np.linalg.norm(edge, axis=0)
-    edge /= edge_size
-    overlap = np.vecdot(edge, corner, axis=0)
-    corner -= edge * overlap
-    corner_size = np.linalg.norm(corner, axis=0)
-    directions = np.stack([edge, corner / corner_size], axis=1)
-    to_heights = (1 / edge_size, -overlap / corner_size / edge_size, 1 / corner_size)
-    response = band_response(np.column_stack([edge[:, 1, int(n * LEEWAY)], smooth[:, :2]]))
-    return Shapes(
-        x, smooth, edges, corners, directions, to_heights, positions, rise_times, spacings, forms == "corner", response
-    )
+    along = np.tensordot(smooth[:, :BACKGROUNDS].T, units, 1)
+
+    def product(a: int, b: int) -> Doubles:
+        return (units[:, a] * units[:, b]).sum(0) - np.cumsum(along[:, a] * along[:, b], axis=0)
+
+    edge_size = np.sqrt(product(0, 0))
+    overlap = product(0, 1) / edge_size
+    corner_size = np.sqrt(product(1, 1) - overlap**2)
+    step = np.sign(x) - smooth[:, 1] * (smooth[:, 1] @ np.sign(x))
+    response = band_response(np.column_stack([step / np.linalg.norm(step), smooth[:, :2]]))
+    return Shapes(x, smooth, units, along, edge_size, overlap, corner_size, positions, rise_times, spacings, forms == "corner", response)
 
 
 def _shape(form: str, x: Doubles, rise: float) -> Doubles:
     if form == "settling":  # as after an RC filter
         return -np.expm1(-np.maximum(x, 0) / rise)
     if form == "blurred":  # as after a Gaussian or Bessel filter
-        return (1 + np.vectorize(math.erf)(x / rise / math.sqrt(2))) / 2
+        return special.ndtr(x / rise)
     return np.maximum(x, 0) if form == "corner" else (x > 0).astype(np.float64)

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from measdenoise.arraytypes import Floats
+import numpy as np
+
+from measdenoise.arraytypes import Floats, Mask
 
 # Residuals are held within this many noise levels, so that their squares stay finite in single precision.
 LARGEST_RESIDUAL = 1e6
@@ -23,5 +25,20 @@ class Estimate:
 
     removed: Floats
     dof: Floats
-    covered: Floats
+    covered: Mask
     variance: Floats | None
+
+    def cropped(self, size: int) -> Estimate:
+        variance = None if self.variance is None else self.variance[:size]
+        return Estimate(self.removed[:size], self.dof[:size], self.covered[:size], variance)
+
+    @classmethod
+    def from_sums(cls, removed: Floats, weight: Floats, dof: Floats, variance: Floats | None) -> Estimate:
+        """Divide weighted sums, which are used up, by their weight."""
+        covered = weight > 0
+        weight += 1e-30
+        removed /= weight
+        if removed.dtype != np.float32:
+            removed, weight = np.clip(removed, -LARGEST_RESIDUAL, LARGEST_RESIDUAL).astype(np.float32), weight.astype(np.float32)
+        dof /= weight
+        return cls(removed, dof, covered, None if variance is None else variance / weight)

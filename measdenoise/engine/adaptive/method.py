@@ -22,13 +22,18 @@ SHORTEST_SPECTRAL = 64  # shorter windows cannot tell a tone from its neighbours
 SMOOTH_DIVISIONS, SPECTRAL_DIVISIONS = 8, 16
 SMOOTH_HEAD_START, SPECTRAL_HEAD_START = 1.0, -2.0  # at equal price, the smooth fit is the plainer account
 REACH = 3328  # the last two contests and a longest window, with an edge's window beyond
-ALIGNMENT = LENGTHS[-1] // SMOOTH_DIVISIONS  # rows hold whole neighbourhoods
 
 # Single precision serves while the samples span fewer noise levels than this.
-SINGLE_PRECISION_RANGE = 64
+SINGLE_PRECISION_RANGE = 256
 QUIETEST = 1e-14  # of a row's typical noise variance; stands in for none at all
 # Dropped modes and smoothed-over detail add error that no fit's own variance shows. Set so that ±1.96 std holds 95%.
 BIAS_ALLOWANCE = 1.3
+
+
+def row_length(samples: int) -> int:
+    """Rows are padded to hold whole hops and neighbourhoods of every window that fits."""
+    step = min(max(1 << samples.bit_length() >> 2, DIAGNOSTIC_STEP), LENGTHS[-1] // 4)
+    return -(-samples // step) * step
 
 
 def smooth_adaptive(y: Doubles, layout: Layout, noise: Noise, with_variance: bool) -> Smoothed:
@@ -36,12 +41,14 @@ def smooth_adaptive(y: Doubles, layout: Layout, noise: Noise, with_variance: boo
     single = np.abs(scaled.reshape(layout.rows, -1)).max(1) <= SINGLE_PRECISION_RANGE * np.sqrt(
         relative.variance.min(1)
     )
-    work = scaled.astype(np.float32 if single.all() else np.float64, copy=False)
-    edges = find_edges(scaled, layout, relative, work.dtype)
-    sharpened, pieces = work - edges.detail, layout.cut_at(edges.cuts)
+    work = np.zeros(len(y) + min(LENGTHS[-1], layout.length), np.float32 if single.all() else np.float64)
+    work[: len(y)] = scaled
+    edges = find_edges(scaled, layout, relative)
+    sharpened, pieces = work.copy(), layout.cut_at(edges.cuts)
+    np.subtract.at(sharpened, edges.samples, edges.detail.astype(work.dtype))
 
     ones = np.ones(len(y), np.float32)
-    best = Estimate(np.zeros_like(ones), ones, ones, ones.copy() if with_variance else None)
+    best = Estimate(np.zeros_like(ones), ones, ones > 0, ones.copy() if with_variance else None)
     referee = Referee.of(relative)
     longest = int((layout.end - layout.begin).max(initial=0))
     for n in (n for n in LENGTHS if n // 2 < longest or n == LENGTHS[0]):
@@ -50,19 +57,20 @@ def smooth_adaptive(y: Doubles, layout: Layout, noise: Noise, with_variance: boo
         if SHORTEST_SPECTRAL <= n <= longest:
             rules = (sparse_rule, pooled_rule) if n == LENGTHS[-1] else (sparse_rule,)
             sparse, *wiener = spectral_fits(work, layout.widened(reach), relative, n, rules)
-            referee.challenge(best, sparse, n // SPECTRAL_DIVISIONS, SPECTRAL_HEAD_START)
+            referee.challenge(best, sparse.cropped(len(y)), n // SPECTRAL_DIVISIONS, SPECTRAL_HEAD_START)
         smooth = smooth_fit(
             sharpened, pieces.widened(reach), relative, n, 1 if n == LENGTHS[0] else n // 2 + 1, with_variance
         )
-        referee.challenge(best, smooth, n // SMOOTH_DIVISIONS, SMOOTH_HEAD_START)
+        referee.challenge(best, smooth.cropped(len(y)), n // SMOOTH_DIVISIONS, SMOOTH_HEAD_START)
         for estimate in wiener:
-            referee.stack(best, estimate, n // SPECTRAL_DIVISIONS)
+            referee.stack(best, estimate.cropped(len(y)), n // SPECTRAL_DIVISIONS)
 
     removed = best.removed.reshape(*noise.variance.shape, SLOT) * (unit * (noise.variance > 0))[..., None]
     variance = None
     if best.variance is not None:
         own = best.variance + (BIAS_ALLOWANCE - 1) * best.variance * (1 - np.minimum(best.dof, 1))
-        variance = own * np.repeat(noise.plausible, SLOT) + (edges.variance.reshape(layout.rows, -1) * unit**2).ravel()
+        variance = own * np.repeat(noise.plausible, SLOT)
+        np.add.at(variance, edges.samples, edges.variance * unit[edges.samples // layout.length, 0] ** 2)
     return Smoothed(y - removed.ravel(), variance, _choices(best.dof, layout, noise))
 
 

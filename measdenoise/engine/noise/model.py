@@ -30,16 +30,16 @@ class Noise:
     def over(self, starts: Indices, n: int) -> Doubles:
         """The mean variance in the middle half of each window, where its blending weight lies."""
         if n <= 2 * SLOT:
-            return self.variance.ravel()[(starts + n // 2) // SLOT]
-        slots = (starts + np.arange(n // 4 + SLOT // 2, 3 * n // 4, SLOT)[:, None]) // SLOT
-        return np.asarray(self.variance.ravel()[slots].mean(0))
+            return self.variance.ravel().take((starts + n // 2) // SLOT, mode="clip")
+        slots = (starts + np.arange(5, 12, 2)[:, None] * n // 16) // SLOT
+        return self.variance.ravel().take(slots, mode="clip").sum(0) / len(slots)
 
     def plausible_at(self, samples: Indices) -> Doubles:
         return self.plausible.ravel()[samples // SLOT]
 
     def cell_of(self, samples: Indices) -> Indices:
         """The flat cell number of flat positions."""
-        return self._cell_of_slot[samples // SLOT]
+        return self._cell_of_slot.take(samples // SLOT, mode="clip")
 
     def seen_through(self, response: Floats) -> Floats:
         """For each flat cell, the share of the variance that passes each filter (`response`: bands × filters)."""
