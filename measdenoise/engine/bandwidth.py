@@ -24,5 +24,5 @@ def limit_bandwidth(values: Doubles, layout: Layout, limit: Doubles) -> Doubles:
         trend = widest_modes(windows.n, TREND_MODES if frequency.min() * windows.n > TREND_MODES else 2)
         z = fft.dct(frames - frames @ trend @ trend.T)
         z *= np.sin(np.pi / 2 * ramp(np.arange(windows.n) / (2 * windows.n * frequency[:, None]), PASSED, 1)) ** 2
-        blend.add(windows, fft.idct(z))
-    return values - blend.removed()
+        blend.subtract(windows, fft.idct(z))
+    return blend.added_to(values)

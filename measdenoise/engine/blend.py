@@ -1,6 +1,6 @@
 """The weighted average of window fits.
 
-It averages what each fit removes, not the fits themselves, so a large offset costs no precision and a constant stays
+It averages each fit's change to the samples, not the fits themselves, so a large offset costs no precision and a constant stays
 exactly constant.
 """
 
@@ -11,8 +11,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from measdenoise.arraytypes import Doubles, Floats
+from measdenoise.engine.compiled import compiled, compiled_in_place
+from measdenoise.engine.soft import TINY
 from measdenoise.engine.windows import Windows
-from measdenoise.result import DIAGNOSTIC_STEP
 
 
 @dataclass(frozen=True)
@@ -28,34 +29,23 @@ class Smoothed:
 
 
 class Blend:
-    def __init__(self, size: int, with_variance: bool = False) -> None:
-        self._weight, self._removed = np.zeros((2, size))
-        self._variance = np.zeros(size) if with_variance else None
-        self._choices = np.zeros((4, size // DIAGNOSTIC_STEP))
+    """Sums of tapers, and of the tapered changes that windows propose."""
 
-    def add(
-        self, windows: Windows, removed: Floats, variance: Floats | None = None, choices: Floats | None = None
-    ) -> None:
-        """Take in a batch. `removed`, which is used up, and `variance` have a row for each window, `choices` a column."""
-        weights = windows.tapers(self._weight.dtype)
-        windows.add(self._weight, weights)
-        windows.add(self._removed, np.multiply(removed, weights, out=removed))
-        if self._variance is not None and variance is not None:
-            windows.add(self._variance, weights * variance)
-        if choices is not None:
-            offsets = -windows.starts[:, None] % DIAGNOSTIC_STEP + np.arange(0, windows.n, DIAGNOSTIC_STEP)
-            rows, columns = np.nonzero(offsets < windows.n)
-            offsets = offsets[rows, columns]
-            entries, say = (windows.starts[rows] + offsets) // DIAGNOSTIC_STEP, weights[rows, offsets]
-            for total, factor in zip(self._choices, (1, *choices[:, rows]), strict=True):
-                total += np.bincount(entries, say * factor, len(total))
+    def __init__(self, size: int) -> None:
+        self.weight, self.change = np.zeros((2, size))
 
-    def removed(self) -> Doubles:
-        """Zero at samples that no window covered."""
-        return self._removed / np.maximum(self._weight, 1e-30, out=self._weight)
+    def subtract(self, windows: Windows, removed: Floats) -> None:
+        """Take in what each window removes."""
+        windows.add(self.weight, np.ones((1, windows.n)))
+        windows.add(self.change, -removed)
 
-    def result(self, y: Doubles) -> Smoothed:
-        values = y - self.removed()
-        said = self._choices[0]
-        variance = None if self._variance is None else self._variance / self._weight
-        return Smoothed(values, variance, self._choices[1:] / np.where(said > 0, said, np.nan))
+    def added_to(self, y: Doubles) -> Doubles:
+        """The blended fit, which uses up `change`. Samples that no window covered keep their value."""
+        _apply(y, self.change, self.weight)
+        return self.change
+
+
+@compiled_in_place
+def _apply(y: Doubles, change: Doubles, weight: Doubles) -> None:
+    for i in range(len(y)):
+        change[i] = y[i] + change[i] / (weight[i] + TINY)

@@ -11,9 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from measdenoise.arraytypes import Doubles, Floats
-from measdenoise.engine import bandwidth, clock, cycles, derivative, gcv, holes, preparation
+from measdenoise.engine import bandwidth, clock, cycles, derivative, holes, preparation
 from measdenoise.engine.adaptive import method as adaptive
 from measdenoise.engine.blend import Smoothed
+from measdenoise.engine.gcv import method as gcv
 from measdenoise.engine.noise import estimate
 from measdenoise.engine.noise.model import CELL, SLOT
 from measdenoise.engine.preparation import Block, Prepared, prepare

@@ -17,8 +17,6 @@ def find_clipping(y: Doubles, present: Mask, rows: int) -> Mask:
     clipped = np.zeros(len(y), bool)
     repeats = np.zeros(len(y), bool)
     repeats[1:] = (y[1:] == y[:-1]) & present[1:] & present[:-1]
-    if not repeats.any():
-        return clipped
     for side in (y, -y):
         stretches = np.where(present, side, np.nan).reshape(rows, -1, STRETCH)
         rail = np.fmax.reduce(neighbourhoods(np.fmax.reduce(stretches, -1), 1, 2), -1)

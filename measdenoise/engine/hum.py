@@ -3,12 +3,12 @@
 import numpy as np
 from scipy import fft
 
-from measdenoise.arraytypes import Doubles
+from measdenoise.arraytypes import Doubles, Floats
 from measdenoise.engine.blend import Blend
 from measdenoise.engine.cycles import tile_cycles
 from measdenoise.engine.layout import Layout
 from measdenoise.engine.soft import TINY, ramp
-from measdenoise.engine.windows import hann, trend_remover
+from measdenoise.engine.windows import hann, sine_taper
 from measdenoise.errors import SettingsError
 
 OVERLAP = 2
@@ -30,23 +30,20 @@ def check(hum: float, per_sample: float) -> None:
         )
 
 
-def find_hum(y: Doubles, layout: Layout, nominal: Doubles) -> Doubles:
-    """The hum at each sample. `nominal` is the mains frequency in cycles per sample along a row."""
+def without_hum(y: Doubles, layout: Layout, nominal: Doubles) -> Doubles:
+    """`nominal` is the mains frequency in cycles per sample along a row."""
     blend = Blend(layout.size)
     for windows, frequency in tile_cycles(layout, np.where(nominal < HIGHEST, nominal, np.nan), OVERLAP):
         enough = frequency * windows.n >= FEWEST_CYCLES
         if enough.any():
             windows = windows.only(enough)
-            blend.add(windows, _fit(windows.cut(y), frequency[enough]))
-    return blend.removed()
+            blend.subtract(windows, _fit(windows.cut_tapered(y, sine_taper(windows.n, 2, y.dtype)), frequency[enough]))
+    return blend.added_to(y)
 
 
-def _fit(frames: Doubles, nominal: Doubles) -> Doubles:
-    count, n = frames.shape
+def _fit(tapered: Floats, nominal: Doubles) -> Doubles:
+    count, n = tapered.shape
     taper = hann(n)
-    trend, tapered_trend = trend_remover(taper)
-    frames -= frames[:, :1].copy()
-    tapered = frames * taper - frames @ trend @ tapered_trend
     power = np.abs(fft.rfft(tapered, PADDING * n)) ** 2 + TINY
     harmonics = np.arange(1, HARMONICS + 1)
 
@@ -70,7 +67,7 @@ def _fit(frames: Doubles, nominal: Doubles) -> Doubles:
     )
     noise = background / np.log(2) * ((taper[:, None] * envelopes) ** 2).sum(0).mean() / (taper**2).sum()
     turn = np.exp(2j * np.pi * mains[:, None] * np.arange(n))
-    wave, hum = np.ones_like(turn), np.zeros_like(frames)
+    wave, hum = np.ones_like(turn), np.zeros_like(tapered)
     for k in range(np.flatnonzero(belief.any(0)).max(initial=-1) + 1):
         wave *= turn
         rows = np.flatnonzero(belief[:, k])

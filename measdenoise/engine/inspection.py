@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from measdenoise.arraytypes import Doubles
-from measdenoise.engine import gcv
-from measdenoise.engine.gcv_candidates import candidates
+from measdenoise.engine.gcv import choice
+from measdenoise.engine.gcv import method as gcv
+from measdenoise.engine.gcv.candidates import candidates
 from measdenoise.engine.inputs import as_rows, as_times
 from measdenoise.engine.job import Job, check_options, seconds_per_step
 from measdenoise.engine.noise.model import BAND_CENTRES, BANDS
@@ -78,22 +79,28 @@ def inspect(
         raise DataError(f"sample {at} lies in a long hole, where nothing is fitted")
 
     n = windows.n
-    nearest = windows.starts[[np.abs(windows.starts + n // 2 - layout.first).argmin()]]
-    frames = ready.y[None, nearest[0] : nearest[0] + n].copy()
-    unit = gcv.to_noise_units(frames, noise.over(nearest, n))[0]
-    fits = gcv.fit_windows(frames, noise, noise.cell_of(nearest + n // 2), chosen)
-    families = candidates(n, chosen, frames.dtype).families
-    scores = fits.criterion[:, 0] * (unit.item() * scale) ** 2 / n
-    best = int(fits.weights[:, 0].argmax())
-    winner = next(family for family in families if best < family.rows.stop)
-    first = layout.origin + int(nearest[0])
+    windows = windows.only(np.abs(windows.starts + n // 2 - layout.first).argmin(keepdims=True))
+    placed, _ = gcv.place(ready.y, windows, noise)
+    among = candidates(n, chosen, np.float64)
+    criterion, given = gcv.criterion_for(ready.y, placed, among, chosen)
+    scratch = choice.Scratch.of(among)
+    gcv.load(scratch, ready.y, placed, 0, given)
+    unspent, probes = (noise.seen_through(each)[placed.cells[0]] for each in (among.unspent, among.probes))
+    tried = choice.score(scratch, among.tables, unspent, probes, criterion, gcv.ALWAYS_TRIED)
+    choice.weigh(scratch, tried * among.lams.shape[1], criterion)
+    choice.score(scratch, among.tables, unspent, probes, criterion, len(among.networks))
+    scores = (scratch.risk if criterion == choice.RISK else scratch.own).reshape(among.lams.shape) * (placed.units[0] * scale) ** 2 / n
+    curves = [Curve(net.width, lams[1:].copy(), row[1:]) for net, lams, row in zip(among.networks, among.lams, scores, strict=True)]
+    best = int(scratch.weights.argmax())
+    winner = among.networks[best // among.lams.shape[1]]
+    first = layout.origin + int(windows.starts[0])
     spectrum = noise.spectrum.reshape(-1, BANDS)[noise.cell_of(np.array(layout.first))]
     return Inspection(
         BAND_CENTRES / (2 * np.pi),
         spectrum * ready.noise.plausible_at(np.array(layout.first)) * scale * scale,
         range(first, first + n),
-        tuple(Curve(family.network.width, family.lams.copy(), scores[family.rows]) for family in families),
-        float(winner.lams[best - winner.rows.start]),
-        winner.network.width,
-        first + (n - 1) / 2 + winner.network.centres,
+        tuple(reversed(curves)),
+        float(among.lams.flat[best]),
+        winner.width,
+        first + (n - 1) / 2 + winner.centres,
     )

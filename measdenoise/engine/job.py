@@ -21,7 +21,8 @@ from measdenoise.errors import SettingsError
 from measdenoise.result import DIAGNOSTIC_STEP, Diagnostics, Flag, Result
 from measdenoise.settings import NoiseProfile, Settings, check_number, check_positive
 
-BLOCK = 1 << 18  # samples in all channels of a block: context is a small share of it, and it fits the outer cache
+# Samples in all channels of a block. Threads wait for the interpreter less in long blocks, but each holds more memory.
+BLOCK = {"gcv": 1 << 20, "adaptive": 1 << 18}
 SMALLEST_SHARED_BLOCK = 1 << 15  # less is not worth another thread
 
 _DIAGNOSTICS = ("noise", "dof", "bandwidth", "lam", "width")
@@ -83,7 +84,7 @@ class Job:
 
     def _tasks(self, rows: int, first: int, last: int, available: int) -> list[tuple[slice, int, int]]:
         """Blocks of about equal size, as many for each thread."""
-        size = max(BLOCK, 4 * sum(self.context))
+        size = max(BLOCK[self.settings.method], 4 * sum(self.context))
         width = min(last - first + sum(self.context), available)
         blocks = -(-rows * max(width, DIAGNOSTIC_STEP) // size)
         if rows * (last - first) >= 2 * SMALLEST_SHARED_BLOCK:

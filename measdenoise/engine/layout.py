@@ -78,13 +78,11 @@ class Layout:
 
 def runs(mask: Mask, cuts: Mask | None = None) -> tuple[Indices, Indices]:
     """The bounds of each run of True. A run also ends before every sample in `cuts`."""
-    joined = mask[1:] & mask[:-1]
+    bounds = np.concatenate([[0], np.flatnonzero(mask[1:] != mask[:-1]) + 1, [len(mask)]])
     if cuts is not None:
-        joined &= ~cuts[1:]
-    starts, stops = mask.copy(), mask.copy()
-    starts[1:] &= ~joined
-    stops[:-1] &= ~joined
-    return np.flatnonzero(starts), np.flatnonzero(stops) + 1
+        bounds = np.union1d(bounds, np.flatnonzero(cuts))
+    inside = np.flatnonzero(mask[bounds[:-1]]) if len(mask) else bounds[:0]
+    return bounds[inside], bounds[inside + 1]
 
 
 def spread(first: Indices, counts: Indices, step: int = 1) -> Indices:

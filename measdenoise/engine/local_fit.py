@@ -96,7 +96,7 @@ def _solve(inputs: Doubles, values: Doubles, used: Mask) -> Doubles:
     factors = np.linalg.cholesky(bordered)
     misfit = np.vecdot(factors[..., -1, :-1], factors[..., -1, :-1]) + TINY
     scores = np.log(factors[..., diagonal, diagonal]).sum(-1) + used.sum(1)[:, None] / 2 * np.log(misfit)
-    shares = near_best(scores.T, EVIDENCE_REACH).T
+    shares = near_best(scores.T.copy(), EVIDENCE_REACH).T
     anchor, candidate = np.nonzero(shares)
     solved = np.linalg.solve(bordered[anchor, candidate, :-1, :-1], values[anchor, :, None])[..., 0]
     weights = np.zeros((len(inputs), len(WIDTHS), SAMPLES))

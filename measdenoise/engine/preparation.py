@@ -13,8 +13,9 @@ from measdenoise.engine.inputs import NOT_A_TIME, Rows, Times
 from measdenoise.engine.layout import Layout
 from measdenoise.engine.noise.estimate import estimate_noise
 from measdenoise.engine.noise.model import CELL, Noise
+from measdenoise.engine.noise.quantisation import quantisation_variance
 from measdenoise.engine.noise.reference import known_noise
-from measdenoise.engine.noise.roughness import difference, roughness
+from measdenoise.engine.noise.roughness import roughness
 from measdenoise.settings import Settings
 
 REACH = max(clipping.REACH, spikes.REACH + holes.REACH, clock.REACH + regrid.REACH)
@@ -81,15 +82,16 @@ def prepare(block: Block, settings: Settings) -> Prepared:
     layout = Layout(rows, length, origin, *holes.segments(present, cuts), block.first - origin, block.last - origin)
     _check_frequencies(settings, step[layout.first : layout.last])
 
-    clipped = clipping.find_clipping(y, present, rows)
+    repeats = _has_repeats(y, present)
+    clipped = clipping.find_clipping(y, present, rows) if repeats else np.zeros(len(y), bool)
     unclipped = layout.without(clipped) if clipped.any() else layout
+    least = quantisation_variance(y, rows) if repeats else 0.0
     if shifts is not None:
         shifts = regrid.trusted_shifts(y, shifts, present, layout) * layout.covered()
-    bridged = layout.covered() & ~present
-    holes.bridge(y, np.flatnonzero(bridged), shifts, present, layout)
-    curvature = difference(y, 2)
-    rough = roughness(curvature, 2, unclipped)
-    found = spikes.find_spikes(y, curvature, rough, layout)
+    bridged = np.flatnonzero(layout.covered() & ~present)
+    holes.bridge(y, bridged, shifts, present, layout)
+    rough = roughness(y, unclipped)
+    found = spikes.find_spikes(y, rough, layout)
     found = found[present[found]]
     spike_values = y[found]
     ordinary = present.copy()
@@ -101,15 +103,14 @@ def prepare(block: Block, settings: Settings) -> Prepared:
         grid = regrid.regrid(y, shifts, ordinary, layout)
         y = grid.y
     if settings.hum:
-        mains = hum.find_hum(y, layout.widened(length), settings.hum * np.abs(step))
-        y, spike_values = y - mains, spike_values - mains[found]
+        quiet = hum.without_hum(y, layout.widened(length), settings.hum * np.abs(step))
+        y, spike_values = quiet, spike_values + (quiet[found] - y[found])
     if block.spectra is not None:
         noise = known_noise(block.spectra / scale / scale, layout)
     else:
         if grid is not None or settings.hum or len(found):
-            curvature = difference(y, 2)
-            rough = roughness(curvature, 2, unclipped)
-        noise = estimate_noise(y, unclipped, curvature, rough, bridged)
+            rough = roughness(y, unclipped)
+        noise = estimate_noise(y, unclipped, rough, bridged, least)
     return Prepared(y, layout, noise, scale, present, cuts, clipped, step, found, spike_values, grid)
 
 
@@ -121,12 +122,17 @@ def _working_copy(block: Block) -> tuple[Doubles, Mask, Doubles]:
     y[:, :lead] = y[:, lead + count :] = np.nan
     y[:, lead : lead + count] = block.raw
     present = np.isfinite(y)
-    y[~present] = 0
+    np.copyto(y, 0, where=~present)
     # A power of two changes no digit, and keeps squares from overflowing or vanishing.
     exponent = np.frexp(np.maximum(y.max(1, keepdims=True), -y.min(1, keepdims=True)))[1]
     scale = np.ldexp(1.0, np.clip(exponent - 1, -1000, 1023))
     y *= 1 / scale
     return y, present, scale
+
+
+def _has_repeats(y: Doubles, present: Mask) -> bool:
+    """Without equal neighbours there is neither clipping nor a coarse converter to look for."""
+    return bool(((y[1:] == y[:-1]) & present[1:]).any())
 
 
 def _check_frequencies(settings: Settings, step: Doubles) -> None:

@@ -86,7 +86,7 @@ def regrid(y: Doubles, shifts: Doubles, present: Mask, layout: Layout) -> Regrid
     residual = np.zeros(len(y))
     residual[moved] = y[moved] - fitted[: len(moved)]
     typical = np.abs(residual).reshape(layout.rows, -1, SLOT).mean(-1)
-    limit = LARGEST_RESIDUAL * np.repeat(running_median(np.where(typical > 0, typical, np.nan), 2), SLOT)
+    limit = LARGEST_RESIDUAL * np.repeat(running_median(np.where(typical > 0, typical, np.nan), 2, 1), SLOT)
     residual = np.fmax(np.fmin(residual, limit), -limit)
     on_grid = y.copy()
     on_grid[moved] = fitted[len(moved) :]

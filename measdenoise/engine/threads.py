@@ -1,5 +1,6 @@
 """Run blocks on several threads, with BLAS held to one thread each."""
 
+import importlib
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -8,11 +9,13 @@ from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import TypeVar
 
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
 Task = TypeVar("Task")
 
 MOST_THREADS = 8  # beyond this, threads mostly wait for the interpreter
+LARGEST_REUSED_BYTES = 30 << 20
 
 _lock = threading.Lock()
 _users = 0
@@ -20,6 +23,8 @@ _limit = ExitStack()
 
 
 def run_all(work: Callable[[Task], None], tasks: Sequence[Task], threads: int) -> None:
+    # Once it has freed a block this large, the C allocator keeps smaller ones instead of paying for fresh pages.
+    np.empty(LARGEST_REUSED_BYTES, np.uint8)
     with _single_threaded_blas():
         if min(threads, len(tasks)) <= 1:
             for task in tasks:
@@ -55,4 +60,5 @@ def _single_threaded_blas() -> Iterator[None]:
 
 @cache
 def _controller() -> ThreadpoolController:
+    importlib.import_module("scipy.linalg")  # compiled loops use SciPy's BLAS, which must be loaded to be limited
     return ThreadpoolController()

@@ -7,12 +7,13 @@ freedom. The handover is gradual, in the price and in time, so it leaves no seam
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 
 from measdenoise.arraytypes import Floats
 from measdenoise.engine.adaptive.estimate import Estimate
+from measdenoise.engine.adaptive.neighbourhoods import around, interpolated, pooled
+from measdenoise.engine.compiled import compiled, compiled_in_place
 from measdenoise.engine.noise.model import CELL, SLOT, Noise
 
 # A degree of freedom that was picked from among many costs about 2·log(their number), not the 2 of unbiased risk.
@@ -24,101 +25,98 @@ VETO_SHARPNESS, VETO_PRICE, VETO_TEMPERATURE = 8, 8.0, 7.5
 # The Wiener fit chose almost nothing, so its freedom is cheaper than that of the estimate it meets.
 WIENER_CHARGE, RIVAL_CHARGE, WIENER_PRIOR_SHARE = 2.5, 4.0, 0.2
 REACH = 3  # neighbourhoods
+LARGEST_CHANGE = np.float32(1e6)  # noise levels; keeps squares within single precision
 
 
 @dataclass(frozen=True)
 class Referee:
-    """The noise, as flat arrays. Prices are in units of the noise's power at low frequencies, where fits differ."""
+    """The noise at each sample, and room to work. Prices are in units of its power at low frequencies, where fits differ."""
 
     rows: int
     inverse_variance: Floats
-    charge: Floats
+    inverse_colour: Floats
+    price: Floats
+    distance: Floats
 
     @classmethod
     def of(cls, noise: Noise) -> Referee:
         rows, slots = noise.variance.shape
         low = np.repeat(noise.spectrum[..., :4].mean(-1), CELL // SLOT, axis=1)[:, :slots]
-        return cls(rows, *(np.repeat((1 / each).astype(np.float32), SLOT) for each in (noise.variance * low, low / CHARGE)))
+        inverses = (np.repeat((1 / each).astype(np.float32), SLOT) for each in (noise.variance * low, low))
+        return cls(rows, *inverses, *np.empty((2, rows * slots * SLOT), np.float32))
 
     def challenge(self, holder: Estimate, challenger: Estimate, neighbourhood: int, head_start: float) -> None:
         """Move `holder` towards `challenger`, which is used up. `head_start` comes off the challenger's price."""
-        change, extra_dof, distance, price = self._compare(holder, challenger)
-        price += np.multiply(self.charge, extra_dof, out=challenger.dof if holder.variance is None else None)
-        temperature = TEMPERATURE * (1 + SOFTENING * np.sqrt(self._around(distance, neighbourhood)))
-        share = _logistic((head_start - self._around(price, neighbourhood)) / temperature)
-        self._hand_over(holder, challenger, change, extra_dof, self._vetoed(share, price, neighbourhood))
+        price, distance, allowed = self._compare(holder, challenger, CHARGE, CHARGE, neighbourhood)
+        self._hand_over(holder, challenger, _odds(price, distance, head_start, TEMPERATURE, SOFTENING), allowed)
 
     def stack(self, holder: Estimate, wiener: Estimate, neighbourhood: int) -> None:
         """Mix in the Wiener fit. Risk is a parabola in the share, so its minimum lies where this puts it."""
-        change, extra_dof, distance, price = self._compare(holder, wiener)
-        price += self.charge / CHARGE * (WIENER_CHARGE * extra_dof + (WIENER_CHARGE - RIVAL_CHARGE) * holder.dof)
-        slope = self._around(price, neighbourhood) / (2 * self._around(distance, neighbourhood) + 2 * TEMPERATURE)
-        share = np.clip(WIENER_PRIOR_SHARE - slope, 0, 1)
-        self._hand_over(holder, wiener, change, extra_dof, self._vetoed(share, price, neighbourhood))
+        price, distance, allowed = self._compare(holder, wiener, RIVAL_CHARGE, WIENER_CHARGE, neighbourhood)
+        share = np.clip(WIENER_PRIOR_SHARE - price / (2 * distance + 2 * TEMPERATURE), 0, 1)
+        self._hand_over(holder, wiener, share, allowed)
 
-    def _compare(self, holder: Estimate, challenger: Estimate) -> tuple[Floats, Floats, Floats, Floats]:
-        """The challenger's change to the residual and to dof, its squared distance, and its extra squared residual."""
-        covered = challenger.covered.astype(np.float32)
-        change, extra_dof = challenger.removed - holder.removed, challenger.dof - holder.dof
-        change *= covered
-        extra_dof *= covered
-        weighted = np.multiply(change, self.inverse_variance, out=covered)
-        price = np.add(challenger.removed, holder.removed, out=challenger.removed)
-        price *= weighted
-        weighted *= change
-        return change, extra_dof, weighted, price
+    def _compare(
+        self, holder: Estimate, challenger: Estimate, holder_charge: float, charge: float, neighbourhood: int
+    ) -> tuple[Floats, Floats, Floats | None]:
+        """The challenger's extra price and squared distance in each neighbourhood, and how far the veto allows it."""
+        _differences(
+            holder.change, holder.dof, challenger.change, challenger.dof, challenger.weight, np.float32(holder_charge),
+            np.float32(charge), self.inverse_variance, self.inverse_colour, self.price, self.distance,
+        )  # fmt: skip
+        price, allowed, brief = self.price, None, neighbourhood // VETO_SHARPNESS
+        if brief:
+            price = pooled(price, brief)
+            sums = around(price.reshape(self.rows, -1))
+            allowed = _odds(sums, sums, VETO_PRICE, VETO_TEMPERATURE, 0.0)
+        price, distance = pooled(price, VETO_SHARPNESS if brief else neighbourhood), pooled(self.distance, neighbourhood)
+        return around(price.reshape(self.rows, -1)), around(distance.reshape(self.rows, -1)), allowed
 
-    def _hand_over(
-        self, holder: Estimate, challenger: Estimate, change: Floats, extra_dof: Floats, share: Floats
-    ) -> None:
+    def _hand_over(self, holder: Estimate, challenger: Estimate, share: Floats, allowed: Floats | None) -> None:
+        if allowed is not None:
+            share = interpolated(share, VETO_SHARPNESS)
+            share *= allowed
+        share = interpolated(share, len(holder.dof) // share.size).ravel()
         if holder.variance is not None and challenger.variance is not None:
             # A mixture's variance includes the disagreement between its parts, which stands in for their bias.
-            disagreement = (1 - share) * change**2 * self.inverse_variance * CHARGE / self.charge
-            holder.variance += share * (challenger.covered * (challenger.variance - holder.variance) + disagreement)
-        holder.removed += np.multiply(share, change, out=change)
-        holder.dof += np.multiply(share, extra_dof, out=extra_dof)
-
-    def _vetoed(self, share: Floats, price: Floats, neighbourhood: int) -> Floats:
-        """The share at each sample."""
-        brief = neighbourhood // VETO_SHARPNESS
-        if not brief:
-            return _interpolated(share, neighbourhood).ravel()
-        allowed = _logistic((VETO_PRICE - self._around(price, brief)) / VETO_TEMPERATURE)
-        return _interpolated(_interpolated(share, VETO_SHARPNESS) * allowed, brief).ravel()
-
-    def _around(self, series: Floats, neighbourhood: int) -> Floats:
-        """Sums over each neighbourhood and, with weights 3/4 and 1/4, the two on either side (rows × neighbourhoods)."""
-        sums = series if neighbourhood == 1 else series.reshape(-1, neighbourhood) @ np.ones(neighbourhood, np.float32)
-        padded = _padded(sums.reshape(self.rows, -1), 2)
-        for _ in range(2):
-            padded = padded[:, 1:] + padded[:, :-1]
-        total = padded[:, 2:] + padded[:, 1:-1]
-        total += padded[:, :-2]
-        total *= 0.25
-        return total
+            disagreement = (1 - share) * challenger.change**2 * self.inverse_variance / self.inverse_colour
+            extra = challenger.variance / (challenger.weight + 1e-30) - holder.variance
+            holder.variance[:] += share * ((challenger.weight > 0) * extra + disagreement)
+        _move(holder.change, holder.dof, challenger.change, challenger.dof, share)
 
 
-def _logistic(x: Floats) -> Floats:
-    return 0.5 + 0.5 * np.tanh(0.5 * x)
+@compiled_in_place
+def _differences(
+    held: Floats, held_dof: Floats, change: Floats, dof: Floats, weight: Floats, held_charge: float, charge: float,
+    inverse_variance: Floats, inverse_colour: Floats, price: Floats, distance: Floats,
+) -> None:  # fmt: skip
+    """Turn a challenger's `change` and `dof` into differences from the holder's, and fill `price` and `distance`."""
+    zero = np.float32(0)
+    for i in range(len(held)):
+        inverse = np.float32(1) / (weight[i] + np.float32(1e-30))
+        change[i] = min(max(change[i] * inverse, -LARGEST_CHANGE), LARGEST_CHANGE) - held[i] if weight[i] > zero else zero
+        dof[i] = dof[i] * inverse - held_dof[i] if weight[i] > zero else zero
+    for i in range(len(held)):
+        weighted = change[i] * inverse_variance[i]
+        distance[i] = weighted * change[i]
+        charged = charge * dof[i] + (charge - held_charge) * held_dof[i]
+        price[i] = weighted * (change[i] + held[i] + held[i]) + charged * inverse_colour[i]
 
 
-def _padded(rows: Floats, count: int) -> Floats:
-    padded = np.zeros((len(rows), rows.shape[1] + 2 * count), rows.dtype)
-    padded[:, count:-count] = rows
-    return padded
+@compiled
+def _odds(price: Floats, distance: Floats, head_start: float, temperature: float, softening: float) -> Floats:
+    """The logistic function of the advantage over the temperature, in a rational form that reaches 0 and 1."""
+    share, single = np.empty_like(price), np.float32
+    for row in range(len(price)):
+        for i in range(price.shape[1]):
+            heat = single(2 * temperature) * (single(1) + single(softening) * np.sqrt(abs(distance[row, i])))
+            x = min(max((single(head_start) - price[row, i]) / heat, single(-3)), single(3))
+            share[row, i] = single(0.5) + x * (single(27) + x * x) / (single(54) + single(18) * x * x)
+    return share
 
 
-def _interpolated(rows: Floats, factor: int) -> Floats:
-    """Straight lines between the middles of neighbourhoods."""
-    if factor == 1:
-        return rows
-    triples = np.empty((3, *rows.shape), rows.dtype)
-    triples[0, :, 1:], triples[1], triples[2, :, :-1] = rows[:, :-1], rows, rows[:, 1:]
-    triples[0, :, 0], triples[2, :, -1] = rows[:, 0], rows[:, -1]
-    return (triples.reshape(3, -1).T @ _lines(factor)).reshape(len(rows), -1)
-
-
-@lru_cache(16)
-def _lines(factor: int) -> Floats:
-    offset = (np.arange(factor) + 0.5) / factor - 0.5
-    return np.array([np.maximum(-offset, 0), 1 - np.abs(offset), np.maximum(offset, 0)], np.float32)
+@compiled_in_place
+def _move(held: Floats, held_dof: Floats, change: Floats, dof: Floats, share: Floats) -> None:
+    for i in range(len(held)):
+        held[i] += share[i] * change[i]
+        held_dof[i] += share[i] * dof[i]

@@ -13,6 +13,7 @@ import numpy as np
 from measdenoise.arraytypes import Doubles, Indices, Mask
 from measdenoise.engine.adaptive.edge_search import search
 from measdenoise.engine.adaptive.edge_shapes import BACKGROUNDS, LEEWAY, Shapes, shapes
+from measdenoise.engine.compiled import compiled
 from measdenoise.engine.layout import Layout
 from measdenoise.engine.noise.model import Noise
 
@@ -24,7 +25,8 @@ THRESHOLD = 16.0  # odds of 3000 to 1 over the best smooth fit
 PROMISING = 4.0  # the best coarse shape's score, from which the sum over all shapes may reach the threshold
 # The edge must leave a residual within this many standard errors of noise, or this share of what a smooth fit leaves.
 LARGEST_MISFIT, SHARE_UNEXPLAINED = 1.5, 0.1
-BATCH = 64
+NEGLIGIBLE = 24.0  # below the best score
+BATCH = 128
 
 
 @dataclass(frozen=True)
@@ -53,12 +55,14 @@ class _Found:
 class _Trial:
     """Every shape, position and background tried on some windows.
 
-    The axes of `z`, `explains` and `scores` are: window; edge, or change of slope as well; background; shape.
+    The axes of `z` and `scores` are: window; edge, or change of slope as well; background; shape.
     """
 
     z: Doubles
-    explains: Doubles
-    scores: Doubles  # relative to the best smooth fit
+    scores: Doubles
+    best: Doubles
+    lead: Doubles  # of the best score over that of the best smooth fit
+    backgrounds: Doubles  # the energy that each explains
     smooth_explains: Doubles
 
 
@@ -77,7 +81,7 @@ def find_edges(y: Doubles, layout: Layout, noise: Noise) -> Edges:
         unit = np.sqrt(noise.over(starts, n) * colour)[:, None]
         frames = y[starts[:, None] + np.arange(n)]
         frames = np.clip((frames - frames.mean(1, keepdims=True)) / unit, -1e50, 1e50)
-        scores = [_try(frames[rows], shapes(n, True)).scores.max((1, 2, 3)) for rows in _batches(np.arange(len(starts)))]
+        scores = [_try(frames[rows], shapes(n, True)).lead for rows in _batches(np.arange(len(starts)))]
         for rows in _batches(np.flatnonzero(np.concatenate(scores) > PROMISING)):
             found.append(_weigh(frames[rows], starts[rows], unit[rows], colour[rows]))
     if not found:
@@ -98,22 +102,36 @@ def _try(frames: Doubles, shape: Shapes) -> _Trial:
     smooth = frames @ shape.smooth
     explained = np.cumsum(smooth**2, axis=1)
     smooth_scores = explained - MODE_COST * np.arange(1, explained.shape[1] + 1)
-    remaining = (frames @ shape.units.reshape(n, -1)).reshape(count, 2, -1)
-    z = np.empty((count, 2, BACKGROUNDS, remaining.shape[-1]))
-    for k in range(BACKGROUNDS):
-        remaining -= smooth[:, k, None, None] * shape.along[k]
-        z[:, :, k] = remaining
-    z[:, 0] /= shape.edge_size
-    z[:, 1] -= z[:, 0] * shape.overlap
-    z[:, 1] /= shape.corner_size
-    explains = z * z
-    explains[:, 0] += explained[:, :BACKGROUNDS, None]
-    explains[:, 1] += explains[:, 0]
+    products = (frames @ shape.units.reshape(n, -1)).reshape(count, 2, -1)
     prior = 2 * np.log(shape.spacings / (2 * LEEWAY * n)) - HEIGHT_COST - RISE_TIME_COST * (shape.rise_times > 0)
-    slope_cost = np.stack([np.zeros(len(prior)), np.where(shape.is_corner, np.inf, MODE_COST)])[:, None]
-    scores = explains + (prior - slope_cost - MODE_COST * np.arange(1, BACKGROUNDS + 1)[:, None])
-    scores -= smooth_scores.max(1)[:, None, None, None]
-    return _Trial(z, explains, scores, explained[np.arange(count), smooth_scores.argmax(1)])
+    slope_cost = np.where(shape.is_corner, 1e30, MODE_COST)
+    z, scores = _scores(products, smooth, shape.along, shape.edge_size, shape.overlap, shape.corner_size, prior, slope_cost)
+    smooth_score, best = smooth_scores.max(1), scores.max((1, 2, 3))
+    return _Trial(z, scores, best, best - smooth_score, explained[:, :BACKGROUNDS], explained[np.arange(count), smooth_scores.argmax(1)])
+
+
+@compiled
+def _scores(
+    products: Doubles, smooth: Doubles, along: Doubles, edge_size: Doubles, overlap: Doubles, corner_size: Doubles,
+    prior: Doubles, slope_cost: Doubles,
+) -> tuple[Doubles, Doubles]:  # fmt: skip
+    """Projections on each edge and its corner, both freed of each background, and the scores that they give."""
+    z = np.empty((len(products), 2, BACKGROUNDS, len(prior)))
+    scores = np.empty_like(z)
+    for w in range(len(products)):
+        edge, corner, background = products[w, 0], products[w, 1], 0.0
+        for k in range(BACKGROUNDS):
+            mode = smooth[w, k]
+            background += mode * mode - MODE_COST
+            for i in range(len(prior)):
+                edge[i] -= mode * along[k, 0, i]
+                z[w, 0, k, i] = edge[i] / edge_size[k, i]
+                scores[w, 0, k, i] = background + z[w, 0, k, i] ** 2 + prior[i]
+            for i in range(len(prior)):
+                corner[i] -= mode * along[k, 1, i]
+                z[w, 1, k, i] = (corner[i] - z[w, 0, k, i] * overlap[k, i]) / corner_size[k, i]
+                scores[w, 1, k, i] = scores[w, 0, k, i] + z[w, 1, k, i] ** 2 - slope_cost[i]
+    return z, scores
 
 
 def _weigh(frames: Doubles, starts: Indices, unit: Doubles, colour: Doubles) -> _Found:
@@ -121,30 +139,39 @@ def _weigh(frames: Doubles, starts: Indices, unit: Doubles, colour: Doubles) -> 
     n = frames.shape[1]
     shape = shapes(n, False)
     trial = _try(frames, shape)
-    best = trial.scores.max((1, 2, 3), keepdims=True)
-    posterior = np.exp(np.clip(trial.scores - best, -100, 0) / 2)
-    total = posterior.sum((1, 2, 3), keepdims=True)
-    posterior /= total
-    evidence = (best + 2 * np.log(total)).ravel()
+    # Most shapes have no weight to speak of, so the rest is done on a list of those that do.
+    window, sloped, background, which = np.nonzero(trial.scores >= (trial.best - NEGLIGIBLE)[:, None, None, None])
+    posterior = np.exp((trial.scores[window, sloped, background, which] - trial.best[window]) / 2)
+    total = np.bincount(window, posterior)
+    posterior /= total[window]
+    evidence = trial.lead + 2 * np.log(total)
+    edge_z, corner_z = trial.z[window, 0, background, which], sloped * trial.z[window, 1, background, which]
 
     noise_energy = n / colour
     excess = np.vecdot(frames, frames) - noise_energy
-    misfit = excess - np.einsum("ijkl,ijkl->i", posterior, trial.explains)
+    misfit = excess - np.bincount(window, posterior * (trial.backgrounds[window, background] + edge_z**2 + corner_z**2))
     allowed = np.maximum(LARGEST_MISFIT * np.sqrt(2 * noise_energy), SHARE_UNEXPLAINED * (excess - trial.smooth_explains))
     accepted = (evidence > THRESHOLD) & (misfit < allowed)
-    posterior, z, unit, starts = posterior[accepted], trial.z[accepted], unit[accepted], starts[accepted]
+    unit, starts = unit[accepted], starts[accepted]
 
-    edges, corners = shape.units[:, 0].T, shape.units[:, 1].T
-    slopes = posterior[:, 1] * z[:, 1] / shape.corner_size
-    heights = ((posterior.sum(1) * z[:, 0] - slopes * shape.overlap) / shape.edge_size).sum(1)
-    mean = heights @ edges + slopes.sum(1) @ corners
-    odds = posterior.sum((1, 2))
+    def by_shape(values: Doubles) -> Doubles:
+        count = len(shape.positions)
+        return np.bincount(window * count + which, posterior * values, len(frames) * count).reshape(-1, count)[accepted]
+
+    slopes = corner_z / shape.corner_size[background, which]
+    heights = by_shape((edge_z - slopes * shape.overlap[background, which]) / shape.edge_size[background, which])
+    mean = np.hstack([heights, by_shape(slopes)]) @ shape.units.reshape(n, -1).T
+    odds = by_shape(np.ones(1))
     middle = odds @ shape.positions
-    spread = np.sqrt(np.maximum(odds @ (shape.positions**2 + shape.rise_times**2) - middle**2, 0))
+    doubt = np.sqrt(np.maximum(odds @ shape.positions**2 - middle**2, 0))
+    spread = np.sqrt(doubt**2 + odds @ shape.rise_times**2)
     offsets = np.round(middle + odds @ shape.rise_times / 3).astype(np.intp)
     far_side = mean[:, -1:] + (mean[:, -1:] - mean[:, -2:-1]) * (shape.x - shape.x[-1])
     detail = (mean - (shape.x > offsets[:, None]) * far_side) * unit
-    variance = (heights.sum(1, keepdims=True) * unit) ** 2 * np.maximum(odds @ edges**2 - (odds @ edges) ** 2, 0)
+    # Doubt about the position: a sample lies on one side or the other, by about a logistic law of that spread.
+    side = np.tanh((shape.x - middle[:, None]) / (doubt[:, None] + 1e-3))
+    variance = (heights.sum(1, keepdims=True) * unit) ** 2 * (1 - side**2) / 4 * (doubt / (spread + 1e-3))[:, None] ** 2
+    variance *= 1 - (odds @ shape.is_corner)[:, None]
     return _Found(starts + n // 2 + offsets, evidence[accepted], spread, starts[:, None] + np.arange(n), detail, variance)
 
 

@@ -41,14 +41,13 @@ def smooth_adaptive(y: Doubles, layout: Layout, noise: Noise, with_variance: boo
     single = np.abs(scaled.reshape(layout.rows, -1)).max(1) <= SINGLE_PRECISION_RANGE * np.sqrt(
         relative.variance.min(1)
     )
-    work = np.zeros(len(y) + min(LENGTHS[-1], layout.length), np.float32 if single.all() else np.float64)
-    work[: len(y)] = scaled
+    work = scaled.astype(np.float32 if single.all() else np.float64, copy=False)
     edges = find_edges(scaled, layout, relative)
     sharpened, pieces = work.copy(), layout.cut_at(edges.cuts)
     np.subtract.at(sharpened, edges.samples, edges.detail.astype(work.dtype))
 
     ones = np.ones(len(y), np.float32)
-    best = Estimate(np.zeros_like(ones), ones, ones > 0, ones.copy() if with_variance else None)
+    best = Estimate(np.zeros_like(ones), ones.copy(), ones.copy() if with_variance else None, ones)
     referee = Referee.of(relative)
     longest = int((layout.end - layout.begin).max(initial=0))
     for n in (n for n in LENGTHS if n // 2 < longest or n == LENGTHS[0]):
@@ -56,22 +55,22 @@ def smooth_adaptive(y: Doubles, layout: Layout, noise: Noise, with_variance: boo
         wiener: list[Estimate] = []
         if SHORTEST_SPECTRAL <= n <= longest:
             rules = (sparse_rule, pooled_rule) if n == LENGTHS[-1] else (sparse_rule,)
-            sparse, *wiener = spectral_fits(work, layout.widened(reach), relative, n, rules)
-            referee.challenge(best, sparse.cropped(len(y)), n // SPECTRAL_DIVISIONS, SPECTRAL_HEAD_START)
+            sparse, *wiener = spectral_fits(work, layout.widened(reach), relative, n, rules, with_variance)
+            referee.challenge(best, sparse, n // SPECTRAL_DIVISIONS, SPECTRAL_HEAD_START)
         smooth = smooth_fit(
             sharpened, pieces.widened(reach), relative, n, 1 if n == LENGTHS[0] else n // 2 + 1, with_variance
         )
-        referee.challenge(best, smooth.cropped(len(y)), n // SMOOTH_DIVISIONS, SMOOTH_HEAD_START)
+        referee.challenge(best, smooth, n // SMOOTH_DIVISIONS, SMOOTH_HEAD_START)
         for estimate in wiener:
-            referee.stack(best, estimate.cropped(len(y)), n // SPECTRAL_DIVISIONS)
+            referee.stack(best, estimate, n // SPECTRAL_DIVISIONS)
 
-    removed = best.removed.reshape(*noise.variance.shape, SLOT) * (unit * (noise.variance > 0))[..., None]
+    change = best.change.reshape(*noise.variance.shape, SLOT) * (unit * (noise.variance > 0))[..., None]
     variance = None
     if best.variance is not None:
         own = best.variance + (BIAS_ALLOWANCE - 1) * best.variance * (1 - np.minimum(best.dof, 1))
         variance = own * np.repeat(noise.plausible, SLOT)
         np.add.at(variance, edges.samples, edges.variance * unit[edges.samples // layout.length, 0] ** 2)
-    return Smoothed(y - removed.ravel(), variance, _choices(best.dof, layout, noise))
+    return Smoothed(y + change.ravel(), variance, _choices(best.dof, layout, noise))
 
 
 def _in_noise_units(y: Doubles, layout: Layout, noise: Noise) -> tuple[Doubles, Doubles, Noise]:

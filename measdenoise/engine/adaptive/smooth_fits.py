@@ -1,83 +1,125 @@
-"""Smooth fits: in each window, a few modes of a very wide network, shrunk by a cut-off of lowest estimated risk."""
+"""Smooth fits in every window of one length, blended.
+
+Windows at every hop are not copied out: one matrix product gives each hop's part in all the windows that hold it. Those
+that cross a segment's end are computed like the rest and get no weight; windows flush with the ends take their place.
+"""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
-from measdenoise.arraytypes import Floats
+from measdenoise.arraytypes import Floats, Indices
 from measdenoise.engine.adaptive.estimate import Estimate
-from measdenoise.engine.bases import widest_modes
-from measdenoise.engine.lattice import tile_lattice
+from measdenoise.engine.adaptive.smooth_choice import HUGE, Basis, ModeNoise, basis, choose, mode_noise
+from measdenoise.engine.compiled import compiled
 from measdenoise.engine.layout import Layout
-from measdenoise.engine.noise.model import Noise, band_response
-from measdenoise.engine.soft import near_best
+from measdenoise.engine.noise.model import Noise
+from measdenoise.engine.windows import add_frames, hann, tapers, tile_all
 
 OVERLAP = 4
 SHORT, SHORT_OVERLAP = 16, 2  # the shortest windows cost the most and decide the least
-MODES = 16  # a window that needs more is better served by two shorter ones, or by a spectral fit
-# Mode k keeps 1 / (1 + (k / cut-off)^steepness): λ/e for a prior whose strengths e fall as a power of k.
-CUTOFFS = (0.3, 0.7, 1.2, 1.8, 2.4, 3.2, 4.2, 5.6, 7.5, 10, 13, 18)
-STEEPNESSES = (4, 16)  # for rough signals, and for very smooth ones
-CHARGE = 4.2  # per degree of freedom; unbiased risk charges 2, and choosing the best of many costs as much again
-AVERAGING_REACH = 6.0
+BATCH = 256  # windows whose scores stay in the innermost cache
 
 
-@dataclass(frozen=True)
-class _Basis:
-    vectors: Floats  # samples × modes
-    kept: Floats  # candidates × modes
-    missed: Floats  # (1 − kept)² / CHARGE
-    response: Floats  # bands × modes
-    lowest_response: Floats
+class _Sums(NamedTuple):
+    fit: Floats
+    weight: Floats
+    dof: Floats
+    variance: Floats  # empty unless asked for
+
+
+class _Hops(NamedTuple):
+    """A window's vectors cut into hops and stacked ((hop number, vector) × samples), plain and tapered."""
+
+    plain: Floats
+    fit: Floats
+    weight: Floats
+    dof: Floats
+    variance: Floats
 
 
 def smooth_fit(y: Floats, layout: Layout, noise: Noise, n: int, shortest: int, with_variance: bool) -> Estimate:
-    """Blend windows of `n` samples. Segments of `shortest` to `n` samples get one window that spans them."""
-    fit, weight = np.zeros((2, len(y)), y.dtype)
-    dof = np.zeros(len(y), np.float32)
-    variance = np.zeros(len(y), np.float32) if with_variance else None
-    for windows in tile_lattice(layout, n, OVERLAP if n > SHORT else SHORT_OVERLAP, shortest):
-        basis = _basis(windows.n, y.dtype)
-        z = windows.project(y, basis.vectors)
-        # Everything is measured against the noise in the lowest modes, which decide a smooth fit.
-        cells = noise.cell_of(windows.starts + windows.n // 2)
-        scale = noise.seen_through(basis.lowest_response)[cells]
-        mode_noise = np.take(noise.seen_through(basis.response), cells, axis=0).T
-        power = z * z
-        power *= (1 / noise.over(windows.starts, windows.n)).astype(y.dtype)
-        if y.dtype != np.float32:
-            power = np.minimum(power, 1e20).astype(np.float32)
-        spent = basis.kept @ mode_noise
-        scores = basis.missed @ power
-        scores += spent
-        shares = near_best(scores, AVERAGING_REACH / CHARGE * scale)
-        kept = basis.kept.T @ shares
-        window_dof = np.einsum("ij,ij->j", shares, spent)
-        # A window that straddles a feature needs many modes. A weight of dof⁻⁶ lets those beside it take over.
-        say = (scale / window_dof) ** 2
-        say = (say * say * say * windows.valid)[None]
-
-        exact_say, flat = say.astype(y.dtype, copy=False), np.ones((windows.n, 1), np.float32)
-        z[1:] *= kept[1:]  # the offset passes whole
-        z *= exact_say
-        windows.add_tapered(fit, z, basis.vectors)
-        windows.add_tapered(weight, exact_say, flat)
-        windows.add_tapered(dof, say * window_dof / windows.n, flat)
-        if variance is not None:
-            windows.add_tapered(variance, say * kept * mode_noise, basis.vectors.astype(np.float32) ** 2)
-    fit -= y * weight
-    return Estimate.from_sums(np.negative(fit, out=fit), weight, dof, variance)
+    """Blend windows of `n` samples. Segments of `shortest` to `n` samples get windows that nearly span them."""
+    sums = _Sums(*np.zeros((2, len(y)), y.dtype), np.zeros(len(y), np.float32), np.zeros(len(y) * with_variance, np.float32))
+    if (layout.end - layout.begin >= n).any():
+        hop = n // (OVERLAP if n > SHORT else SHORT_OVERLAP)
+        first = max(layout.first - n + hop, 0) // hop * hop
+        last = layout.size - layout.length + min(layout.last, layout.length - n + 1)
+        modes = basis(n, y.dtype)
+        _sweep(y, first, last, layout.begin, layout.end, modes, _hops(n, hop, y.dtype), mode_noise(noise, modes), sums)
+    for windows in tile_all(layout, n, 0, shortest):
+        modes = basis(windows.n, y.dtype)
+        z = modes.vectors.T @ windows.cut(y).T
+        _ends(z, windows.starts, windows.kinds, modes, tapers(windows.n, y.dtype), mode_noise(noise, modes), sums)
+    variance = sums.variance if with_variance else None
+    return Estimate(_less(sums.fit, y, sums.weight), sums.dof, variance, sums.weight.astype(np.float32, copy=False))
 
 
-@lru_cache(128)
-def _basis(n: int, dtype: np.dtype[np.floating]) -> _Basis:
-    vectors = widest_modes(n, MODES)
-    order = np.arange(vectors.shape[1])
-    shapes = [1 / (1 + (order / cutoff) ** steepness) for cutoff in CUTOFFS if cutoff < n for steepness in STEEPNESSES]
-    kept = np.array([*shapes, np.ones(len(order))]).round(6)  # smaller shares would only slow the arithmetic down
-    response = band_response(vectors)
-    single = (array.astype(np.float32) for array in (kept, (1 - kept) ** 2 / CHARGE, response, response[:, :4].mean(1)))
-    return _Basis(vectors.astype(dtype), *single)
+@lru_cache(32)
+def _hops(n: int, hop: int, dtype: np.dtype[np.floating]) -> _Hops:
+    def stacked(vectors: Floats, dtype: np.dtype[np.floating] | type[np.floating]) -> Floats:
+        return np.ascontiguousarray(vectors.reshape(n // hop, hop, -1).mT.reshape(-1, hop), dtype)
+
+    vectors, taper = basis(n, dtype).vectors, hann(n)[:, None]
+    single = (stacked(each, np.float32) for each in (taper, vectors**2 * taper))
+    return _Hops(*(stacked(each, dtype) for each in (vectors, vectors * taper, taper)), *single)
+
+
+@compiled
+def _sweep(y: Floats, first: int, last: int, begin: Indices, end: Indices, modes: Basis, hops: _Hops, noise: ModeNoise, sums: _Sums) -> None:
+    (n, size), hop = modes.vectors.shape, hops.plain.shape[1]
+    segment = 0
+    for start in range(first, last, BATCH * hop):
+        starts = np.arange(start, min(start + BATCH * hop, last), hop)
+        count, span = len(starts), slice(start, starts[-1] + n)
+        say, z = np.empty(count, y.dtype), np.zeros((size, count), y.dtype)
+        for i in range(count):
+            while segment < len(end) - 1 and end[segment] < starts[i] + n:
+                segment += 1
+            say[i] = begin[segment] <= starts[i] and starts[i] + n <= end[segment]
+        parts = hops.plain @ y[span].reshape(-1, hop).T
+        for row in range(len(parts)):
+            total, part = z[row % size], parts[row, row // size :]
+            for i in range(count):
+                total[i] += part[i]
+        dof, variances = choose(z, starts, say, modes, noise, len(sums.variance) > 0)
+        _add_hops(sums.fit[span], z, hops.fit)
+        _add_hops(sums.weight[span], say.reshape(1, -1), hops.weight)
+        _add_hops(sums.dof[span], dof, hops.dof)
+        if len(sums.variance):
+            _add_hops(sums.variance[span], variances, hops.variance)
+
+
+@compiled
+def _add_hops(total: Floats, coefficients: Floats, hops: Floats) -> None:
+    size, count = coefficients.shape
+    table = np.zeros((len(hops), len(total) // hops.shape[1]), total.dtype)
+    for row in range(len(table)):
+        target, source = table[row, row // size :], coefficients[row % size]
+        for i in range(count):
+            target[i] = source[i]
+    added = (table.T @ hops).ravel()
+    for i in range(len(total)):
+        total[i] += added[i]
+
+
+@compiled
+def _ends(z: Floats, starts: Indices, kinds: Indices, modes: Basis, shapes: Floats, noise: ModeNoise, sums: _Sums) -> None:
+    say, ones, flat = np.ones(len(starts), z.dtype), np.ones(len(starts), z.dtype), np.ones((1, len(modes.vectors)), z.dtype)
+    dof, variances = choose(z, starts, say, modes, noise, len(sums.variance) > 0)
+    add_frames(sums.fit, starts, kinds, z.T @ modes.vectors.T, shapes, ones)
+    add_frames(sums.weight, starts, kinds, flat, shapes, say)
+    add_frames(sums.dof, starts, kinds, flat, shapes, dof[0])
+    if len(sums.variance):
+        add_frames(sums.variance, starts, kinds, variances.T @ modes.squared.T, shapes, ones)
+
+
+@compiled
+def _less(fit: Floats, y: Floats, weight: Floats) -> Floats:
+    change = np.empty(len(y), np.float32)
+    for i in range(len(y)):
+        change[i] = min(max(fit[i] - y[i] * weight[i], -HUGE), HUGE)
+    return change

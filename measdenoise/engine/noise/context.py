@@ -3,6 +3,7 @@
 import numpy as np
 
 from measdenoise.arraytypes import Floats
+from measdenoise.engine.compiled import compiled
 from measdenoise.engine.noise.model import CELL
 
 # A cell's spectrum is learnt from the samples this far before and after the cell's start.
@@ -29,21 +30,28 @@ def cell_contexts(series: Floats, samples: float) -> Floats:
 
 def quantile(ordered: Floats, share: float) -> Floats:
     """The quantile of rows that are sorted, NaN last. NaN where a row holds nothing else."""
-    width = ordered.shape[-1]
-    rows = ordered.reshape(-1, width)
-    count = np.full(len(rows), width)
-    short = np.flatnonzero(np.isnan(rows[:, -1]))
-    count[short] = np.isnan(rows[short]).argmax(1)
-    position = np.maximum(count - 1, 0) * share
-    start = np.arange(len(rows)) * width
-    below, above = (rows.ravel()[start + rounded(position).astype(np.intp)] for rounded in (np.floor, np.ceil))
-    return np.asarray(below + (above - below) * (position % 1), ordered.dtype).reshape(ordered.shape[:-1])
+    return _quantiles(ordered.reshape(-1, ordered.shape[-1]), share).reshape(ordered.shape[:-1])
 
 
-def running_median(series: Floats, reach: int) -> Floats:
-    return quantile(np.sort(neighbourhoods(series, reach, reach + 1).copy()), 0.5)
+@compiled
+def _quantiles(rows: Floats, share: float) -> Floats:
+    found = np.empty(len(rows))
+    for k in range(len(rows)):
+        last = rows.shape[1] - 1
+        while last and np.isnan(rows[k, last]):
+            last -= 1
+        below = int(last * share)
+        found[k] = rows[k, below] + (rows[k, min(below + 1, last)] - rows[k, below]) * (last * share - below)
+    return found
+
+
+def running_median(series: Floats, reach: int, step: int) -> Floats:
+    """The median of the `step` entries that share it and `reach` more on either side."""
+    ordered = neighbourhoods(series, reach, reach + step, step).copy()
+    ordered.sort()
+    return np.repeat(quantile(ordered, 0.5), step, axis=-1)[..., : series.shape[-1]]
 
 
 def per_slot(cells: Floats, samples: int, count: int) -> Floats:
     """Repeat values per cell (rows × cells × …) for `count` entries, one every `samples` samples."""
-    return cells[:, np.arange(count) * samples // CELL]
+    return np.repeat(cells, min(CELL // samples, count), axis=1)[:, :count]

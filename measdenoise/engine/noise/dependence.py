@@ -1,11 +1,16 @@
 """Noise that follows the signal's value, as shot noise and gain noise do."""
 
+from __future__ import annotations
+
+from dataclasses import dataclass
+
 import numpy as np
 
-from measdenoise.arraytypes import Doubles
-from measdenoise.engine.noise.context import cell_contexts, per_slot, running_median
+from measdenoise.arraytypes import Doubles, Floats
+from measdenoise.engine.compiled import compiled
+from measdenoise.engine.noise.context import AHEAD, BEHIND, per_slot, running_median
 from measdenoise.engine.noise.level import REACH
-from measdenoise.engine.noise.model import SLOT
+from measdenoise.engine.noise.model import CELL, SLOT
 from measdenoise.engine.soft import TINY, ramp
 
 ORDER = 6  # differences this high see almost nothing of a smooth peak
@@ -14,38 +19,70 @@ DOUBTFUL, CERTAIN = 15, 30
 LARGEST_CHANGE = 30  # in standard deviation, either way
 
 
-def dependence_on_signal(values: Doubles, roughness: Doubles) -> Doubles | float:
-    """A factor on each slot's variance, from a parabola through roughness against value in each cell's context."""
-    rough = cell_contexts(np.sqrt(roughness), SLOT)
-    known = ~np.isnan(rough)
-    count = np.maximum(known.sum(-1, keepdims=True), 1)
+@dataclass(frozen=True)
+class Dependence:
+    """A parabola through roughness against value, in each cell's context (rows × cells).
 
-    def centred(series: Doubles) -> tuple[Doubles, Doubles, Doubles]:
-        mean = np.where(known, series, 0).sum(-1, keepdims=True) / count
-        deviation = np.where(known, series - mean, 0)
-        size = np.sqrt(np.vecdot(deviation, deviation)[..., None] / count) + TINY
-        return deviation / size, mean, size
+    With u = (value − centre) / width, roughness over its mean is 1 + linear·u + quadratic·(u² − skew·u − 1).
+    """
 
-    x, centre, width = centred(cell_contexts(values, SLOT))
-    response, typical, scatter = centred(rough)
-    skew = np.vecdot(x * x, x)[..., None] / count
-    bend, _, bend_size = centred(x * (x - skew))
-    linear, quadratic = (np.vecdot(term, response)[..., None] / count for term in (x, bend))
-    quadratic *= ramp(bend_size, 0.01, 0.1)  # a signal with two levels has no curvature to give
-    explained = linear**2 + quadratic**2
-    belief = ramp(explained / np.maximum(1 - explained, 1e-9) * (count - 3) / 2, DOUBTFUL, CERTAIN)
-    if not belief.any():
-        return 1.0
+    centre: Doubles
+    width: Doubles
+    skew: Doubles
+    linear: Doubles
+    quadratic: Doubles
+    significance: Doubles
 
-    def spread(cells: Doubles) -> Doubles:
-        return np.asarray(per_slot(cells[..., 0], SLOT, values.shape[1]))
+    @classmethod
+    def fitted(cls, values: Doubles, roughness: Doubles) -> Dependence:
+        """From each slot's mean value and its `Roughness.variance`."""
+        return cls(*_regress(values, np.sqrt(roughness)))
 
-    def predicted(value: Doubles) -> Doubles:
-        u = np.clip(value - spread(centre), -spread(1e3 * width), spread(1e3 * width)) / spread(width)
-        shape = spread(linear) * u + spread(quadratic / np.maximum(bend_size, 0.01)) * (u * (u - spread(skew)) - 1)
-        return np.asarray(np.maximum(1 + spread(scatter / (typical + TINY)) * shape, 1 / LARGEST_CHANGE))
+    @property
+    def belief(self) -> Floats:
+        return ramp(self.significance, DOUBTFUL, CERTAIN)
 
-    # The level in time is a running median, so it already holds the noise at the running median of the value.
-    usual = running_median(np.where(np.isnan(roughness), np.nan, values), REACH // SLOT)
-    change = np.clip(np.nan_to_num(predicted(values) / predicted(usual), nan=1.0), 1 / LARGEST_CHANGE, LARGEST_CHANGE)
-    return np.asarray(change ** (2 * spread(belief)))
+    def factor(self, values: Doubles, belief: Floats) -> Doubles:
+        """On each slot's variance. `values` is NaN where there is no roughness."""
+        cells = (self.centre, self.width, self.skew, self.linear, self.quadratic, belief)
+        centre, width, skew, linear, quadratic, belief = (per_slot(each, SLOT, values.shape[1]) for each in cells)
+
+        def predicted(value: Floats) -> Floats:
+            u = np.clip(value - centre, -1e3 * width, 1e3 * width) / width
+            return np.maximum(1 + linear * u + quadratic * (u * (u - skew) - 1), 1 / LARGEST_CHANGE)
+
+        # The level in time is a running median, so it already holds the noise at the running median of the value.
+        change = predicted(values) / predicted(running_median(values, REACH // SLOT - 2, 4))
+        return np.clip(np.nan_to_num(change, nan=1.0), 1 / LARGEST_CHANGE, LARGEST_CHANGE) ** (2 * belief)
+
+
+@compiled
+def _regress(values: Doubles, rough: Doubles) -> Doubles:
+    rows, slots = values.shape
+    fields = np.zeros((6, rows, (slots * SLOT + CELL - 1) // CELL))
+    for row in range(rows):
+        for cell in range(fields.shape[2]):
+            span = slice(max(cell * CELL - BEHIND, 0) // SLOT, (cell * CELL + AHEAD) // SLOT)
+            x, r = values[row, span], rough[row, span]
+            count = centre = typical = 0.0
+            for i in range(len(x)):
+                known = not np.isnan(r[i])
+                count, centre, typical = count + known, centre + (x[i] if known else 0), typical + (r[i] if known else 0)
+            count = max(count, 1.0)
+            centre, typical, width = centre / count, typical / count + TINY, 0.0
+            for i in range(len(x)):
+                width += 0 if np.isnan(r[i]) else (x[i] - centre) ** 2
+            width = np.sqrt(width / count) + TINY
+            u3 = u4 = ur = u2r = r2 = 0.0
+            for i in range(len(x)):
+                u = 0.0 if np.isnan(r[i]) else (x[i] - centre) / width
+                e = 0.0 if np.isnan(r[i]) else r[i] / typical - 1
+                u3, u4, ur, u2r, r2 = u3 + u**3, u4 + u**4, ur + u * e, u2r + u * u * e, r2 + e * e
+            skew, linear = u3 / count, ur / count
+            bend = max(u4 / count - skew**2 - 1, 0) + 0.01  # a signal with two levels has no curvature to give
+            quadratic = (u2r / count - skew * linear) / bend
+            explained = linear**2 + quadratic**2 * bend
+            significance = explained / (max(r2 / count - explained, 0) + 1e-9) * (count - 3) / 2
+            for k, field in enumerate((centre, width, skew, linear, quadratic, significance)):
+                fields[k, row, cell] = field
+    return fields

@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from measdenoise.arraytypes import Doubles, Floats, Mask
+from measdenoise.arraytypes import Doubles, Indices
 from measdenoise.engine.layout import Layout
 from measdenoise.engine.noise import context, dependence, level
-from measdenoise.engine.noise.context import cell_contexts, neighbourhoods, per_slot, running_median
+from measdenoise.engine.noise.context import cell_contexts, neighbourhoods, per_slot
+from measdenoise.engine.noise.dependence import Dependence
 from measdenoise.engine.noise.floor import noise_floor
-from measdenoise.engine.noise.model import CELL, SLOT, Noise
-from measdenoise.engine.noise.quantisation import quantisation_variance
-from measdenoise.engine.noise.roughness import MIDDLE, difference, difference_response, roughness
+from measdenoise.engine.noise.model import BANDS, CELL, SLOT, Noise, band_response
+from measdenoise.engine.noise.roughness import MIDDLE, Roughness, roughness
 from measdenoise.engine.noise.spectrum import FRAME, HOP, steady_spectrum
 from measdenoise.engine.soft import TINY
 
@@ -19,7 +19,8 @@ ROUGHNESS_MARGIN = 1.35  # allows for the median's own scatter, and for noise wi
 MOST_BRIDGED = 0.6
 QUIETEST_BAND = 1e-2  # of the loudest: leakage from loud bands hides anything lower from a short window
 
-_CURVATURE_RESPONSE = difference_response(2)
+_CURVATURE_RESPONSE = band_response(np.array([[1.0], [-2], [1]]))[:, 0]
+_LEVEL_SLOTS = level.REACH // SLOT
 
 
 def context_for(reach: int) -> tuple[int, int]:
@@ -28,36 +29,34 @@ def context_for(reach: int) -> tuple[int, int]:
     return (cells + 1) * CELL + context.BEHIND + FRAME, cells * CELL + context.AHEAD + FRAME
 
 
-def estimate_noise(y: Floats, layout: Layout, curvature: Floats, rough: Doubles, bridged: Mask) -> Noise:
-    """`curvature` holds the second differences of `y`, and `rough` their `roughness`. `bridged` marks estimates."""
+def estimate_noise(y: Doubles, layout: Layout, rough: Roughness, bridged: Indices, least: Doubles | float) -> Noise:
+    """`bridged` are the samples of `y` that are estimates, and `least` is a lower limit on the variance."""
     layout = replace(layout, first=0, last=layout.length)
-    rows, slots = rough.shape
-    values = np.where(np.isnan(rough), np.nan, (y.reshape(-1, SLOT) @ np.full(SLOT, 1 / SLOT)).reshape(rows, slots))
+    rows, slots = rough.variance.shape
+    values = np.where(np.isnan(rough.variance), np.nan, (y.reshape(-1, SLOT) @ np.full(SLOT, 1 / SLOT)).reshape(rows, slots))
+    hint = Dependence.fitted(values, rough.variance)
     steady = steady_spectrum(y, layout)
-    unknown = np.isnan(steady.power[..., :1])
-    floor = noise_floor(np.where(unknown, 1, steady.power), steady.error, _variance(values, steady.frames))
+    unknown = np.isnan(steady.power).any(-1)
+    # The whole signal's variance: between slots, plus what is faster than a slot.
+    fast = cell_contexts(steady.frames @ ((np.arange(BANDS) > 0) / BANDS), HOP)
+    total = hint.width**2 + np.nansum(fast, -1) / np.maximum((~np.isnan(fast)).sum(-1), 1)
+    floor = noise_floor(np.where(unknown[..., None], 1, steady.power), steady.lines, steady.error, total)
     mean = floor.power.mean(-1)
-    variance = per_slot(np.where(unknown[..., 0], 0, mean), HOP, slots // 2)
-    variance = np.repeat(
-        variance * level.relative_level(steady.frames, floor.power, floor.touching), HOP // SLOT, axis=1
-    )
+    variance = per_slot(np.where(unknown, 0, mean), SLOT, slots) * level.relative_level(steady.frames, floor.power, floor.touching)
 
-    # Dense steps and pulses raise every frame's spectrum, but not the median difference.
+    # Dense steps and pulses raise every frame's spectrum, but not the typical difference.
     spectrum = floor.power / mean[..., None]
-    ceiling = running_median(rough, level.REACH // SLOT) / per_slot(
-        (spectrum @ _CURVATURE_RESPONSE)[..., 0], SLOT, slots
-    )
+    ceiling = rough.usual / per_slot(spectrum @ _CURVATURE_RESPONSE, SLOT, slots)
     variance = np.fmin(variance, ROUGHNESS_MARGIN * ceiling)
 
-    finest = roughness(difference(curvature, dependence.ORDER - 2), dependence.ORDER, layout, MIDDLE)
-    variance = variance * dependence.dependence_on_signal(values, finest)
-    if bridged.any():
+    if hint.belief.any():  # curvature also follows sharp peaks, so finer differences must agree
+        found = Dependence.fitted(values, roughness(y, layout, dependence.ORDER, MIDDLE).variance)
+        variance *= found.factor(values, np.minimum(hint.belief, found.belief))
+    if len(bridged):
         # Estimates carry no noise of their own but share their neighbours', so a fit meets more than the frames show.
-        missing = neighbourhoods(
-            bridged.reshape(rows, slots, SLOT).mean(-1), level.REACH // SLOT, level.REACH // SLOT + 1
-        )
-        variance /= (1 - np.minimum(np.nanmean(missing, -1), MOST_BRIDGED)) ** 2
-    least = quantisation_variance(y, rows)
+        missing = np.bincount(bridged // SLOT, minlength=rows * slots).reshape(rows, slots) / SLOT
+        missing = np.nanmean(neighbourhoods(missing, _LEVEL_SLOTS - 2, _LEVEL_SLOTS + 2, 4), -1)
+        variance /= np.repeat((1 - np.minimum(missing, MOST_BRIDGED)) ** 2, 4, axis=1)
     believed = variance * per_slot(floor.believed, SLOT, slots)
     return Noise(np.maximum(believed, least), tempered(spectrum), np.maximum(variance, least))
 
@@ -65,14 +64,4 @@ def estimate_noise(y: Floats, layout: Layout, curvature: Floats, rough: Doubles,
 def tempered(spectrum: Doubles) -> Doubles:
     """A spectrum as `Noise` holds it: of limited depth, and with a mean of 1."""
     spectrum = np.maximum(spectrum, QUIETEST_BAND * spectrum.max(-1, keepdims=True) + TINY)
-    return np.asarray(spectrum / spectrum.mean(-1, keepdims=True))
-
-
-def _variance(values: Doubles, frames: Floats) -> Doubles:
-    """The variance of the whole signal in each cell's context: between slots, plus what is faster than a slot."""
-
-    def mean(contexts: Floats) -> Doubles:
-        return np.asarray(np.nansum(contexts, -1) / np.maximum((~np.isnan(contexts)).sum(-1), 1))
-
-    slow = cell_contexts(values, SLOT)
-    return mean((slow - mean(slow)[..., None]) ** 2) + mean(cell_contexts(frames[..., 1:].mean(-1), HOP))
+    return spectrum / spectrum.mean(-1, keepdims=True)

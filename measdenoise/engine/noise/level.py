@@ -3,36 +3,49 @@
 import numpy as np
 
 from measdenoise.arraytypes import Doubles, Floats
+from measdenoise.engine.compiled import compiled
 from measdenoise.engine.noise.context import per_slot, running_median
-from measdenoise.engine.noise.model import BANDS
+from measdenoise.engine.noise.model import BANDS, CELL, SLOT
 from measdenoise.engine.noise.spectrum import HOP
 from measdenoise.engine.soft import ramp
 
 REACH = 512  # a burst shorter than this is signal, whatever its spectrum
+STEP = 2  # frames that share one level
 GROUPS = 4
 MEDIAN_OVER_MEAN = 0.952  # of a group's power, for Gaussian noise
 
 
 def relative_level(frames: Floats, floor: Doubles, touching: Floats) -> Doubles:
-    """The power in each frame's neighbourhood, as a multiple of its cell's floor (rows × frames).
+    """The power in each slot's neighbourhood, as a multiple of its cell's floor (rows × slots).
 
     Noise rises in all bands together, so the level is that of the quietest groups of bands. A rise that differs from
     group to group is a burst of signal, and is not followed.
     """
     rows, count, _ = frames.shape
     grouped = touching.reshape(rows, -1, GROUPS, BANDS // GROUPS)
-    bands = grouped.sum(-1)
-    weights = grouped / floor.reshape(grouped.shape) / np.maximum(bands, 1e-3)[..., None]
-    ratios = np.vecdot(frames.reshape(rows, count, GROUPS, -1), per_slot(weights, HOP, count))
+    bands = grouped @ np.ones(BANDS // GROUPS)
     # The median is taken of absolute powers, since a neighbourhood may span cells with different floors.
-    scale = per_slot(np.exp(np.log(floor).mean(-1, keepdims=True)), HOP, count)
-    bands = per_slot(bands, HOP, count)
-    absolute = np.where(bands > 0, ratios * scale, np.nan)
-    ratios = running_median(absolute.transpose(0, 2, 1), REACH // HOP).transpose(0, 2, 1) / scale / MEDIAN_OVER_MEAN
-    level = np.log(np.clip(np.nan_to_num(ratios, nan=1.0), 1e-30, 1e30))
-    say = ramp(bands, 0.5, 4) + 1e-9
-    quietest = (level + 20 * ramp(bands, 2, 0.5)).min(-1, keepdims=True)
-    agreeing = say * ramp(level - quietest, 0.9, 0.5)
-    pooled = (agreeing * level).sum(-1) / agreeing.sum(-1)
-    unanimous = ramp(agreeing.sum(-1) / say.sum(-1), 0.4, 0.6)
-    return np.asarray(np.exp(np.where(pooled > 0, pooled * unanimous, pooled)))
+    scale = np.exp(np.log(floor) @ np.full(BANDS, 1 / BANDS))
+    weights = grouped / floor.reshape(grouped.shape) * (scale[..., None] / np.where(bands > 0, bands, np.nan))[..., None]
+    powers = running_median(_group_powers(frames, weights), REACH // HOP - 1, STEP)[..., ::STEP]
+    ratios = powers / per_slot(scale * MEDIAN_OVER_MEAN, STEP * HOP, count // STEP)[:, None]
+    level = np.log(np.clip(np.where(np.isnan(ratios), 1, ratios), 1e-30, 1e30))
+    say, aside = (per_slot(each, STEP * HOP, count // STEP).mT for each in (ramp(bands, 0.5, 4) + 1e-9, ramp(bands, 2, 0.5)))
+    agreeing = say * ramp(level - (level + 20 * aside).min(1, keepdims=True), 0.9, 0.5)
+    pooled = (agreeing * level).sum(1) / agreeing.sum(1)
+    unanimous = ramp(agreeing.sum(1) / say.sum(1), 0.4, 0.6)
+    return np.repeat(np.exp(np.where(pooled > 0, pooled * unanimous, pooled)), STEP * HOP // SLOT, axis=1)
+
+
+@compiled
+def _group_powers(frames: Doubles, weights: Doubles) -> Doubles:
+    """rows × groups × frames."""
+    powers = np.empty((len(frames), GROUPS, frames.shape[1]))
+    for row in range(len(frames)):
+        for k in range(frames.shape[1]):
+            for group in range(GROUPS):
+                total = 0.0
+                for band in range(BANDS // GROUPS):
+                    total += frames[row, k, group * (BANDS // GROUPS) + band] * weights[row, k * HOP // CELL, group, band]
+                powers[row, group, k] = total
+    return powers

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from measdenoise.arraytypes import Doubles, Floats, Indices
+from measdenoise.engine.compiled import compiled
 
 BANDS = 32  # even steps from zero frequency to half the sample rate
 CELL = 2048  # samples that share one spectrum
@@ -29,17 +30,14 @@ class Noise:
 
     def over(self, starts: Indices, n: int) -> Doubles:
         """The mean variance in the middle half of each window, where its blending weight lies."""
-        if n <= 2 * SLOT:
-            return self.variance.ravel().take((starts + n // 2) // SLOT, mode="clip")
-        slots = (starts + np.arange(5, 12, 2)[:, None] * n // 16) // SLOT
-        return self.variance.ravel().take(slots, mode="clip").sum(0) / len(slots)
+        return mean_variance(self.variance.ravel(), starts, n)
 
     def plausible_at(self, samples: Indices) -> Doubles:
         return self.plausible.ravel()[samples // SLOT]
 
     def cell_of(self, samples: Indices) -> Indices:
         """The flat cell number of flat positions."""
-        return self._cell_of_slot.take(samples // SLOT, mode="clip")
+        return self.cell_of_slot[samples // SLOT]
 
     def seen_through(self, response: Floats) -> Floats:
         """For each flat cell, the share of the variance that passes each filter (`response`: bands × filters)."""
@@ -54,9 +52,20 @@ class Noise:
         return Noise(self.variance[:, slots].copy(), self.spectrum[:, cells].copy(), self.plausible[:, slots].copy())
 
     @cached_property
-    def _cell_of_slot(self) -> Indices:
+    def cell_of_slot(self) -> Indices:
         rows, cells, _ = self.spectrum.shape
         return (cells * np.arange(rows)[:, None] + np.arange(self.variance.shape[1]) // (CELL // SLOT)).ravel()
+
+
+@compiled
+def mean_variance(variance: Doubles, starts: Indices, n: int) -> Doubles:
+    """`Noise.over`, from a few evenly spread slots."""
+    means, places = np.zeros(len(starts)), 1 if n <= 2 * SLOT else 4
+    for place in range(places):
+        offset = n // 4 + (2 * place + 1) * n // (4 * places)
+        for k in range(len(starts)):
+            means[k] += variance[np.uintp(starts[k] + offset) // np.uintp(SLOT)] / places
+    return means
 
 
 def band_response(filters: Floats) -> Doubles:

@@ -13,9 +13,6 @@ FEWEST_FLICKERS = 6
 
 def quantisation_variance(y: Floats, rows: int) -> Doubles | float:
     """The least variance in each slot. Only a reading that flickers between neighbouring codes proves a converter."""
-    repeats = y[1:] == y[:-1]
-    if not (repeats[1:] & repeats[:-1] & (y[2:] != 0)).any():
-        return 0.0
     steps = np.abs(np.diff(y.reshape(rows, -1), prepend=np.nan))
     flickers = np.zeros(steps.shape, bool)
     flickers[:, 2:] = (y.reshape(rows, -1)[:, 2:] == y.reshape(rows, -1)[:, :-2]) & (steps[:, 2:] > 0)

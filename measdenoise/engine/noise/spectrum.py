@@ -8,25 +8,28 @@ from functools import lru_cache
 import numpy as np
 from scipy import fft
 
-from measdenoise.arraytypes import Doubles, Floats
+from measdenoise.arraytypes import Doubles, Floats, Mask
+from measdenoise.engine.compiled import compiled
 from measdenoise.engine.layout import Layout
-from measdenoise.engine.noise.context import cell_contexts, quantile
-from measdenoise.engine.noise.model import BANDS
+from measdenoise.engine.noise.context import AHEAD, BEHIND, cell_contexts, neighbourhoods
+from measdenoise.engine.noise.floor import hidden_by_lines
+from measdenoise.engine.noise.model import BANDS, CELL
 from measdenoise.engine.soft import TINY, ramp
-from measdenoise.engine.windows import INNER, Windows, hann, tile, tile_all, trend_remover
+from measdenoise.engine.windows import INNER, Taper, Windows, sine_taper, tile, tile_all
 
 # Short frames find the quiet time between transients; long ones find the quiet frequencies between lines.
-FRAME = 128
+FRAME = 4 * BANDS  # two Fourier modes make one reading of a band's power
 HOP = FRAME // 2
 LONG_FRAME = 1024
 SHORTEST_FRAME = 8
-TREND_COEFFICIENTS = 4
-READING = FRAME // BANDS  # cosine coefficients in one reading of a band's power
+TAPER_POWER = 3  # the leakage of a cubed sine falls by 24 dB an octave
+GAIN = 2.0**100  # samples are near 1; this lets single precision hold noise that is 1e60 times smaller
 
-# For Gaussian noise, a reading divided by its mean has these properties (checked in the tests).
-LOW_QUANTILE, LOW_QUANTILE_VALUE = 0.25, 0.378
-TRIM_FROM, TRIM_TO, TRIMMED_MEAN = 2.5, 4.5, 0.92
-READING_ERROR = 1.05
+# Readings count in full up to this multiple of the mean so far, and not at all from the second.
+TRIM_FROM, TRIM_TO = 2.5, 4.5
+ROUNDS = 3
+# For Gaussian noise: the trimmed mean over the true one, and its relative standard error for one reading.
+TRIMMED_MEAN, READING_ERROR = 0.92, 1.05
 
 
 @dataclass(frozen=True)
@@ -34,82 +37,120 @@ class SteadySpectrum:
     """Attributes:
     frames: The power in each short frame (rows × frames × bands); NaN where there is none.
     power: The steady power in each cell's context (rows × cells × bands); NaN where there is no frame.
+    lines: The log of how much lower `power` is for having left out spectral lines.
     error: The relative standard error of `power` (rows × cells × 1).
     """
 
-    frames: Floats
+    frames: Doubles
     power: Doubles
+    lines: Doubles
     error: Doubles
 
 
-def steady_spectrum(y: Floats, layout: Layout) -> SteadySpectrum:
-    count = layout.length // HOP
-    frames = np.full((layout.rows * count, BANDS), np.nan)
-    samples = np.full(layout.rows * count, np.nan)
+def steady_spectrum(y: Doubles, layout: Layout) -> SteadySpectrum:
+    frames = np.full((layout.size // HOP, BANDS), np.nan)
+    share = np.zeros(len(frames))
     for windows in tile_all(layout, FRAME, 2, SHORTEST_FRAME):
         entry = (windows.starts + windows.n // 2 - 1) // HOP
         frames[entry] = frame_power(y, windows, FRAME)
-        samples[entry] = min(windows.n, HOP)
-    frames = frames.reshape(layout.rows, count, BANDS)
-    power, _ = _steady(cell_contexts(frames.transpose(0, 2, 1), HOP))
-    covered = np.where(np.isnan(frames[..., 0]), np.nan, samples.reshape(layout.rows, count))
-    error = READING_ERROR / np.sqrt(np.maximum(np.nansum(cell_contexts(covered, HOP), -1, keepdims=True) / HOP, 1))
-    return SteadySpectrum(frames, _without_lines(power, error, y, layout), error)
+        share[entry] = min(windows.n / HOP, 1)
+    share[np.isnan(frames[:, 0])] = 0
+    cells = -(-layout.length // CELL)
+    power, _ = _steady(frames.reshape(layout.rows, -1, BANDS), HOP, cells)
+    error = READING_ERROR / np.sqrt(np.maximum(np.nansum(cell_contexts(share.reshape(layout.rows, -1), HOP), -1, keepdims=True), 1))
+    hidden = hidden_by_lines(np.where(np.isnan(power), 1, power), error)
+    lines = hidden * _lines(y, layout, power, error, hidden[..., 0] > 0) if hidden.any() else np.zeros_like(power)
+    return SteadySpectrum(frames.reshape(layout.rows, -1, BANDS), power * np.exp(-lines), lines, error)
 
 
-def _without_lines(power: Doubles, error: Doubles, y: Floats, layout: Layout) -> Doubles:
-    """Take the long frames' power in the bands where it is clearly the lower."""
-    count, per_frame = -(-layout.length // LONG_FRAME), LONG_FRAME // FRAME
-    readings = np.full((layout.rows, BANDS, count, per_frame), np.nan)
+def _lines(y: Doubles, layout: Layout, power: Doubles, error: Doubles, cells: Mask) -> Doubles:
+    """The log of how much lower the long frames' power is, in the bands of these `cells` where it clearly is."""
+    readings = np.full((layout.rows, -(-layout.length // LONG_FRAME), LONG_FRAME // FRAME, BANDS), np.nan)
+    in_context = (neighbourhoods(cells * 1.0, -(-AHEAD // CELL) - 1, BEHIND // CELL + 1) > 0).any(-1)
     for windows in tile(layout, LONG_FRAME, 1):
-        inner = windows.kinds == INNER
-        row, position = np.divmod(windows.starts[inner], layout.length)
-        readings[row, :, position // LONG_FRAME] = frame_power(y, windows, LONG_FRAME)[inner].reshape(
-            -1, BANDS, per_frame
-        )
-    fine, found = _steady(cell_contexts(readings.reshape(layout.rows, BANDS, -1), FRAME))
-    fine = fine[:, : power.shape[1]]
-    doubt = np.hypot(error, READING_ERROR / np.sqrt(np.maximum(found[:, : power.shape[1]], 1)))
-    drop = np.nan_to_num(np.log((power + TINY) / (fine + TINY)))
-    return np.asarray(power * np.exp(-drop * ramp(drop / doubt, 1.5, 3)))
+        row, position = np.divmod(windows.starts, layout.length)
+        inner = windows.only((windows.kinds == INNER) & in_context[row, position // CELL])
+        row, position = np.divmod(inner.starts, layout.length)
+        readings[row, position // LONG_FRAME] = frame_power(y, inner, LONG_FRAME).reshape(-1, BANDS, LONG_FRAME // FRAME).mT
+    fine, count = _steady(readings.reshape(layout.rows, -1, BANDS), FRAME, power.shape[1])
+    drop = np.fmax(np.log((power + TINY) / (fine + TINY)), 0)
+    return drop * ramp(drop / np.hypot(error, READING_ERROR / np.sqrt(np.maximum(count, 1))), 1.5, 3)
 
 
-def frame_power(y: Floats, windows: Windows, size: int) -> Floats:
-    """Power per `READING` coefficients, for each window; NaN for a constant one, which says nothing of the spectrum."""
-    frames = windows.cut(y)
-    frames -= frames[:, :1].copy()
-    taper, trend, tapered_trend = _analysis(windows.n)
-    line = frames @ trend
-    frames *= taper
-    frames -= line @ tapered_trend
-    coefficients = fft.dct(frames, n=size, overwrite_x=True)
-    coefficients *= coefficients
-    power = (coefficients.reshape(-1, READING) @ np.full(READING, 0.5 / READING)).reshape(len(frames), -1)
-    power[~line.any(1)] = np.nan
-    if windows.n < size:  # the trend takes more of a short frame's lowest bands with it
-        lowest = TREND_COEFFICIENTS * BANDS // windows.n
+def frame_power(y: Doubles, windows: Windows, size: int) -> Doubles:
+    """Each window's readings; NaN for a constant one, which says nothing of the spectrum."""
+    taper = sine_taper(windows.n, TAPER_POWER, np.dtype(np.float32))
+    loud = Taper(taper.shape * np.float32(GAIN), taper.slope, taper.weights)
+    z = fft.rfft(windows.cut_tapered(y, loud), size, overwrite_x=True)
+    response = _white_response(windows.n, size)
+    power = _readings(z.view(np.float32), 1 / (response * GAIN**2))
+    if windows.n < size:  # the trend takes most of a short frame's lowest bands with it
+        lowest = np.argmax(response > response.max() / 2)
         power[:, :lowest] = power[:, lowest, None]
-    return np.asarray(power)
+    return power
 
 
-@lru_cache(64)
-def _analysis(n: int) -> tuple[Doubles, Doubles, Doubles]:
-    """A sine-cubed taper, whose leakage falls by 24 dB an octave, and the matrices that take out a straight line."""
-    taper = hann(n) ** 1.5
-    taper /= np.linalg.norm(taper)
-    return taper, *trend_remover(taper)
+@lru_cache(32)
+def _white_response(n: int, size: int) -> Doubles:
+    """The readings that white noise of unit variance gives, once each frame's line is out."""
+    taper = sine_taper(n, TAPER_POWER, np.dtype(np.float64))
+    impulses = (np.eye(n) - taper.weights.T @ [np.ones(n), taper.slope]) * taper.shape
+    return (np.abs(fft.rfft(impulses, size)[:, :-1]) ** 2).sum(0).reshape(-1, 2).sum(1)
 
 
-def _steady(contexts: Floats) -> tuple[Doubles, Doubles]:
-    """The mean of the readings that look like noise, and their number: rows × cells × bands."""
-    ordered = np.sort(contexts.copy())
-    level = quantile(ordered, LOW_QUANTILE) / LOW_QUANTILE_VALUE + TINY
-    readings = np.fmin(ordered / level[..., None], 1e6).astype(np.float32)
-    mean = np.ones(level.shape, np.float32)
-    for _ in range(2):
-        weights = readings / mean[..., None]
-        np.subtract(TRIM_TO, weights, out=weights)
-        np.clip(weights, 0, TRIM_TO - TRIM_FROM, out=weights)
-        total = np.einsum("...i->...", weights)
-        mean = np.maximum(np.vecdot(weights, readings) / np.maximum(total, 1e-6) / TRIMMED_MEAN, 1e-6)
-    return (level * mean).transpose(0, 2, 1), (total / (TRIM_TO - TRIM_FROM)).transpose(0, 2, 1)
+@compiled
+def _readings(z: Floats, scale: Doubles) -> Doubles:
+    """Real and imaginary parts alternate in `z`."""
+    power = np.empty((len(z), z.shape[1] // 4))
+    for k in range(len(z)):
+        parts, row, total = z[k], power[k], 0.0
+        for i in range(len(row)):
+            a, b, c, d = np.float64(parts[4 * i]), np.float64(parts[4 * i + 1]), np.float64(parts[4 * i + 2]), np.float64(parts[4 * i + 3])
+            row[i] = (a * a + b * b + c * c + d * d) * scale[i]
+            total += row[i]
+        for i in range(len(row) if total == 0 else 0):
+            row[i] = np.nan
+    return power
+
+
+@compiled
+def _steady(readings: Doubles, samples: int, cells: int) -> tuple[Doubles, Doubles]:
+    """The mean of the readings that look like noise, and their number. There is one reading every `samples` samples."""
+    rows, count, _ = readings.shape
+    power, found = np.empty((rows, cells, BANDS)), np.empty((rows, cells, BANDS))
+    # Single precision is enough for ratios, once each reading is known by its fourth root.
+    roots, inverse = np.empty((count, BANDS), np.float32), np.empty(BANDS, np.float32)
+    weights, sums = np.empty(BANDS, np.float32), np.empty(BANDS, np.float32)
+    single = np.float32
+    for row in range(rows):
+        for k in range(count):
+            for band in range(BANDS):
+                roots[k, band] = np.sqrt(single(min(np.sqrt(readings[row, k, band] * GAIN), 1e30)) + single(1e-30))
+        for cell in range(cells):
+            first, last = max((cell * CELL - BEHIND) // samples, 0), min((cell * CELL + AHEAD) // samples, count)
+            for attempt in range(ROUNDS + 1):
+                for band in range(BANDS):
+                    weights[band] = sums[band] = 0
+                for k in range(first, last):
+                    if np.isnan(readings[row, k, 0]):
+                        continue
+                    if attempt == 0:  # start from a mean that the low readings lead
+                        for band in range(BANDS):
+                            weights[band] += single(1)
+                            sums[band] += single(1) / roots[k, band]
+                        continue
+                    for band in range(BANDS):
+                        root = min(roots[k, band] * inverse[band], single(2))
+                        ratio = (root * root) * (root * root)
+                        weight = min(max(single(TRIM_TO) - ratio, single(0)), single(TRIM_TO - TRIM_FROM))
+                        weights[band] += weight
+                        sums[band] += weight * ratio
+                for band in range(BANDS):
+                    if attempt == 0:
+                        inverse[band] = sums[band] / weights[band]
+                    else:
+                        inverse[band] *= np.sqrt(np.sqrt(single(TRIMMED_MEAN) * weights[band] / sums[band]))
+            for band in range(BANDS):
+                power[row, cell, band] = np.float64(inverse[band]) ** -4 / GAIN
+                found[row, cell, band] = weights[band] / (TRIM_TO - TRIM_FROM)
+    return power, found
