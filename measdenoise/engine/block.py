@@ -15,8 +15,9 @@ from measdenoise.engine import bandwidth, clock, cycles, derivative, holes, prep
 from measdenoise.engine.adaptive import method as adaptive
 from measdenoise.engine.blend import Smoothed
 from measdenoise.engine.gcv import method as gcv
+from measdenoise.engine.layout import Layout
 from measdenoise.engine.noise import estimate
-from measdenoise.engine.noise.model import CELL, SLOT
+from measdenoise.engine.noise.model import CELL, SLOT, Noise
 from measdenoise.engine.preparation import Block, Prepared, prepare
 from measdenoise.result import DIAGNOSTIC_STEP, Flag
 from measdenoise.settings import Settings
@@ -39,7 +40,7 @@ def process(block: Block, settings: Settings) -> dict[str, NDArray[Any]]:
     if settings.method == "gcv":
         smoothed = gcv.smooth_gcv(ready.y, around, noise, settings)
     else:
-        smoothed = adaptive.smooth_adaptive(ready.y, around, noise, settings.std)
+        smoothed = _adaptive_near(ready.y, around, noise, settings.std)
     series = _series(smoothed, ready, settings)
     flags = _mark_and_fill(series, ready, settings)
 
@@ -48,6 +49,27 @@ def process(block: Block, settings: Settings) -> dict[str, NDArray[Any]]:
 
     scaled = {name: np.multiply(wanted(flat), ready.scale, out=wanted(flat)) for name, flat in series.items()}
     return {"flags": wanted(flags), **scaled, **_diagnostics(smoothed, ready, settings)}
+
+
+def _adaptive_near(y: Doubles, layout: Layout, noise: Noise, with_variance: bool) -> Smoothed:
+    """The noise model needs far more context than the fits, and in a stream that would be most of their work."""
+    a = max(layout.first - adaptive.REACH, 0) // CELL * CELL
+    b = min(a + adaptive.row_length(layout.last + adaptive.REACH + CELL // 2 - a), layout.length)
+    if a + layout.length - b < layout.length // 8 or adaptive.row_length(b - a) != b - a:
+        return adaptive.smooth_adaptive(y, layout, noise, with_variance)
+    near = adaptive.smooth_adaptive(
+        y.reshape(layout.rows, -1)[:, a:b].ravel(), layout.cropped(a, b), noise.cropped(a, b), with_variance
+    )
+
+    def padded(series: Doubles, step: int = 1) -> Doubles:
+        rows = series.reshape(-1, (b - a) // step)
+        return np.pad(rows, ((0, 0), (a // step, (layout.length - b) // step))).reshape(*series.shape[:-1], -1)
+
+    return Smoothed(
+        padded(near.values),
+        None if near.variance is None else padded(near.variance),
+        padded(near.choices, DIAGNOSTIC_STEP),
+    )
 
 
 def _reach_after_fit(settings: Settings, seconds_per_sample: float | None) -> int:

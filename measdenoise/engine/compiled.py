@@ -8,7 +8,12 @@ import numba
 Loop = TypeVar("Loop", bound=Callable[..., Any])
 
 # Sums may be reordered, so that they run in vector registers. NaN keeps its meaning.
-_OPTIONS: dict[str, Any] = {"nogil": True, "no_cfunc_wrapper": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "arcp", "nsz"}}
+_OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "no_cfunc_wrapper": True,
+    "error_model": "numpy",
+    "fastmath": {"reassoc", "contract", "arcp", "nsz"},
+}
 
 
 def compiled(loop: Loop) -> Loop:

@@ -89,8 +89,15 @@ def inspect(
     tried = choice.score(scratch, among.tables, unspent, probes, criterion, gcv.ALWAYS_TRIED)
     choice.weigh(scratch, tried * among.lams.shape[1], criterion)
     choice.score(scratch, among.tables, unspent, probes, criterion, len(among.networks))
-    scores = (scratch.risk if criterion == choice.RISK else scratch.own).reshape(among.lams.shape) * (placed.units[0] * scale) ** 2 / n
-    curves = [Curve(net.width, lams[1:].copy(), row[1:]) for net, lams, row in zip(among.networks, among.lams, scores, strict=True)]
+    scores = (
+        (scratch.risk if criterion == choice.RISK else scratch.own).reshape(among.lams.shape)
+        * (placed.units[0] * scale) ** 2
+        / n
+    )
+    curves = [
+        Curve(net.width, lams[1:].copy(), row[1:])
+        for net, lams, row in zip(among.networks, among.lams, scores, strict=True)
+    ]
     best = int(scratch.weights.argmax())
     winner = among.networks[best // among.lams.shape[1]]
     first = layout.origin + int(windows.starts[0])

@@ -50,7 +50,9 @@ class Layout:
         return replace(self, begin=np.sort(np.append(self.begin, samples)), end=np.sort(np.append(self.end, samples)))
 
     def only(self, segments: Mask) -> Layout:
-        return Layout(self.rows, self.length, self.origin, self.begin[segments], self.end[segments], self.first, self.last)
+        return Layout(
+            self.rows, self.length, self.origin, self.begin[segments], self.end[segments], self.first, self.last
+        )
 
     def without(self, samples: Mask) -> Layout:
         """Cut the segments at these samples."""

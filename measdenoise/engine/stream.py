@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from datetime import timedelta
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -11,7 +13,7 @@ from measdenoise.engine.block import context
 from measdenoise.engine.inputs import Rows, Times, as_rows, as_times
 from measdenoise.engine.job import Job, check_options, seconds_per_step
 from measdenoise.engine.noise.model import CELL
-from measdenoise.errors import DataError
+from measdenoise.errors import DataError, SettingsError
 from measdenoise.result import Result, concatenate
 from measdenoise.settings import Method, Settings, check_number
 
@@ -21,7 +23,8 @@ class Stream:
 
     Args:
         rate, method, axis, time_unit, threads, settings: As for `denoise`.
-        latency: The most samples by which final values may trail the input. Less than the default costs accuracy.
+        latency: How far final values may trail the input: an int counts samples, and a float or timedelta seconds.
+            Less than the default costs accuracy and time.
         start: The sample number of the first sample. To denoise part of a record, start `margin` samples early.
 
     Attributes:
@@ -33,7 +36,7 @@ class Stream:
         self,
         rate: float | None = None,
         method: Method = "adaptive",
-        latency: int | None = None,
+        latency: float | timedelta | None = None,
         *,
         axis: int = -1,
         time_unit: float | None = None,
@@ -50,7 +53,7 @@ class Stream:
         self.margin = max(self._behind, self._ahead) + CELL
         self._hurried = False
         if latency is not None:
-            check_number("latency", latency, 0, 2**62, whole=True)
+            latency = _in_samples(latency, rate)
             if latency < self._ahead + CELL - 1:
                 self._hurried, self._quantum = True, latency // 2 + 1
                 self._ahead = latency + 1 - self._quantum
@@ -83,9 +86,15 @@ class Stream:
         self._advance(final)
         return result
 
-    def preview(self) -> Result:
-        """Provisional values for the samples that are not final yet: what `flush` would return now."""
-        return self._denoise(self._emitted, self._received, self._received)
+    def preview(self, newest: int | None = None) -> Result:
+        """Provisional values for the samples that are not final yet, or only the `newest` of them.
+
+        They are what `flush` would return now.
+        """
+        if newest is not None:
+            check_number("newest", newest, 0, 2**62, whole=True)
+        first = self._emitted if newest is None else max(self._emitted, self._received - newest)
+        return self._denoise(first, self._received, self._received)
 
     def flush(self) -> Result:
         """End the record, and return the remaining samples."""
@@ -143,3 +152,13 @@ class Stream:
         self._origin += drop
         self._emitted = emitted
         self._nothing = None
+
+
+def _in_samples(latency: float | timedelta, rate: float | None) -> int:
+    amount = latency.total_seconds() if isinstance(latency, timedelta) else latency
+    check_number("latency", amount, 0, 2**62)
+    if isinstance(amount, Integral):
+        return int(amount)
+    if rate is None:
+        raise SettingsError(f"latency={amount} is in seconds, so it needs a rate; for samples, give a whole number")
+    return int(amount * rate + 1e-9)

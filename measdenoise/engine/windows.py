@@ -36,17 +36,28 @@ class Windows:
 
     def cut(self, signal: Floats) -> Floats:
         """A copy of each window's samples (windows × n)."""
-        return np.ndarray((len(signal) - self.n + 1, self.n), signal.dtype, signal, strides=signal.strides * 2)[self.starts]
+        return np.ndarray((len(signal) - self.n + 1, self.n), signal.dtype, signal, strides=signal.strides * 2)[
+            self.starts
+        ]
 
     def cut_tapered(self, signal: Floats, taper: Taper) -> Floats:
         """Each window's samples, less their straight line, times the taper."""
         frames = np.empty((len(self.starts), self.n), taper.shape.dtype)
-        _cut_tapered(signal, self.starts, taper.shape, taper.slope.astype(signal.dtype), taper.weights.astype(signal.dtype), frames)
+        _cut_tapered(
+            signal,
+            self.starts,
+            taper.shape,
+            taper.slope.astype(signal.dtype),
+            taper.weights.astype(signal.dtype),
+            frames,
+        )
         return frames
 
     def add(self, total: Floats, frames: Floats) -> None:
         """Add each row of `frames`, or its only row, to its place in `total`, times the `tapers`."""
-        add_frames(total, self.starts, self.kinds, frames, tapers(self.n, total.dtype), np.ones(len(self.starts), total.dtype))
+        add_frames(
+            total, self.starts, self.kinds, frames, tapers(self.n, total.dtype), np.ones(len(self.starts), total.dtype)
+        )
 
 
 @dataclass(frozen=True)
@@ -123,7 +134,9 @@ def _place(begin: Indices, end: Indices, length: int, origin: int, first: int, l
 
 
 @compiled_in_place
-def _cut_tapered(signal: Floats, starts: Indices, shape: Floats, slope: Floats, weights: Floats, frames: Floats) -> None:
+def _cut_tapered(
+    signal: Floats, starts: Indices, shape: Floats, slope: Floats, weights: Floats, frames: Floats
+) -> None:
     for k in range(len(starts)):
         samples, frame = signal[starts[k] :], frames[k]
         first = samples[0]  # taken out first, so that a constant gives exactly zero

@@ -19,11 +19,11 @@ from measdenoise.engine.noise.model import CELL, SLOT, Noise
 # A degree of freedom that was picked from among many costs about 2·log(their number), not the 2 of unbiased risk.
 CHARGE = 8.0
 TEMPERATURE = 2.0  # makes the handover a likelihood ratio
-SOFTENING = 0.35  # prices of estimates that lie far apart are less certain, by this much per noise level of distance
+SOFTENING = 0.5  # prices of estimates that lie far apart are less certain, by this much per noise level of distance
 # A brief, large misfit vetoes a challenger that is cheaper on the whole.
 VETO_SHARPNESS, VETO_PRICE, VETO_TEMPERATURE = 8, 8.0, 7.5
 # The Wiener fit chose almost nothing, so its freedom is cheaper than that of the estimate it meets.
-WIENER_CHARGE, RIVAL_CHARGE, WIENER_PRIOR_SHARE = 2.5, 4.0, 0.2
+WIENER_CHARGE, RIVAL_CHARGE, WIENER_PRIOR_SHARE = 2.5, 4.7, 0.2
 REACH = 3  # neighbourhoods
 LARGEST_CHANGE = np.float32(1e6)  # noise levels; keeps squares within single precision
 
@@ -45,10 +45,10 @@ class Referee:
         inverses = (np.repeat((1 / each).astype(np.float32), SLOT) for each in (noise.variance * low, low))
         return cls(rows, *inverses, *np.empty((2, rows * slots * SLOT), np.float32))
 
-    def challenge(self, holder: Estimate, challenger: Estimate, neighbourhood: int, head_start: float) -> None:
-        """Move `holder` towards `challenger`, which is used up. `head_start` comes off the challenger's price."""
+    def challenge(self, holder: Estimate, challenger: Estimate, neighbourhood: int, handicap: float) -> None:
+        """Move `holder` towards `challenger`, which is used up. `handicap` is added to its price."""
         price, distance, allowed = self._compare(holder, challenger, CHARGE, CHARGE, neighbourhood)
-        self._hand_over(holder, challenger, _odds(price, distance, head_start, TEMPERATURE, SOFTENING), allowed)
+        self._hand_over(holder, challenger, _odds(price, distance, -handicap, TEMPERATURE, SOFTENING), allowed)
 
     def stack(self, holder: Estimate, wiener: Estimate, neighbourhood: int) -> None:
         """Mix in the Wiener fit. Risk is a parabola in the share, so its minimum lies where this puts it."""
@@ -69,7 +69,10 @@ class Referee:
             price = pooled(price, brief)
             sums = around(price.reshape(self.rows, -1))
             allowed = _odds(sums, sums, VETO_PRICE, VETO_TEMPERATURE, 0.0)
-        price, distance = pooled(price, VETO_SHARPNESS if brief else neighbourhood), pooled(self.distance, neighbourhood)
+        price, distance = (
+            pooled(price, VETO_SHARPNESS if brief else neighbourhood),
+            pooled(self.distance, neighbourhood),
+        )
         return around(price.reshape(self.rows, -1)), around(distance.reshape(self.rows, -1)), allowed
 
     def _hand_over(self, holder: Estimate, challenger: Estimate, share: Floats, allowed: Floats | None) -> None:
@@ -94,7 +97,9 @@ def _differences(
     zero = np.float32(0)
     for i in range(len(held)):
         inverse = np.float32(1) / (weight[i] + np.float32(1e-30))
-        change[i] = min(max(change[i] * inverse, -LARGEST_CHANGE), LARGEST_CHANGE) - held[i] if weight[i] > zero else zero
+        change[i] = (
+            min(max(change[i] * inverse, -LARGEST_CHANGE), LARGEST_CHANGE) - held[i] if weight[i] > zero else zero
+        )
         dof[i] = dof[i] * inverse - held_dof[i] if weight[i] > zero else zero
     for i in range(len(held)):
         weighted = change[i] * inverse_variance[i]
@@ -104,13 +109,13 @@ def _differences(
 
 
 @compiled
-def _odds(price: Floats, distance: Floats, head_start: float, temperature: float, softening: float) -> Floats:
+def _odds(price: Floats, distance: Floats, even_price: float, temperature: float, softening: float) -> Floats:
     """The logistic function of the advantage over the temperature, in a rational form that reaches 0 and 1."""
     share, single = np.empty_like(price), np.float32
     for row in range(len(price)):
         for i in range(price.shape[1]):
             heat = single(2 * temperature) * (single(1) + single(softening) * np.sqrt(abs(distance[row, i])))
-            x = min(max((single(head_start) - price[row, i]) / heat, single(-3)), single(3))
+            x = min(max((single(even_price) - price[row, i]) / heat, single(-3)), single(3))
             share[row, i] = single(0.5) + x * (single(27) + x * x) / (single(54) + single(18) * x * x)
     return share
 

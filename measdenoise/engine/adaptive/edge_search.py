@@ -21,25 +21,42 @@ NEAREST, FARTHEST = 5, 16  # strides that make up a side
 def search(sums: Doubles, stride: int, layout: Layout, noise: Noise) -> Indices:
     """Flat positions of suspects. `sums` holds the sum of each `stride` samples."""
     colours = noise.seen_through(_response(stride))
-    return np.flatnonzero(_suspects(sums, stride, layout.begin, layout.end, noise.variance.ravel(), noise.cell_of_slot, colours)) * stride
+    return (
+        np.flatnonzero(
+            _suspects(sums, stride, layout.begin, layout.end, noise.variance.ravel(), noise.cell_of_slot, colours)
+        )
+        * stride
+    )
 
 
 @compiled
-def _suspects(sums: Doubles, stride: int, begin: Indices, end: Indices, variance: Doubles, cells: Indices, colours: Doubles) -> Mask:
+def _suspects(
+    sums: Doubles, stride: int, begin: Indices, end: Indices, variance: Doubles, cells: Indices, colours: Doubles
+) -> Mask:
     suspects, per_slot = np.zeros(len(sums), np.bool_), SLOT // stride
     for segment in range(len(begin)):
         low, high = -(-begin[segment] // stride), end[segment] // stride
         for kind in range(2):
-            size = _responses(sums[low:high], CORNER if kind else STEP)  # entry FARTHEST + i is the response before stride low + i
+            size = _responses(
+                sums[low:high], CORNER if kind else STEP
+            )  # entry FARTHEST + i is the response before stride low + i
             for slot in range(low // per_slot, -(-high // per_slot)):
                 limit = THRESHOLD * np.sqrt(variance[slot] * colours[cells[slot], kind])
-                for at in range(FARTHEST + max(slot * per_slot - low, 0), FARTHEST + min((slot + 1) * per_slot, high) - low):
+                for at in range(
+                    FARTHEST + max(slot * per_slot - low, 0), FARTHEST + min((slot + 1) * per_slot, high) - low
+                ):
                     peak = size[np.uintp(at)]
-                    if peak > limit and peak > max(size[at - 1], size[at - 2]) and peak >= max(size[at + 1], size[at + 2]):
+                    if (
+                        peak > limit
+                        and peak > max(size[at - 1], size[at - 2])
+                        and peak >= max(size[at + 1], size[at + 2])
+                    ):
                         before = after = 0.0
                         for lag in range(NEAREST, FARTHEST + 1):
                             before, after = before + size[at - lag], after + size[at + lag]
-                        suspects[low + at - FARTHEST] |= peak * (FARTHEST + 1 - NEAREST) > ISOLATION * min(before, after)
+                        suspects[low + at - FARTHEST] |= peak * (FARTHEST + 1 - NEAREST) > ISOLATION * min(
+                            before, after
+                        )
     return suspects
 
 

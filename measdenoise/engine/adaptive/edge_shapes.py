@@ -52,7 +52,11 @@ def shapes(n: int, coarse: bool) -> Shapes:
     x = np.arange(n) - (n - 1) / 2
     rises = RISE_TIMES[(RISE_TIMES <= n * SLOWEST_RISE) & (RISE_TIMES >= n * FASTEST_RISE)][:: -3 if coarse else 1]
     kinds = [("step", 0.0, 1.0), ("corner", 0.0, max(1, n // (24 if coarse else 64)))]
-    kinds += [(form, rise, max(1, rise) if coarse else max(0.5, rise / 3)) for rise in rises for form in ("settling", "blurred")]
+    kinds += [
+        (form, rise, max(1, rise) if coarse else max(0.5, rise / 3))
+        for rise in rises
+        for form in ("settling", "blurred")
+    ]
     listed = [
         (form, rise, spacing, spacing * k)
         for form, rise, spacing in kinds
@@ -73,7 +77,20 @@ def shapes(n: int, coarse: bool) -> Shapes:
     corner_size = np.sqrt(product(1, 1) - overlap**2)
     step = np.sign(x) - smooth[:, 1] * (smooth[:, 1] @ np.sign(x))
     response = band_response(np.column_stack([step / np.linalg.norm(step), smooth[:, :2]]))
-    return Shapes(x, smooth, units, along, edge_size, overlap, corner_size, positions, rise_times, spacings, forms == "corner", response)
+    return Shapes(
+        x,
+        smooth,
+        units,
+        along,
+        edge_size,
+        overlap,
+        corner_size,
+        positions,
+        rise_times,
+        spacings,
+        forms == "corner",
+        response,
+    )
 
 
 def _shape(form: str, x: Doubles, rise: float) -> Doubles:

@@ -86,10 +86,15 @@ def find_edges(y: Doubles, layout: Layout, noise: Noise) -> Edges:
             found.append(_weigh(frames[rows], starts[rows], unit[rows], colour[rows]))
     if not found:
         return Edges(np.empty(0, np.intp), np.empty(0, np.intp), np.empty(0), np.empty(0))
-    cuts, evidence, spread = (np.concatenate([getattr(f, name) for f in found]) for name in ("cuts", "evidence", "spread"))
+    cuts, evidence, spread = (
+        np.concatenate([getattr(f, name) for f in found]) for name in ("cuts", "evidence", "spread")
+    )
     kept = _strongest(cuts, evidence, spread)
     chosen = list(zip(found, np.split(kept, np.cumsum([len(f.cuts) for f in found[:-1]], dtype=int)), strict=True))
-    around = (np.concatenate([getattr(f, name)[rows].ravel() for f, rows in chosen]) for name in ("samples", "detail", "variance"))
+    around = (
+        np.concatenate([getattr(f, name)[rows].ravel() for f, rows in chosen])
+        for name in ("samples", "detail", "variance")
+    )
     return Edges(cuts[kept], *around)
 
 
@@ -105,9 +110,18 @@ def _try(frames: Doubles, shape: Shapes) -> _Trial:
     products = (frames @ shape.units.reshape(n, -1)).reshape(count, 2, -1)
     prior = 2 * np.log(shape.spacings / (2 * LEEWAY * n)) - HEIGHT_COST - RISE_TIME_COST * (shape.rise_times > 0)
     slope_cost = np.where(shape.is_corner, 1e30, MODE_COST)
-    z, scores = _scores(products, smooth, shape.along, shape.edge_size, shape.overlap, shape.corner_size, prior, slope_cost)
+    z, scores = _scores(
+        products, smooth, shape.along, shape.edge_size, shape.overlap, shape.corner_size, prior, slope_cost
+    )
     smooth_score, best = smooth_scores.max(1), scores.max((1, 2, 3))
-    return _Trial(z, scores, best, best - smooth_score, explained[:, :BACKGROUNDS], explained[np.arange(count), smooth_scores.argmax(1)])
+    return _Trial(
+        z,
+        scores,
+        best,
+        best - smooth_score,
+        explained[:, :BACKGROUNDS],
+        explained[np.arange(count), smooth_scores.argmax(1)],
+    )
 
 
 @compiled
@@ -150,7 +164,9 @@ def _weigh(frames: Doubles, starts: Indices, unit: Doubles, colour: Doubles) -> 
     noise_energy = n / colour
     excess = np.vecdot(frames, frames) - noise_energy
     misfit = excess - np.bincount(window, posterior * (trial.backgrounds[window, background] + edge_z**2 + corner_z**2))
-    allowed = np.maximum(LARGEST_MISFIT * np.sqrt(2 * noise_energy), SHARE_UNEXPLAINED * (excess - trial.smooth_explains))
+    allowed = np.maximum(
+        LARGEST_MISFIT * np.sqrt(2 * noise_energy), SHARE_UNEXPLAINED * (excess - trial.smooth_explains)
+    )
     accepted = (evidence > THRESHOLD) & (misfit < allowed)
     unit, starts = unit[accepted], starts[accepted]
 
@@ -172,7 +188,9 @@ def _weigh(frames: Doubles, starts: Indices, unit: Doubles, colour: Doubles) -> 
     side = np.tanh((shape.x - middle[:, None]) / (doubt[:, None] + 1e-3))
     variance = (heights.sum(1, keepdims=True) * unit) ** 2 * (1 - side**2) / 4 * (doubt / (spread + 1e-3))[:, None] ** 2
     variance *= 1 - (odds @ shape.is_corner)[:, None]
-    return _Found(starts + n // 2 + offsets, evidence[accepted], spread, starts[:, None] + np.arange(n), detail, variance)
+    return _Found(
+        starts + n // 2 + offsets, evidence[accepted], spread, starts[:, None] + np.arange(n), detail, variance
+    )
 
 
 def _strongest(cuts: Indices, evidence: Doubles, spread: Doubles) -> Mask:

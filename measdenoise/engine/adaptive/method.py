@@ -20,7 +20,7 @@ LENGTHS = (8, 16, 32, 64, 128, 256, 512, 1024, 2048)
 SHORTEST_SPECTRAL = 64  # shorter windows cannot tell a tone from its neighbours
 # Neighbourhoods per window. The weights of `Referee` span about three, so these judge 3/8 and 3/16 of a window.
 SMOOTH_DIVISIONS, SPECTRAL_DIVISIONS = 8, 16
-SMOOTH_HEAD_START, SPECTRAL_HEAD_START = 1.0, -2.0  # at equal price, the smooth fit is the plainer account
+SPECTRAL_HANDICAP = 2.0  # at equal price, a smooth fit is the plainer account
 REACH = 3328  # the last two contests and a longest window, with an edge's window beyond
 
 # Single precision serves while the samples span fewer noise levels than this.
@@ -56,11 +56,11 @@ def smooth_adaptive(y: Doubles, layout: Layout, noise: Noise, with_variance: boo
         if SHORTEST_SPECTRAL <= n <= longest:
             rules = (sparse_rule, pooled_rule) if n == LENGTHS[-1] else (sparse_rule,)
             sparse, *wiener = spectral_fits(work, layout.widened(reach), relative, n, rules, with_variance)
-            referee.challenge(best, sparse, n // SPECTRAL_DIVISIONS, SPECTRAL_HEAD_START)
+            referee.challenge(best, sparse, n // SPECTRAL_DIVISIONS, SPECTRAL_HANDICAP)
         smooth = smooth_fit(
             sharpened, pieces.widened(reach), relative, n, 1 if n == LENGTHS[0] else n // 2 + 1, with_variance
         )
-        referee.challenge(best, smooth, n // SMOOTH_DIVISIONS, SMOOTH_HEAD_START)
+        referee.challenge(best, smooth, n // SMOOTH_DIVISIONS, 0.0)
         for estimate in wiener:
             referee.stack(best, estimate, n // SPECTRAL_DIVISIONS)
 

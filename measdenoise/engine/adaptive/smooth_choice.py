@@ -46,7 +46,9 @@ def basis(n: int, dtype: np.dtype[np.floating]) -> Basis:
     order = np.arange(vectors.shape[1])
     shapes = [1 / (1 + (order / cutoff) ** steepness) for cutoff in CUTOFFS if cutoff < n for steepness in STEEPNESSES]
     kept = np.array([*shapes, np.ones(len(order))]).round(6)  # smaller shares would only slow the arithmetic down
-    single = (np.ascontiguousarray(each, np.float32) for each in (vectors**2, kept.T, (1 - kept) ** 2, band_response(vectors)))
+    single = (
+        np.ascontiguousarray(each, np.float32) for each in (vectors**2, kept.T, (1 - kept) ** 2, band_response(vectors))
+    )
     return Basis(np.ascontiguousarray(vectors, dtype), *single)
 
 
@@ -57,14 +59,20 @@ def mode_noise(noise: Noise, basis: Basis) -> ModeNoise:
 
 
 @compiled
-def choose(z: Floats, starts: Indices, say: Floats, basis: Basis, noise: ModeNoise, with_variance: bool) -> tuple[Floats, Floats]:
+def choose(
+    z: Floats, starts: Indices, say: Floats, basis: Basis, noise: ModeNoise, with_variance: bool
+) -> tuple[Floats, Floats]:
     """Turn projections `z` (modes × windows) into coefficients, and multiply `say` by each window's weight.
 
     Returns each window's dof per sample (1 × windows) and, if asked for, its modes' variances. These and the
     coefficients come multiplied by `say`.
     """
     (modes, count), n = z.shape, len(basis.vectors)
-    cells, inverse, variance = np.empty(count, np.uintp), np.empty(count, z.dtype), mean_variance(noise.variance, starts, n)
+    cells, inverse, variance = (
+        np.empty(count, np.uintp),
+        np.empty(count, z.dtype),
+        mean_variance(noise.variance, starts, n),
+    )
     for i in range(count):
         cells[i] = noise.cell_of_slot[np.uintp(starts[i] + n // 2) // np.uintp(SLOT)]
         inverse[i] = 1 / (variance[i] * noise.lowest[cells[i]])

@@ -43,7 +43,9 @@ class _Hops(NamedTuple):
 
 def smooth_fit(y: Floats, layout: Layout, noise: Noise, n: int, shortest: int, with_variance: bool) -> Estimate:
     """Blend windows of `n` samples. Segments of `shortest` to `n` samples get windows that nearly span them."""
-    sums = _Sums(*np.zeros((2, len(y)), y.dtype), np.zeros(len(y), np.float32), np.zeros(len(y) * with_variance, np.float32))
+    sums = _Sums(
+        *np.zeros((2, len(y)), y.dtype), np.zeros(len(y), np.float32), np.zeros(len(y) * with_variance, np.float32)
+    )
     if (layout.end - layout.begin >= n).any():
         hop = n // (OVERLAP if n > SHORT else SHORT_OVERLAP)
         first = max(layout.first - n + hop, 0) // hop * hop
@@ -69,7 +71,17 @@ def _hops(n: int, hop: int, dtype: np.dtype[np.floating]) -> _Hops:
 
 
 @compiled
-def _sweep(y: Floats, first: int, last: int, begin: Indices, end: Indices, modes: Basis, hops: _Hops, noise: ModeNoise, sums: _Sums) -> None:
+def _sweep(
+    y: Floats,
+    first: int,
+    last: int,
+    begin: Indices,
+    end: Indices,
+    modes: Basis,
+    hops: _Hops,
+    noise: ModeNoise,
+    sums: _Sums,
+) -> None:
     (n, size), hop = modes.vectors.shape, hops.plain.shape[1]
     segment = 0
     for start in range(first, last, BATCH * hop):
@@ -107,8 +119,14 @@ def _add_hops(total: Floats, coefficients: Floats, hops: Floats) -> None:
 
 
 @compiled
-def _ends(z: Floats, starts: Indices, kinds: Indices, modes: Basis, shapes: Floats, noise: ModeNoise, sums: _Sums) -> None:
-    say, ones, flat = np.ones(len(starts), z.dtype), np.ones(len(starts), z.dtype), np.ones((1, len(modes.vectors)), z.dtype)
+def _ends(
+    z: Floats, starts: Indices, kinds: Indices, modes: Basis, shapes: Floats, noise: ModeNoise, sums: _Sums
+) -> None:
+    say, ones, flat = (
+        np.ones(len(starts), z.dtype),
+        np.ones(len(starts), z.dtype),
+        np.ones((1, len(modes.vectors)), z.dtype),
+    )
     dof, variances = choose(z, starts, say, modes, noise, len(sums.variance) > 0)
     add_frames(sums.fit, starts, kinds, z.T @ modes.vectors.T, shapes, ones)
     add_frames(sums.weight, starts, kinds, flat, shapes, say)

@@ -51,7 +51,9 @@ def pooled_rule(weakness: Floats) -> Floats:
     return ((1 - 1 / power) * ramp((power - 1) / error, DOUBTFUL_EXCESS, CLEAR_EXCESS)) @ spreading
 
 
-def spectral_fits(y: Floats, layout: Layout, noise: Noise, n: int, rules: Sequence[Rule], with_variance: bool) -> list[Estimate]:
+def spectral_fits(
+    y: Floats, layout: Layout, noise: Noise, n: int, rules: Sequence[Rule], with_variance: bool
+) -> list[Estimate]:
     """One estimate for each rule, from windows of `n` samples."""
     interpolation, sine = _tables(n)
     spectrum = noise.seen_through(interpolation)
@@ -101,7 +103,13 @@ def _add(
     sine: Floats, shapes: Floats,
 ) -> None:  # fmt: skip
     for k in range(len(starts)):
-        changes, dofs, weights, residual, shape = change[starts[k] :], dof[starts[k] :], weight[starts[k] :], residuals[k], shapes[kinds[k]]
+        changes, dofs, weights, residual, shape = (
+            change[starts[k] :],
+            dof[starts[k] :],
+            weight[starts[k] :],
+            residuals[k],
+            shapes[kinds[k]],
+        )
         say = np.float32(1 / window_dof[k] ** 3)  # as for smooth fits, the plainest windows lead
         share = np.float32(say * window_dof[k] / len(sine))
         for i in range(len(sine)):

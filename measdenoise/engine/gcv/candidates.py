@@ -78,7 +78,10 @@ def _candidates(n: int, kernel: Kernel, width: float | None, lam: float | None, 
     bounds = np.append(0, np.cumsum(counts + -counts % ROWS))
 
     halves, response = aligned_zeros((bounds[-1], (n + 1) // 2), dtype), np.zeros((BANDS, bounds[-1]), dtype)
-    removed, missed = np.zeros((*lams.shape, np.diff(bounds[::2]).max()), dtype), np.zeros((bounds[-1], lams.shape[1]), dtype)
+    removed, missed = (
+        np.zeros((*lams.shape, np.diff(bounds[::2]).max()), dtype),
+        np.zeros((bounds[-1], lams.shape[1]), dtype),
+    )
     finer = np.zeros(bounds[-1], dtype)
     unspent, probes, descriptions = [], [], []
     for k, (net, even) in enumerate(zip(networks, is_even, strict=True)):

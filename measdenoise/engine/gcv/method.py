@@ -70,7 +70,9 @@ def place(y: Doubles, windows: Windows, noise: Noise) -> tuple[Placed, Doubles]:
     variance, middles = noise.over(windows.starts, windows.n), windows.starts + windows.n // 2
     # Noise-free samples still need a unit; one this small lets them through unchanged.
     variance = np.maximum(variance, np.where(variance > 0, 1e-100, 1e-26) * energies + TINY)
-    placed = Placed(windows.starts, windows.kinds, means, np.sqrt(variance), noise.cell_of(middles), noise.plausible_at(middles))
+    placed = Placed(
+        windows.starts, windows.kinds, means, np.sqrt(variance), noise.cell_of(middles), noise.plausible_at(middles)
+    )
     return placed, energies / variance
 
 

@@ -67,7 +67,11 @@ def _regress(values: Doubles, rough: Doubles) -> Doubles:
             count = centre = typical = 0.0
             for i in range(len(x)):
                 known = not np.isnan(r[i])
-                count, centre, typical = count + known, centre + (x[i] if known else 0), typical + (r[i] if known else 0)
+                count, centre, typical = (
+                    count + known,
+                    centre + (x[i] if known else 0),
+                    typical + (r[i] if known else 0),
+                )
             count = max(count, 1.0)
             centre, typical, width = centre / count, typical / count + TINY, 0.0
             for i in range(len(x)):

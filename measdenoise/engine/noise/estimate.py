@@ -33,16 +33,20 @@ def estimate_noise(y: Doubles, layout: Layout, rough: Roughness, bridged: Indice
     """`bridged` are the samples of `y` that are estimates, and `least` is a lower limit on the variance."""
     layout = replace(layout, first=0, last=layout.length)
     rows, slots = rough.variance.shape
-    values = np.where(np.isnan(rough.variance), np.nan, (y.reshape(-1, SLOT) @ np.full(SLOT, 1 / SLOT)).reshape(rows, slots))
+    values = np.where(
+        np.isnan(rough.variance), np.nan, (y.reshape(-1, SLOT) @ np.full(SLOT, 1 / SLOT)).reshape(rows, slots)
+    )
     hint = Dependence.fitted(values, rough.variance)
     steady = steady_spectrum(y, layout)
     unknown = np.isnan(steady.power).any(-1)
     # The whole signal's variance: between slots, plus what is faster than a slot.
     fast = cell_contexts(steady.frames @ ((np.arange(BANDS) > 0) / BANDS), HOP)
     total = hint.width**2 + np.nansum(fast, -1) / np.maximum((~np.isnan(fast)).sum(-1), 1)
-    floor = noise_floor(np.where(unknown[..., None], 1, steady.power), steady.lines, steady.error, total)
+    floor = noise_floor(np.where(unknown[..., None], 1, steady.power), steady.error, total)
     mean = floor.power.mean(-1)
-    variance = per_slot(np.where(unknown, 0, mean), SLOT, slots) * level.relative_level(steady.frames, floor.power, floor.touching)
+    variance = per_slot(np.where(unknown, 0, mean), SLOT, slots) * level.relative_level(
+        steady.frames, floor.power, floor.touching
+    )
 
     # Dense steps and pulses raise every frame's spectrum, but not the typical difference.
     spectrum = floor.power / mean[..., None]

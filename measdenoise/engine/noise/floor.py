@@ -50,7 +50,7 @@ class Floor:
     believed: Floats
 
 
-def noise_floor(power: Doubles, lines: Doubles, error: Doubles, variance: Floats) -> Floor:
+def noise_floor(power: Doubles, error: Doubles, variance: Floats) -> Floor:
     """The floor under the steady `power`, whose relative error is `error`. `variance` is the whole signal's."""
     spectrum = _Spectrum.of(power, error)
     floor, skirt = np.zeros(power.shape), np.zeros(power.shape[:-1])
@@ -59,11 +59,13 @@ def noise_floor(power: Doubles, lines: Doubles, error: Doubles, variance: Floats
     if unclear.any():
         share = power[unclear][:, 1:].mean(-1, keepdims=True) / (variance[unclear, None] + TINY)
         part = _Spectrum(*(each[unclear] for each in spectrum))
-        floor[unclear], skirt[unclear] = _raised(part, heights[unclear], belief[unclear], lines[unclear], error[unclear], share)
+        floor[unclear], skirt[unclear] = _raised(part, heights[unclear], belief[unclear], error[unclear], share)
     touching = _touching(spectrum.smooth - floor, error)
     # A spectrum that only touches its floor between resonances probably lies above the noise even there.
     support = touching.sum(-1) - SKIRT_BANDS * skirt
-    return Floor(np.exp(floor + spectrum.valley), touching, UNSUPPORTED_SHARE ** ramp(support, WIDE_SUPPORT, NARROW_SUPPORT))
+    return Floor(
+        np.exp(floor + spectrum.valley), touching, UNSUPPORTED_SHARE ** ramp(support, WIDE_SUPPORT, NARROW_SUPPORT)
+    )
 
 
 def hidden_by_lines(power: Doubles, error: Doubles) -> Floats:
@@ -88,17 +90,24 @@ class _Spectrum(NamedTuple):
         smooth = power @ _SMOOTHING
         valley, in_valley = _lowest_valley(power.reshape(-1, BANDS), smooth.reshape(-1, BANDS), error.ravel())
         valley = valley.reshape(error.shape)
-        return cls(np.log(power / valley), np.log(smooth / valley), np.log(valley), in_valley.reshape(power.shape), lowest_band)
+        return cls(
+            np.log(power / valley), np.log(smooth / valley), np.log(valley), in_valley.reshape(power.shape), lowest_band
+        )
 
 
-def _raised(spectrum: _Spectrum, heights: Doubles, belief: Floats, lines: Doubles, error: Doubles, share: Doubles) -> tuple[Doubles, Floats]:
+def _raised(
+    spectrum: _Spectrum, heights: Doubles, belief: Floats, error: Doubles, share: Doubles
+) -> tuple[Doubles, Floats]:
     """The log floor over the valley, and whether the valley may be only a resonance's skirt. Rows are cells."""
     opened = ndimage.grey_opening(spectrum.smooth, size=(1, HUMP_BANDS), mode="nearest")
     envelope = np.minimum(spectrum.smooth, opened + error)
     belief = belief * ramp(np.maximum(spectrum.level - envelope, 0) @ _RANGE_MEAN - error / 2, 0.4, 0.2)
-    # On a white floor, a plateau that is low or shows only between lines is more likely the skirt of the signal.
+    # A plateau that is low, or stands on a white floor half the band wide, is more likely part of the signal.
     white = _has_white_floor(spectrum.level, spectrum.in_valley, error)
-    belief *= np.maximum(1 - white, ramp(heights, *np.log(CLEAR_OF_WHITE)) * ramp(lines @ _RANGE_MEAN, 0.7, 0.3))
+    belief *= np.maximum(
+        1 - white,
+        ramp(heights, *np.log(CLEAR_OF_WHITE)) * ramp(spectrum.in_valley.sum(-1, keepdims=True), *WIDE_VALLEY),
+    )
     resonant = _rises_steeply(spectrum.smooth, spectrum.lowest_band, error)
     doubt = np.maximum(np.maximum(white, resonant), _stands_on_another(heights, belief))
     minor = ramp(share, MAJOR_SHARE, MINOR_SHARE)
@@ -168,5 +177,5 @@ def _rises_steeply(smooth: Doubles, lowest_band: Doubles, error: Doubles) -> Flo
 def _stands_on_another(heights: Doubles, belief: Floats) -> Floats:
     """For each range, whether a wide plateau lies far below it."""
     wide = np.ptp(RANGES, axis=1) >= 10
-    below = ramp(heights[..., None] - heights[..., None, wide], 2, 3)
+    below = ramp(heights[..., None] - heights[..., None, wide], 2.7, 3.5)
     return np.asarray((below * belief[..., None, wide]).max(-1))

@@ -26,11 +26,15 @@ def relative_level(frames: Floats, floor: Doubles, touching: Floats) -> Doubles:
     bands = grouped @ np.ones(BANDS // GROUPS)
     # The median is taken of absolute powers, since a neighbourhood may span cells with different floors.
     scale = np.exp(np.log(floor) @ np.full(BANDS, 1 / BANDS))
-    weights = grouped / floor.reshape(grouped.shape) * (scale[..., None] / np.where(bands > 0, bands, np.nan))[..., None]
+    weights = (
+        grouped / floor.reshape(grouped.shape) * (scale[..., None] / np.where(bands > 0, bands, np.nan))[..., None]
+    )
     powers = running_median(_group_powers(frames, weights), REACH // HOP - 1, STEP)[..., ::STEP]
     ratios = powers / per_slot(scale * MEDIAN_OVER_MEAN, STEP * HOP, count // STEP)[:, None]
     level = np.log(np.clip(np.where(np.isnan(ratios), 1, ratios), 1e-30, 1e30))
-    say, aside = (per_slot(each, STEP * HOP, count // STEP).mT for each in (ramp(bands, 0.5, 4) + 1e-9, ramp(bands, 2, 0.5)))
+    say, aside = (
+        per_slot(each, STEP * HOP, count // STEP).mT for each in (ramp(bands, 0.5, 4) + 1e-9, ramp(bands, 2, 0.5))
+    )
     agreeing = say * ramp(level - (level + 20 * aside).min(1, keepdims=True), 0.9, 0.5)
     pooled = (agreeing * level).sum(1) / agreeing.sum(1)
     unanimous = ramp(agreeing.sum(1) / say.sum(1), 0.4, 0.6)
@@ -46,6 +50,8 @@ def _group_powers(frames: Doubles, weights: Doubles) -> Doubles:
             for group in range(GROUPS):
                 total = 0.0
                 for band in range(BANDS // GROUPS):
-                    total += frames[row, k, group * (BANDS // GROUPS) + band] * weights[row, k * HOP // CELL, group, band]
+                    total += (
+                        frames[row, k, group * (BANDS // GROUPS) + band] * weights[row, k * HOP // CELL, group, band]
+                    )
                 powers[row, group, k] = total
     return powers

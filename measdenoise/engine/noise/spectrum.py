@@ -37,13 +37,11 @@ class SteadySpectrum:
     """Attributes:
     frames: The power in each short frame (rows × frames × bands); NaN where there is none.
     power: The steady power in each cell's context (rows × cells × bands); NaN where there is no frame.
-    lines: The log of how much lower `power` is for having left out spectral lines.
     error: The relative standard error of `power` (rows × cells × 1).
     """
 
     frames: Doubles
     power: Doubles
-    lines: Doubles
     error: Doubles
 
 
@@ -57,10 +55,12 @@ def steady_spectrum(y: Doubles, layout: Layout) -> SteadySpectrum:
     share[np.isnan(frames[:, 0])] = 0
     cells = -(-layout.length // CELL)
     power, _ = _steady(frames.reshape(layout.rows, -1, BANDS), HOP, cells)
-    error = READING_ERROR / np.sqrt(np.maximum(np.nansum(cell_contexts(share.reshape(layout.rows, -1), HOP), -1, keepdims=True), 1))
+    error = READING_ERROR / np.sqrt(
+        np.maximum(np.nansum(cell_contexts(share.reshape(layout.rows, -1), HOP), -1, keepdims=True), 1)
+    )
     hidden = hidden_by_lines(np.where(np.isnan(power), 1, power), error)
     lines = hidden * _lines(y, layout, power, error, hidden[..., 0] > 0) if hidden.any() else np.zeros_like(power)
-    return SteadySpectrum(frames.reshape(layout.rows, -1, BANDS), power * np.exp(-lines), lines, error)
+    return SteadySpectrum(frames.reshape(layout.rows, -1, BANDS), power * np.exp(-lines), error)
 
 
 def _lines(y: Doubles, layout: Layout, power: Doubles, error: Doubles, cells: Mask) -> Doubles:
@@ -71,7 +71,9 @@ def _lines(y: Doubles, layout: Layout, power: Doubles, error: Doubles, cells: Ma
         row, position = np.divmod(windows.starts, layout.length)
         inner = windows.only((windows.kinds == INNER) & in_context[row, position // CELL])
         row, position = np.divmod(inner.starts, layout.length)
-        readings[row, position // LONG_FRAME] = frame_power(y, inner, LONG_FRAME).reshape(-1, BANDS, LONG_FRAME // FRAME).mT
+        readings[row, position // LONG_FRAME] = (
+            frame_power(y, inner, LONG_FRAME).reshape(-1, BANDS, LONG_FRAME // FRAME).mT
+        )
     fine, count = _steady(readings.reshape(layout.rows, -1, BANDS), FRAME, power.shape[1])
     drop = np.fmax(np.log((power + TINY) / (fine + TINY)), 0)
     return drop * ramp(drop / np.hypot(error, READING_ERROR / np.sqrt(np.maximum(count, 1))), 1.5, 3)
@@ -105,7 +107,12 @@ def _readings(z: Floats, scale: Doubles) -> Doubles:
     for k in range(len(z)):
         parts, row, total = z[k], power[k], 0.0
         for i in range(len(row)):
-            a, b, c, d = np.float64(parts[4 * i]), np.float64(parts[4 * i + 1]), np.float64(parts[4 * i + 2]), np.float64(parts[4 * i + 3])
+            a, b, c, d = (
+                np.float64(parts[4 * i]),
+                np.float64(parts[4 * i + 1]),
+                np.float64(parts[4 * i + 2]),
+                np.float64(parts[4 * i + 3]),
+            )
             row[i] = (a * a + b * b + c * c + d * d) * scale[i]
             total += row[i]
         for i in range(len(row) if total == 0 else 0):
