@@ -104,7 +104,7 @@ class Settings:
 
 
 def check_number(name: str, value: object, low: float, high: float, whole: bool = False) -> None:
-    if not isinstance(value, Integral if whole else Real) or not low <= float(value) <= high:  # type: ignore[arg-type]
+    if not isinstance(value, Integral if whole else Real) or not low <= float(value) <= high:
         raise SettingsError(f"{name}={value!r} must be a {'whole ' * whole}number from {low:g} to {high:g}")
 
 

@@ -1,7 +1,7 @@
 """The weighted average of window fits.
 
-It averages each fit's change to the samples, not the fits themselves, so a large offset costs no precision and a constant stays
-exactly constant.
+It averages each fit's change to the samples, not the fits themselves, so a large offset costs no precision and a
+constant stays exactly constant.
 """
 
 from __future__ import annotations
@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from measdenoise.arraytypes import Doubles, Floats
-from measdenoise.engine.compiled import compiled, compiled_in_place
+from measdenoise.engine.compiled import compiled_in_place
 from measdenoise.engine.soft import TINY
 from measdenoise.engine.windows import Windows
 

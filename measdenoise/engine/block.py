@@ -5,6 +5,7 @@ Each output depends only on samples within `context` of it, so a block may start
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -53,8 +54,8 @@ def process(block: Block, settings: Settings) -> dict[str, NDArray[Any]]:
 
 def _adaptive_near(y: Doubles, layout: Layout, noise: Noise, with_variance: bool) -> Smoothed:
     """The noise model needs far more context than the fits, and in a stream that would be most of their work."""
-    a = max(layout.first - adaptive.REACH, 0) // CELL * CELL
-    b = min(a + adaptive.row_length(layout.last + adaptive.REACH + CELL // 2 - a), layout.length)
+    a = max(layout.first - layout.first % CELL - adaptive.SAMPLES_BEHIND, 0) // CELL * CELL
+    b = min(a + adaptive.row_length(layout.last + -layout.last % CELL + adaptive.SAMPLES_AHEAD - a), layout.length)
     if a + layout.length - b < layout.length // 8 or adaptive.row_length(b - a) != b - a:
         return adaptive.smooth_adaptive(y, layout, noise, with_variance)
     near = adaptive.smooth_adaptive(
@@ -74,26 +75,25 @@ def _adaptive_near(y: Doubles, layout: Layout, noise: Noise, with_variance: bool
 
 def _reach_after_fit(settings: Settings, seconds_per_sample: float | None) -> int:
     limit = cycles.reach(settings.max_bandwidth, seconds_per_sample) if settings.max_bandwidth else 0
-    return limit + settings.fill + derivative.REACH + 2 * clock.LARGEST_SHIFT
+    return limit + settings.fill + derivative.REACH * bool(settings.derivative) + 2 * clock.LARGEST_SHIFT
 
 
 def _series(smoothed: Smoothed, ready: Prepared, settings: Settings) -> dict[str, Doubles]:
     """Values, and the standard error and derivative if asked for, at the samples' own times."""
     values, variance, grid = smoothed.values, smoothed.variance, ready.grid
     if settings.max_bandwidth:
-        around = ready.layout.widened(_reach_after_fit(Settings(fill=settings.fill), None))
+        around = ready.layout.widened(_reach_after_fit(replace(settings, max_bandwidth=None), None))
         values = bandwidth.limit_bandwidth(values, around, settings.max_bandwidth * np.abs(ready.step))
     series = {"values": values if grid is None else grid.restored(values)}
     if variance is not None:
         # A sharper result does not make the noise smaller, and what the limit took away may have been signal.
         series["std"] = np.sqrt(variance / min(settings.smoothing, 1) + (values - smoothed.values) ** 2)
     if settings.derivative:
-        rate = 1 / np.tile(ready.step, ready.layout.rows)
-        slope = derivative.differentiate(values, ready.layout, 1) * rate
-        if settings.derivative == 2:
-            slope = derivative.differentiate(values, ready.layout, 2) * rate**2 + slope * derivative.differentiate(
-                rate, ready.layout, 1
+        if settings.method == "adaptive":
+            values = derivative.as_networks(
+                values, ready.layout.widened(2 * clock.LARGEST_SHIFT + settings.fill), ready.noise
             )
+        slope = derivative.per_time(values, ready.layout, ready.step, settings.derivative)
         series["derivative"] = slope if grid is None else grid.carried_back(slope)
     return series
 

@@ -7,7 +7,7 @@ from measdenoise.engine.noise.context import neighbourhoods
 
 STRETCH = 128
 REACH = 2 * STRETCH
-FEWEST_HITS = 4
+REMEMBERED = 6144  # samples; within the context that the noise model needs anyway
 PILE_UP = 3  # the flat top of a quantised sine holds at most 2.4 times as many samples as the code below it
 FEWEST_LEVELS = 16  # a signal with fewer is coarsely quantised, or digital
 
@@ -27,9 +27,10 @@ def find_clipping(y: Doubles, present: Mask, rows: int) -> Mask:
         below = np.fmax.reduce(np.where(around < top, around, np.nan), -1, keepdims=True)
         hits = (around == top).sum(-1)
         levels = (np.diff(np.sort(around)) > 0).sum(-1) + 1
-        piled = (hits >= FEWEST_HITS) & (hits > PILE_UP * (around == below).sum(-1)) & (levels >= FEWEST_LEVELS)
+        piled = (hits > PILE_UP * ((around == below).sum(-1) + 1)) & (levels >= FEWEST_LEVELS)
         rails = np.full(rail.shape, np.nan)
         rails[row[piled], stretch[piled]] = top[piled, 0]
-        # Runs that touch a proven stretch continue it, however long they last.
-        clipped |= (stretches[..., None] == neighbourhoods(rails, 1, 2)[:, :, None]).any(-1).ravel()
+        # The middle of a long run shows no other level, so it relies on a rail that was proven before.
+        rails = np.where((neighbourhoods(rails, REMEMBERED // STRETCH, 2) == rail[..., None]).any(-1), rail, np.nan)
+        clipped |= (stretches == rails[..., None]).ravel()
     return clipped

@@ -22,8 +22,8 @@ def bridge(y: Doubles, samples: Indices, shifts: Doubles | None, present: Mask, 
     if len(samples):
         starts_hole = np.diff(samples, prepend=-2) > 1
         middles = (samples[starts_hole] + samples[np.roll(starts_hole, -1)] + 1) // 2
-        fits = local_fit.fit_around(middles, y, shifts, present, layout)
-        y[samples] = fits.at(np.cumsum(starts_hole) - 1, samples + (0.0 if shifts is None else shifts[samples]))
+        positions = samples + (0.0 if shifts is None else shifts[samples])
+        y[samples] = local_fit.estimate_at(positions, middles[np.cumsum(starts_hole) - 1], y, shifts, present, layout)
 
 
 def fillable(present: Mask, cuts: Mask, longest: int) -> tuple[Indices, Indices, Indices]:

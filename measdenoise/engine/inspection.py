@@ -60,8 +60,9 @@ def inspect(
     start: int = 0,
     **settings: Any,
 ) -> Inspection:
-    """Show how sample `at` of one channel is judged. `start` is the sample number of `y[0]`; the rest is as for `denoise`.
+    """Show how sample `at` of one channel is judged.
 
+    `start` is the sample number of `y[0]`; the other arguments are as for `denoise`.
     The window and its curves are those of the "gcv" method, whichever method is set.
     """
     chosen = Settings(**settings)
@@ -79,7 +80,7 @@ def inspect(
         raise DataError(f"sample {at} lies in a long hole, where nothing is fitted")
 
     n = windows.n
-    windows = windows.only(np.abs(windows.starts + n // 2 - layout.first).argmin(keepdims=True))
+    windows = windows.only(np.abs(windows.starts + n // 2 - layout.first).argmin(0, keepdims=True))
     placed, _ = gcv.place(ready.y, windows, noise)
     among = candidates(n, chosen, np.float64)
     criterion, given = gcv.criterion_for(ready.y, placed, among, chosen)

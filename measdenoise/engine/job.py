@@ -23,6 +23,7 @@ from measdenoise.settings import NoiseProfile, Settings, check_number, check_pos
 
 # Samples in all channels of a block. Threads wait for the interpreter less in long blocks, but each holds more memory.
 BLOCK = {"gcv": 1 << 20, "adaptive": 1 << 18}
+TIMED_BLOCK = 1 << 17  # uneven samples take several times the memory
 SMALLEST_SHARED_BLOCK = 1 << 15  # less is not worth another thread
 
 _DIAGNOSTICS = ("noise", "dof", "bandwidth", "lam", "width")
@@ -84,7 +85,7 @@ class Job:
 
     def _tasks(self, rows: int, first: int, last: int, available: int) -> list[tuple[slice, int, int]]:
         """Blocks of about equal size, as many for each thread."""
-        size = max(BLOCK[self.settings.method], 4 * sum(self.context))
+        size = max(TIMED_BLOCK if self.timed else BLOCK[self.settings.method], 4 * sum(self.context))
         width = min(last - first + sum(self.context), available)
         blocks = -(-rows * max(width, DIAGNOSTIC_STEP) // size)
         if rows * (last - first) >= 2 * SMALLEST_SHARED_BLOCK:

@@ -5,100 +5,121 @@ These are the only fits that cannot share a basis, so they are kept short and ma
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from measdenoise.arraytypes import Doubles, Indices, Mask
+from measdenoise.engine.compiled import compiled, compiled_in_place
 from measdenoise.engine.layout import Layout
 from measdenoise.engine.soft import TINY, near_best
-from measdenoise.rbf.kernels import design_matrix
 
 SAMPLES = 24
 REACH = 96  # samples further than this from the anchor are left out
-WIDTHS = (1.5, 3.0, 8.0)  # in mean sample spacings
-# (index into WIDTHS, λ): from interpolating a clean, fast signal to a straight line through noise.
-CANDIDATES = (
-    (0, 1e-6), (0, 1e-3), (0, 0.05), (1, 1e-10), (1, 1e-7), (1, 1e-4), (1, 1e-2), (1, 0.3),
-    (2, 1e-10), (2, 1e-6), (2, 1e-3), (2, 0.1), (2, 30.0),
-)  # fmt: skip
+WIDEST = 6.0  # mean sample spacings; each narrower Gaussian is half as wide, and so the last one's fourth power
+WIDTHS = 3
+# Candidates run from a straight line through noise to the interpolation of a clean, fast signal.
+HALVINGS = np.repeat([0, 1, 2], [8, 5, 3])
+LAMBDAS = np.array([30, 1, 0.1, 1e-2, 1e-4, 1e-6, 1e-8, 1e-10, 0.3, 1e-2, 1e-4, 1e-7, 1e-10, 0.05, 1e-3, 1e-6])
+CANDIDATES = len(LAMBDAS)
 TREND_VARIANCE = 100.0  # large enough to leave a straight line almost free
+OVERSHOOT = 0.25  # of the samples' range; in a wide gap an interpolation can swing far beyond it
 EVIDENCE_REACH = 8.0  # candidates within this much of the best log evidence are averaged
-BATCH = 256
-
-_WIDTH_OF = np.array([width for width, _ in CANDIDATES])
-_LAMBDA_OF = np.array([lam for _, lam in CANDIDATES])
 
 
-@dataclass(frozen=True)
-class LocalFits:
-    """One network for each anchor. Positions are measured as (position − centre) / spacing."""
+def estimate_at(
+    positions: Doubles, anchors: Indices, y: Doubles, shifts: Doubles | None, present: Mask, layout: Layout
+) -> Doubles:
+    """The signal at each position, from the samples nearest to its anchor in that anchor's segment.
 
-    centre: Doubles
-    spacing: Doubles
-    inputs: Doubles  # anchors × samples
-    weights: Doubles  # anchors × widths × samples
-    offset: Doubles
-
-    def at(self, anchors: Indices, positions: Doubles) -> Doubles:
-        """The value of each anchor's network at the matching position."""
-        values = np.empty(len(anchors))
-        for start in range(0, len(anchors), 8 * BATCH):
-            part = slice(start, start + 8 * BATCH)
-            which = anchors[part]
-            x = (positions[part] - self.centre[which]) / self.spacing[which]
-            kernels = _kernels(x[:, None], self.inputs[which])[:, :, 0]
-            values[part] = self.offset[which] + np.einsum("ijk,ijk->i", kernels, self.weights[which])
-        return values
-
-
-def fit_around(anchors: Indices, y: Doubles, shifts: Doubles | None, present: Mask, layout: Layout) -> LocalFits:
-    """Fit the samples nearest to each anchor, within its segment. Sample i lies at position i + shifts[i]."""
+    Sample i lies at position i + shifts[i]. Equal anchors share a fit if they come together.
+    """
     samples = np.flatnonzero(present)
+    bounds = np.flatnonzero(np.diff(anchors, prepend=-1, append=-1))
+    anchors = anchors[bounds[:-1]]
     segment = layout.segment_of(anchors)
     low = np.searchsorted(samples, np.maximum(layout.begin[segment], anchors - REACH))
     high = np.searchsorted(samples, np.minimum(layout.end[segment], anchors + REACH))
     first = np.maximum(np.minimum(np.searchsorted(samples, anchors) - SAMPLES // 2, high - SAMPLES), low)
-    ranks = first[:, None] + np.arange(SAMPLES)
-    used = ranks < high[:, None]
-    chosen = samples[np.minimum(ranks, high[:, None] - 1)]
-
-    positions = (chosen - anchors[:, None]) + (0.0 if shifts is None else shifts[chosen])
-    count = used.sum(1)
-    middle = (positions.max(1) + positions.min(1)) / 2
-    spacing = np.maximum(np.ptp(positions, axis=1) / np.maximum(count - 1, 1), 1)
-    inputs = (positions - middle[:, None]) / spacing[:, None]
-    values = (y[chosen] - y[chosen[:, :1]]) * used
-    mean = values.sum(1) / count
-    values = (values - mean[:, None]) * used
-    size = np.abs(values).max(1, keepdims=True) + TINY
-    batches = (slice(start, start + BATCH) for start in range(0, len(anchors), BATCH))
-    weights = np.concatenate([_solve(inputs[b], values[b] / size[b], used[b]) for b in batches])
-    return LocalFits(anchors + middle, spacing, inputs, weights * size[:, None], y[chosen[:, 0]] + mean)
+    places = samples + (0.0 if shifts is None else shifts[samples])
+    return _estimates(positions, bounds, places, y[samples], first, np.minimum(first + SAMPLES, high))
 
 
-def _kernels(x: Doubles, inputs: Doubles) -> Doubles:
-    """anchors × widths × x × inputs, each with the straight line added."""
-    trend = TREND_VARIANCE * (1 + x[:, :, None] * inputs[:, None, :] / (SAMPLES / 2) ** 2)
-    return np.stack([design_matrix("gaussian", x, inputs, width) + trend for width in WIDTHS], axis=1)
+@compiled
+def _estimates(
+    positions: Doubles, bounds: Indices, places: Doubles, y: Doubles, first: Indices, last: Indices
+) -> Doubles:
+    """Fit k uses samples `first[k]` to `last[k]`, and serves positions `bounds[k]` to `bounds[k + 1]`."""
+    found, kernels = np.empty(len(positions)), np.empty(WIDTHS)
+    matrices, weights = np.empty((SAMPLES + 1, SAMPLES + 1, CANDIDATES)), np.empty((SAMPLES, WIDTHS))
+    scores, inputs = np.empty((CANDIDATES, 1)), np.empty(SAMPLES)
+    for k in range(len(first)):
+        x, values = places[first[k] : last[k]], y[first[k] : last[k]]
+        n, middle, spacing = len(x), (x[0] + x[-1]) / 2, max((x[-1] - x[0]) / max(len(x) - 1, 1), 1.0)
+        mean = low = high = 0.0
+        for i in range(n):
+            inputs[i], mean = (x[i] - middle) / spacing, mean + (values[i] - values[0]) / n
+            low, high = min(low, values[i] - values[0]), max(high, values[i] - values[0])
+        size = high - low + TINY
+        for i in range(n):
+            for j in range(i + 1):
+                _kernels(inputs[i], inputs[j], kernels)
+                for c in range(CANDIDATES):
+                    matrices[i, j, c] = kernels[HALVINGS[c]] + LAMBDAS[c] * (i == j)
+            for c in range(CANDIDATES):
+                matrices[n, i, c] = (values[i] - values[0] - mean) / size
+        _factorise(matrices, n, scores)
+        _solve(matrices, n, near_best(scores, EVIDENCE_REACH), weights)
+        for target in range(bounds[k], bounds[k + 1]):
+            total = 0.0
+            for i in range(n):
+                _kernels((positions[target] - middle) / spacing, inputs[i], kernels)
+                for width in range(WIDTHS):
+                    total += kernels[width] * weights[i, width]
+            found[target] = values[0] + min(max(mean + total * size, low - OVERSHOOT * size), high + OVERSHOOT * size)
+    return found
 
 
-def _solve(inputs: Doubles, values: Doubles, used: Mask) -> Doubles:
-    """Weights for each width, averaged over the candidates by their evidence."""
-    kernels = _kernels(inputs, inputs) * (used[:, :, None] & used[:, None, :])[:, None]
-    # With the values as an extra row, one Cholesky factor gives both log|C| and yᵀC⁻¹y.
-    bordered = np.zeros((len(inputs), len(CANDIDATES), SAMPLES + 1, SAMPLES + 1))
-    bordered[..., :-1, :-1] = kernels[:, _WIDTH_OF]
-    diagonal = np.arange(SAMPLES)
-    bordered[..., diagonal, diagonal] += np.where(used[:, None], _LAMBDA_OF[:, None], 1)
-    bordered[..., -1, :-1] = values[:, None]
-    bordered[..., -1, -1] = 1e30
-    factors = np.linalg.cholesky(bordered)
-    misfit = np.vecdot(factors[..., -1, :-1], factors[..., -1, :-1]) + TINY
-    scores = np.log(factors[..., diagonal, diagonal]).sum(-1) + used.sum(1)[:, None] / 2 * np.log(misfit)
-    shares = near_best(scores.T.copy(), EVIDENCE_REACH).T
-    anchor, candidate = np.nonzero(shares)
-    solved = np.linalg.solve(bordered[anchor, candidate, :-1, :-1], values[anchor, :, None])[..., 0]
-    weights = np.zeros((len(inputs), len(WIDTHS), SAMPLES))
-    np.add.at(weights, (anchor, _WIDTH_OF[candidate]), solved * shares[anchor, candidate, None])
-    return weights
+@compiled_in_place
+def _kernels(a: float, b: float, kernels: Doubles) -> None:
+    gaussian, trend = np.exp(-0.5 * ((a - b) / WIDEST) ** 2), TREND_VARIANCE * (1 + a * b / (SAMPLES / 2) ** 2)
+    for width in range(WIDTHS):
+        kernels[width] = gaussian + trend
+        gaussian = (gaussian * gaussian) * (gaussian * gaussian) if gaussian > 1e-10 else 0.0
+
+
+@compiled_in_place
+def _factorise(matrices: Doubles, n: int, scores: Doubles) -> None:
+    """C = LDLᵀ for all candidates side by side, with D on the diagonal. Row n turns from y into D⁻¹L⁻¹y.
+
+    A score is minus the log evidence, at the best overall scale: ½·log|C| + (n/2)·log(yᵀC⁻¹y).
+    """
+    scaled = matrices[0, 1:]  # above the diagonal, so free
+    for j in range(n):
+        for k in range(j):
+            for c in range(CANDIDATES):
+                scaled[k, c] = matrices[j, k, c] * matrices[k, k, c]
+        for i in range(j, n + 1):
+            row, entry = matrices[i], matrices[i, j]
+            for k in range(j):
+                for c in range(CANDIDATES):
+                    entry[c] -= row[k, c] * scaled[k, c]
+            for c in range(CANDIDATES):
+                entry[c] = entry[c] / matrices[j, j, c] if i > j else max(entry[c], LAMBDAS[c])
+    for c in range(CANDIDATES):
+        determinant, misfit = 1.0, TINY
+        for j in range(n):
+            determinant, misfit = determinant * matrices[j, j, c], misfit + matrices[n, j, c] ** 2 * matrices[j, j, c]
+        scores[c, 0] = (np.log(determinant) + n * np.log(misfit)) / 2
+
+
+@compiled_in_place
+def _solve(matrices: Doubles, n: int, shares: Doubles, weights: Doubles) -> None:
+    """Weights for each width, averaged over the candidates."""
+    solution = matrices[n]
+    for i in range(n - 1, -1, -1):
+        for width in range(WIDTHS):
+            weights[i, width] = 0
+        for c in range(CANDIDATES):
+            weights[i, HALVINGS[c]] += shares[c, 0] * solution[i, c]
+        for j in range(i):
+            for c in range(CANDIDATES):
+                solution[j, c] -= matrices[i, j, c] * solution[i, c]

@@ -68,7 +68,7 @@ def prepare(block: Block, settings: Settings) -> Prepared:
     y, present, scale = _working_copy(block)
     rows, length = y.shape
     origin = block.origin - block.origin % CELL
-    cuts = np.zeros((rows, length), bool)
+    cuts: Mask = np.zeros((rows, length), bool)
     cuts[:, 0] = True
     step = np.broadcast_to(block.seconds or 1.0, length)
     shifts = None
@@ -115,7 +115,7 @@ def prepare(block: Block, settings: Settings) -> Prepared:
 
 
 def _working_copy(block: Block) -> tuple[Doubles, Mask, Doubles]:
-    """Doubles near 1 in size with 0 for missing samples, padded to start a cell; which are present; each row's scale."""
+    """Doubles near 1 in size, 0 if missing and padded to start a cell; which are present; and each row's scale."""
     rows, count = block.raw.shape
     lead = block.origin % CELL
     y = np.empty((rows, row_length(lead + count)))

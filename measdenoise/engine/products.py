@@ -5,8 +5,8 @@ import math
 import numpy as np
 from numpy.typing import DTypeLike
 
-from measdenoise.arraytypes import Floats
-from measdenoise.engine.compiled import compiled, compiled_in_place
+from measdenoise.arraytypes import Floats, Real
+from measdenoise.engine.compiled import compiled_in_place
 
 ROWS = 4  # matrices hold a multiple of this many
 CACHE_LINE = 64
@@ -51,7 +51,7 @@ def fill(array: Floats, value: float) -> None:
 
 
 @compiled_in_place
-def energy_of(array: Floats) -> float:
+def energy_of(array: Floats) -> Real:
     total = array.dtype.type(0)
     for i in range(len(array)):
         total += array[i] * array[i]

@@ -71,17 +71,17 @@ def regrid(y: Doubles, shifts: Doubles, present: Mask, layout: Layout) -> Regrid
     moved = np.flatnonzero(layout.covered() & (shifts != 0))
     segment = layout.segment_of(moved)
     begin, end = layout.begin[segment], layout.end[segment]
-    positions = moved + shifts[moved]
+    positions: Doubles = moved + shifts[moved]
     # A grid point is taken from the fit around the sample that is nearest in time, so no fit is extrapolated.
-    near = np.clip(
-        moved[:, None] + np.arange(-clock.LARGEST_SHIFT, clock.LARGEST_SHIFT + 1), begin[:, None], end[:, None] - 1
-    )
-    nearest = np.minimum(near[:, 0] + (near + shifts[near] < moved[:, None] - 0.5).sum(1), end - 1)
+    order = np.maximum.accumulate(np.clip(positions, begin, end - 1))
+    nearest = np.clip(moved[np.minimum(np.searchsorted(order, moved - 0.5), len(moved) - 1)], begin, end - 1)
+    nearest = np.clip(nearest, moved - clock.LARGEST_SHIFT, moved + clock.LARGEST_SHIFT)
     wanted = np.concatenate([moved, nearest])
-    anchors, which = np.unique(
-        np.clip(wanted - wanted % GROUP + GROUP // 2, np.tile(begin, 2), np.tile(end - 1, 2)), return_inverse=True
+    anchors = np.clip(wanted - wanted % GROUP + GROUP // 2, np.tile(begin, 2), np.tile(end - 1, 2))
+    together, fitted = np.argsort(anchors, kind="stable"), np.empty(len(anchors))
+    fitted[together] = local_fit.estimate_at(
+        np.concatenate([positions, moved], dtype=float)[together], anchors[together], y, shifts, present, layout
     )
-    fitted = local_fit.fit_around(anchors, y, shifts, present, layout).at(which, np.concatenate([positions, moved]))
 
     residual = np.zeros(len(y))
     residual[moved] = y[moved] - fitted[: len(moved)]
@@ -92,7 +92,7 @@ def regrid(y: Doubles, shifts: Doubles, present: Mask, layout: Layout) -> Regrid
     on_grid[moved] = fitted[len(moved) :]
 
     first = np.maximum(np.minimum(np.floor(positions).astype(np.intp) - 1, end - 4), begin)
-    x = np.where(end - begin >= 4, np.clip(positions, begin - 1, end), moved)[:, None] - first[:, None] - np.arange(4)
+    x = np.where(end - begin >= 4, np.clip(positions, begin, end - 1), moved)[:, None] - first[:, None] - np.arange(4)
     shares = np.column_stack([np.delete(x, k, 1).prod(1) / size for k, size in enumerate((-6, 2, -2, 6))])
     neighbours = np.minimum(first[:, None] + np.arange(4), end[:, None] - 1)
     return Regridded(on_grid + residual, moved, neighbours, shares, y - residual, on_grid)

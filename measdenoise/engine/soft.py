@@ -6,7 +6,7 @@ between a stream and a batch run, so the engine's decisions pass through these.
 
 import numpy as np
 
-from measdenoise.arraytypes import Floats
+from measdenoise.arraytypes import Floats, Real
 from measdenoise.engine.compiled import compiled
 
 TINY = 1e-300
@@ -18,7 +18,7 @@ def ramp(x: Floats, no: float | Floats, yes: float | Floats) -> Floats:
 
 
 @compiled
-def nearness(excess: float, reach: float) -> float:
+def nearness(excess: Real, reach: Real) -> Real:
     """The weight of a score that lies `excess` above the best: exactly 0 from `reach` on. Weights need normalising."""
     left = max(reach - excess, reach - reach)
     return (left * left) * (left * left)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from measdenoise.arraytypes import Floats
+from measdenoise.arraytypes import Floats, Real
 from measdenoise.engine.adaptive.estimate import Estimate
 from measdenoise.engine.adaptive.neighbourhoods import around, interpolated, pooled
 from measdenoise.engine.compiled import compiled, compiled_in_place
@@ -21,7 +21,7 @@ CHARGE = 8.0
 TEMPERATURE = 2.0  # makes the handover a likelihood ratio
 SOFTENING = 0.5  # prices of estimates that lie far apart are less certain, by this much per noise level of distance
 # A brief, large misfit vetoes a challenger that is cheaper on the whole.
-VETO_SHARPNESS, VETO_PRICE, VETO_TEMPERATURE = 8, 8.0, 7.5
+VETO_SHARPNESS, VETO_PRICE, VETO_TEMPERATURE = 8, 15.0, 7.5
 # The Wiener fit chose almost nothing, so its freedom is cheaper than that of the estimate it meets.
 WIENER_CHARGE, RIVAL_CHARGE, WIENER_PRIOR_SHARE = 2.5, 4.7, 0.2
 REACH = 3  # neighbourhoods
@@ -30,7 +30,7 @@ LARGEST_CHANGE = np.float32(1e6)  # noise levels; keeps squares within single pr
 
 @dataclass(frozen=True)
 class Referee:
-    """The noise at each sample, and room to work. Prices are in units of its power at low frequencies, where fits differ."""
+    """The noise at each sample, and room to work. Prices count its power at low frequencies, where fits differ."""
 
     rows: int
     inverse_variance: Floats
@@ -90,7 +90,7 @@ class Referee:
 
 @compiled_in_place
 def _differences(
-    held: Floats, held_dof: Floats, change: Floats, dof: Floats, weight: Floats, held_charge: float, charge: float,
+    held: Floats, held_dof: Floats, change: Floats, dof: Floats, weight: Floats, held_charge: Real, charge: Real,
     inverse_variance: Floats, inverse_colour: Floats, price: Floats, distance: Floats,
 ) -> None:  # fmt: skip
     """Turn a challenger's `change` and `dof` into differences from the holder's, and fill `price` and `distance`."""

@@ -50,7 +50,7 @@ class Shapes:
 def shapes(n: int, coarse: bool) -> Shapes:
     """The `coarse` set has few rise times and positions: enough to tell whether the full one is worth trying."""
     x = np.arange(n) - (n - 1) / 2
-    rises = RISE_TIMES[(RISE_TIMES <= n * SLOWEST_RISE) & (RISE_TIMES >= n * FASTEST_RISE)][:: -3 if coarse else 1]
+    rises = RISE_TIMES[(n * SLOWEST_RISE >= RISE_TIMES) & (n * FASTEST_RISE <= RISE_TIMES)][:: -3 if coarse else 1]
     kinds = [("step", 0.0, 1.0), ("corner", 0.0, max(1, n // (24 if coarse else 64)))]
     kinds += [
         (form, rise, max(1, rise) if coarse else max(0.5, rise / 3))

@@ -9,8 +9,9 @@ from measdenoise.engine.adaptive import contest
 from measdenoise.engine.adaptive.contest import Referee
 from measdenoise.engine.adaptive.edges import find_edges
 from measdenoise.engine.adaptive.estimate import Estimate
+from measdenoise.engine.adaptive.mode_rules import pooled_rule, sparse_rule
 from measdenoise.engine.adaptive.smooth_fits import smooth_fit
-from measdenoise.engine.adaptive.spectral_fits import pooled_rule, sparse_rule, spectral_fits
+from measdenoise.engine.adaptive.spectral_fits import FURTHEST_AHEAD, FURTHEST_BEHIND, spectral_fits
 from measdenoise.engine.blend import Smoothed
 from measdenoise.engine.layout import Layout
 from measdenoise.engine.noise.model import BANDS, SLOT, Noise
@@ -21,13 +22,17 @@ SHORTEST_SPECTRAL = 64  # shorter windows cannot tell a tone from its neighbours
 # Neighbourhoods per window. The weights of `Referee` span about three, so these judge 3/8 and 3/16 of a window.
 SMOOTH_DIVISIONS, SPECTRAL_DIVISIONS = 8, 16
 SPECTRAL_HANDICAP = 2.0  # at equal price, a smooth fit is the plainer account
-REACH = 3328  # the last two contests and a longest window, with an edge's window beyond
+# How far from a cell's edge the noise model matters: the last two contests and a longest window, then an edge's window.
+REACH = 3328
+# The samples matter further out, through spectral windows' neighbours; that is within what the noise model reads.
+SAMPLES_BEHIND, SAMPLES_AHEAD = 3584 + FURTHEST_BEHIND, 3584 + FURTHEST_AHEAD
 
 # Single precision serves while the samples span fewer noise levels than this.
 SINGLE_PRECISION_RANGE = 256
 QUIETEST = 1e-14  # of a row's typical noise variance; stands in for none at all
 # Dropped modes and smoothed-over detail add error that no fit's own variance shows. Set so that ±1.96 std holds 95%.
-BIAS_ALLOWANCE = 1.3
+BIAS_ALLOWANCE = 1.1
+UNSEEN_SHARE = 0.005  # of the noise variance: drift and rounding that are too slow for the noise model to see
 
 
 def row_length(samples: int) -> int:
@@ -41,7 +46,7 @@ def smooth_adaptive(y: Doubles, layout: Layout, noise: Noise, with_variance: boo
     single = np.abs(scaled.reshape(layout.rows, -1)).max(1) <= SINGLE_PRECISION_RANGE * np.sqrt(
         relative.variance.min(1)
     )
-    work = scaled.astype(np.float32 if single.all() else np.float64, copy=False)
+    work: Floats = scaled.astype(np.float32 if single.all() else np.float64, copy=False)
     edges = find_edges(scaled, layout, relative)
     sharpened, pieces = work.copy(), layout.cut_at(edges.cuts)
     np.subtract.at(sharpened, edges.samples, edges.detail.astype(work.dtype))
@@ -67,7 +72,7 @@ def smooth_adaptive(y: Doubles, layout: Layout, noise: Noise, with_variance: boo
     change = best.change.reshape(*noise.variance.shape, SLOT) * (unit * (noise.variance > 0))[..., None]
     variance = None
     if best.variance is not None:
-        own = best.variance + (BIAS_ALLOWANCE - 1) * best.variance * (1 - np.minimum(best.dof, 1))
+        own = best.variance + (BIAS_ALLOWANCE - 1) * best.variance * (1 - np.minimum(best.dof, 1)) + UNSEEN_SHARE
         variance = own * np.repeat(noise.plausible, SLOT)
         np.add.at(variance, edges.samples, edges.variance * unit[edges.samples // layout.length, 0] ** 2)
     return Smoothed(y + change.ravel(), variance, _choices(best.dof, layout, noise))

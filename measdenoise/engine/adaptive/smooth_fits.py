@@ -43,9 +43,8 @@ class _Hops(NamedTuple):
 
 def smooth_fit(y: Floats, layout: Layout, noise: Noise, n: int, shortest: int, with_variance: bool) -> Estimate:
     """Blend windows of `n` samples. Segments of `shortest` to `n` samples get windows that nearly span them."""
-    sums = _Sums(
-        *np.zeros((2, len(y)), y.dtype), np.zeros(len(y), np.float32), np.zeros(len(y) * with_variance, np.float32)
-    )
+    fit, weight = np.zeros((2, len(y)), y.dtype)
+    sums = _Sums(fit, weight, np.zeros(len(y), np.float32), np.zeros(len(y) * with_variance, np.float32))
     if (layout.end - layout.begin >= n).any():
         hop = n // (OVERLAP if n > SHORT else SHORT_OVERLAP)
         first = max(layout.first - n + hop, 0) // hop * hop

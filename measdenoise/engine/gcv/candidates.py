@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from measdenoise.arraytypes import Doubles, Floats, Indices
+from measdenoise.arraytypes import Doubles, Floats, Indices, Precision
 from measdenoise.engine.bases import Network, network
 from measdenoise.engine.noise.model import BANDS, band_response
 from measdenoise.engine.products import ROWS, aligned_zeros
@@ -59,13 +59,15 @@ class Candidates:
     descriptions: Floats
 
 
-def candidates(n: int, settings: Settings, dtype: type[np.floating]) -> Candidates:
+def candidates(n: int, settings: Settings, dtype: Precision) -> Candidates:
     """Every candidate for windows of `n` samples."""
-    return _candidates(n, settings.kernel, settings.width, settings.lam, dtype)
+    return _candidates(n, settings.kernel, settings.width, settings.lam, np.dtype(dtype))
 
 
 @lru_cache(32)
-def _candidates(n: int, kernel: Kernel, width: float | None, lam: float | None, dtype: type[np.floating]) -> Candidates:
+def _candidates(
+    n: int, kernel: Kernel, width: float | None, lam: float | None, dtype: np.dtype[np.floating]
+) -> Candidates:
     steps = max(int(np.log(n / 2 / NARROWEST_WIDTH) / np.log(WIDTH_STEP)), 0) + 1
     widths = [width] if width else (NARROWEST_WIDTH * WIDTH_STEP ** np.arange(steps))[::-1].tolist()
     networks = [network(n, each, kernel) for each in widths]

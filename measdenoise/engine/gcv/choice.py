@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from measdenoise.arraytypes import Floats
+from measdenoise.arraytypes import Floats, Precision, Real
 from measdenoise.engine.compiled import compiled, compiled_in_place
 from measdenoise.engine.gcv.candidates import Candidates, Tables
 from measdenoise.engine.products import accumulate, aligned_zeros, energy_of, fill, project
@@ -19,13 +20,14 @@ AVERAGING_REACH = 16.0
 # GCV is blind to the noise's level, so it would call a broadband signal noise. Candidates that the noise model rates
 # worse than the best by more than this many standard errors pay for the excess, steeply enough to be overruled.
 RISK_LEEWAY, RISK_PENALTY = 0.25, 20.0
-# A narrower network is tried where the last one's finer modes, or what it leaves, exceed noise by so many standard errors.
+# A narrower network is tried where the last one's finer modes, or its leavings, are so many standard errors over noise.
 NOTHING_LEFT, SOMETHING_LEFT = 1.5, 2.5
 LARGEST_ROUNDING = 0.01  # noise variances
 
 GCV, RISK, GIVEN = range(3)  # criteria; leave-one-out scores are worked out beforehand
 
-_gcv, _unbiased_risk = compiled(criteria.gcv), compiled(criteria.unbiased_risk)
+_gcv: Callable[..., Real] = compiled(criteria.gcv)
+_unbiased_risk: Callable[..., Real] = compiled(criteria.unbiased_risk)
 
 
 class Scratch(NamedTuple):
@@ -58,8 +60,9 @@ class Scratch(NamedTuple):
 
 @compiled_in_place
 def score(s: Scratch, tables: Tables, unspent: Floats, probes: Floats, criterion: int, fewest: int) -> int:
-    """Fill in `z`, `risk` and, for GCV, `own`, from the widest network on. Returns how many it tried: `fewest` or more."""
-    real, n, lams, networks = s.frame.dtype.type, len(s.frame), tables.missed.shape[1], len(tables.removed)
+    """Fill in `z`, `risk` and, for GCV, `own`, from the widest network on. Returns how many were tried."""
+    real: Precision = s.frame.dtype.type
+    n, lams, networks = len(s.frame), tables.missed.shape[1], len(tables.removed)
     for i in range(s.folded.shape[1]):
         near, far = s.frame[i], s.frame[np.uintp(n - 1 - i)]
         s.folded[0, i], s.folded[1, i] = near + far, near - far
@@ -163,7 +166,7 @@ def _add_modes(s: Scratch, tables: Tables, network: int) -> None:
 
 
 @compiled_in_place
-def _unfold(s: Scratch, share: float) -> None:
+def _unfold(s: Scratch, share: Real) -> None:
     """`change` becomes the sum of `parts`, less a share of the samples."""
     n, even, odd = len(s.frame), s.parts[0], s.parts[1]
     for i in range(len(even)):

@@ -24,11 +24,11 @@ DEFAULT_WINDOW = 256
 OVERLAP = 4 / 3  # neighbours share a quarter of a window; more costs time and gains little
 ALWAYS_TRIED = 3  # networks; the widest have few modes
 # Above this energy, in noise variances, single precision would change a value by a thousandth of the noise.
-SINGLE_PRECISION_ENERGY = 5e4
+SINGLE_PRECISION_ENERGY = 1.5e4
 
 
 class Placed(NamedTuple):
-    """Windows, with each one's mean, its noise level, its noise model's cell, and the noise variance that is plausible."""
+    """Windows, with each one's mean, its noise level, its cell, and the noise variance that is plausible."""
 
     starts: Indices
     kinds: Indices
@@ -51,13 +51,14 @@ def smooth_gcv(y: Doubles, layout: Layout, noise: Noise, settings: Settings) -> 
         single = energies < SINGLE_PRECISION_ENERGY
         for rows, dtype in ((single, np.float32), (~single, np.float64)):
             if rows.any():
-                among, part = candidates(windows.n, settings, dtype), Placed(*(each[rows] for each in placed))
+                among, part = candidates(windows.n, settings, dtype), Placed._make(each[rows] for each in placed)
                 criterion, given = criterion_for(y, part, among, settings)
                 unspent, probes = noise.seen_through(among.unspent), noise.seen_through(among.probes)
                 mode_noise = noise.seen_through(among.response if settings.std else among.response[:, :0])
+                shapes = tapers(windows.n, y.dtype, 1 - 1 / OVERLAP)
                 _fit_all(
                     y, part, Scratch.of(among), among.tables, among.descriptions, criterion, given,
-                    unspent, probes, mode_noise, tapers(windows.n, y.dtype, 1 - 1 / OVERLAP), blend.change, blend.weight, variance, choices,
+                    unspent, probes, mode_noise, shapes, blend.change, blend.weight, variance, choices,
                 )  # fmt: skip
     values = blend.added_to(y)
     said = np.where(choices[:, 0] > 0, choices[:, 0], np.nan)

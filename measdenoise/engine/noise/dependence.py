@@ -36,7 +36,7 @@ class Dependence:
     @classmethod
     def fitted(cls, values: Doubles, roughness: Doubles) -> Dependence:
         """From each slot's mean value and its `Roughness.variance`."""
-        return cls(*_regress(values, np.sqrt(roughness)))
+        return cls(*_regress(values, np.where(np.isnan(values), np.nan, np.sqrt(roughness))))
 
     @property
     def belief(self) -> Floats:

@@ -16,6 +16,7 @@ from measdenoise.engine.noise.spectrum import FRAME, HOP, steady_spectrum
 from measdenoise.engine.soft import TINY
 
 ROUGHNESS_MARGIN = 1.35  # allows for the median's own scatter, and for noise with heavy tails
+SINGLE_PRECISION_RANGE = 300  # of the signal over the noise
 MOST_BRIDGED = 0.6
 QUIETEST_BAND = 1e-2  # of the loudest: leakage from loud bands hides anything lower from a short window
 
@@ -33,12 +34,12 @@ def estimate_noise(y: Doubles, layout: Layout, rough: Roughness, bridged: Indice
     """`bridged` are the samples of `y` that are estimates, and `least` is a lower limit on the variance."""
     layout = replace(layout, first=0, last=layout.length)
     rows, slots = rough.variance.shape
-    values = np.where(
-        np.isnan(rough.variance), np.nan, (y.reshape(-1, SLOT) @ np.full(SLOT, 1 / SLOT)).reshape(rows, slots)
-    )
+    means = (y.reshape(-1, SLOT) @ np.full(SLOT, 1 / SLOT)).reshape(rows, slots)
+    values = np.where(rough.variance > 0, means, np.nan)
     hint = Dependence.fitted(values, rough.variance)
-    steady = steady_spectrum(y, layout)
-    unknown = np.isnan(steady.power).any(-1)
+    vast = (hint.width**2 > SINGLE_PRECISION_RANGE**2 * np.fmin.reduce(rough.usual, -1, keepdims=True)).any()
+    steady = steady_spectrum(y, layout, np.float64 if vast else np.float32)
+    unknown = np.isnan(steady.power).max(-1)
     # The whole signal's variance: between slots, plus what is faster than a slot.
     fast = cell_contexts(steady.frames @ ((np.arange(BANDS) > 0) / BANDS), HOP)
     total = hint.width**2 + np.nansum(fast, -1) / np.maximum((~np.isnan(fast)).sum(-1), 1)

@@ -27,7 +27,7 @@ RANDOM_WALK_SLOPE = -2  # of log power against log frequency; no signal that dri
 STEEPEST_RISE = 2  # that of an amplifier's noise into a capacitance
 MINOR_SHARE, MAJOR_SHARE = 0.08, 0.2  # of the record's variance
 CLEAR_OF_WHITE = (8, 20)  # times the valley's power
-WIDE_VALLEY = (18, 14)  # bands
+WIDE_VALLEY = (17, 14)  # bands
 NARROW_SUPPORT, WIDE_SUPPORT = 6, 12  # bands that lie on the floor
 SKIRT_BANDS = 5  # the skirt of a resonance levels off by itself near half the sample rate
 UNSUPPORTED_SHARE = 0.05  # how much of a floor is believed when the spectrum only touches it
@@ -38,6 +38,7 @@ _LOWER_MEAN, _UPPER_MEAN, _RANGE_MEAN = ((m / m.sum(1, keepdims=True)).T for m i
 _ABOVE_LOWEST = (_BAND[:, None] > 0) * 1.0
 _SMOOTHING = ndimage.correlate1d(np.eye(BANDS), [0.25, 0.5, 0.25], mode="nearest")
 _LOG_FREQUENCY = np.log(BAND_CENTRES)
+_FIRST_ORDER_HEIGHT = -2 * np.log(np.sin(BAND_CENTRES / 2)) @ _LOWER_MEAN  # the most that such noise can reach
 _LEVER = _LOG_FREQUENCY @ (_UPPER_MEAN - _LOWER_MEAN)
 
 
@@ -103,7 +104,7 @@ def _raised(
     envelope = np.minimum(spectrum.smooth, opened + error)
     belief = belief * ramp(np.maximum(spectrum.level - envelope, 0) @ _RANGE_MEAN - error / 2, 0.4, 0.2)
     # A plateau that is low, or stands on a white floor half the band wide, is more likely part of the signal.
-    white = _has_white_floor(spectrum.level, spectrum.in_valley, error)
+    white = _has_white_floor(spectrum.level, spectrum.in_valley, heights, error)
     belief *= np.maximum(
         1 - white,
         ramp(heights, *np.log(CLEAR_OF_WHITE)) * ramp(spectrum.in_valley.sum(-1, keepdims=True), *WIDE_VALLEY),
@@ -157,11 +158,12 @@ def _outwards(envelope: Doubles, heights: Doubles) -> Doubles:
     return np.asarray(np.minimum(above, below))
 
 
-def _has_white_floor(level: Doubles, in_valley: Floats, error: Doubles) -> Floats:
-    """Whether the valley is a white floor in its own right."""
+def _has_white_floor(level: Doubles, in_valley: Floats, heights: Doubles, error: Doubles) -> Floats:
+    """For each range, whether the valley is a white floor in its own right."""
     # First-order noise also ends flat, but is 1.3 to 2 times as strong at a quarter of the sample rate.
     middle = level[..., 13:19].mean(-1, keepdims=True) - level[..., 26:].mean(-1, keepdims=True)
     first_order = ramp(middle, 0.15 + error / 2, 0.3 + error / 2) * ramp(middle, 1.1, 0.9)
+    first_order = first_order * ramp(heights - _FIRST_ORDER_HEIGHT, 1, 0.5)
     return ramp(in_valley.sum(-1, keepdims=True), 7, 10) * (1 - first_order)
 
 

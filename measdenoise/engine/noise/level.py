@@ -4,14 +4,14 @@ import numpy as np
 
 from measdenoise.arraytypes import Doubles, Floats
 from measdenoise.engine.compiled import compiled
-from measdenoise.engine.noise.context import per_slot, running_median
-from measdenoise.engine.noise.model import BANDS, CELL, SLOT
+from measdenoise.engine.noise.context import neighbourhoods, per_slot, running_median
+from measdenoise.engine.noise.model import BANDS, CELL, GROUPS, SLOT
 from measdenoise.engine.noise.spectrum import HOP
 from measdenoise.engine.soft import ramp
 
 REACH = 512  # a burst shorter than this is signal, whatever its spectrum
+FEW_FRAMES = (2, 7)  # between holes or clipped runs, so few say less than the cell does
 STEP = 2  # frames that share one level
-GROUPS = 4
 MEDIAN_OVER_MEAN = 0.952  # of a group's power, for Gaussian noise
 
 
@@ -22,6 +22,7 @@ def relative_level(frames: Floats, floor: Doubles, touching: Floats) -> Doubles:
     group to group is a burst of signal, and is not followed.
     """
     rows, count, _ = frames.shape
+    reach = REACH // HOP - 1
     grouped = touching.reshape(rows, -1, GROUPS, BANDS // GROUPS)
     bands = grouped @ np.ones(BANDS // GROUPS)
     # The median is taken of absolute powers, since a neighbourhood may span cells with different floors.
@@ -29,7 +30,7 @@ def relative_level(frames: Floats, floor: Doubles, touching: Floats) -> Doubles:
     weights = (
         grouped / floor.reshape(grouped.shape) * (scale[..., None] / np.where(bands > 0, bands, np.nan))[..., None]
     )
-    powers = running_median(_group_powers(frames, weights), REACH // HOP - 1, STEP)[..., ::STEP]
+    powers = running_median(_group_powers(frames, weights), reach, STEP)[..., ::STEP]
     ratios = powers / per_slot(scale * MEDIAN_OVER_MEAN, STEP * HOP, count // STEP)[:, None]
     level = np.log(np.clip(np.where(np.isnan(ratios), 1, ratios), 1e-30, 1e30))
     say, aside = (
@@ -38,7 +39,10 @@ def relative_level(frames: Floats, floor: Doubles, touching: Floats) -> Doubles:
     agreeing = say * ramp(level - (level + 20 * aside).min(1, keepdims=True), 0.9, 0.5)
     pooled = (agreeing * level).sum(1) / agreeing.sum(1)
     unanimous = ramp(agreeing.sum(1) / say.sum(1), 0.4, 0.6)
-    return np.repeat(np.exp(np.where(pooled > 0, pooled * unanimous, pooled)), STEP * HOP // SLOT, axis=1)
+    known = (~np.isnan(neighbourhoods(frames[..., 0], reach, reach + STEP, STEP))).sum(-1)
+    return np.repeat(
+        np.exp(np.where(pooled > 0, pooled * unanimous, pooled) * ramp(known, *FEW_FRAMES)), STEP * HOP // SLOT, axis=1
+    )
 
 
 @compiled

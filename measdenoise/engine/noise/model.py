@@ -11,6 +11,7 @@ from measdenoise.arraytypes import Doubles, Floats, Indices
 from measdenoise.engine.compiled import compiled
 
 BANDS = 32  # even steps from zero frequency to half the sample rate
+GROUPS = 4  # of bands, which must agree that the level has changed
 CELL = 2048  # samples that share one spectrum
 SLOT = 32  # samples that share one level
 BAND_CENTRES = np.pi * (np.arange(BANDS) + 0.5) / BANDS  # radians per sample

@@ -41,7 +41,7 @@ def _spectrum(y: Doubles) -> Doubles:
         raise DataError(f"a quiet stretch needs at least {FEWEST_SAMPLES} samples in a row; choose a longer one")
     scale = np.abs(y[np.isfinite(y)]).max() or 1.0
     frames = np.nan_to_num(
-        np.vstack([frame_power(y / scale, windows, FRAME) for windows in tile_all(layout, FRAME, 2)])
+        np.vstack([frame_power(y / scale, windows, FRAME, np.float64) for windows in tile_all(layout, FRAME, 2)])
     )
     power = frames.mean(0) * scale * scale
     power[0] = power[1]  # drift is taken out of each frame, and the lowest band with it

@@ -12,7 +12,7 @@ from measdenoise.engine.compiled import compiled
 from measdenoise.engine.layout import Layout
 from measdenoise.engine.noise.context import running_median
 from measdenoise.engine.noise.model import SLOT
-from measdenoise.engine.noise.spectrum import GAIN
+from measdenoise.engine.noise.trimming import GAIN
 
 # Ranks among a slot's sorted absolute differences, each with its median value for Gaussian noise of unit variance.
 MIDDLE = (16, 0.70)

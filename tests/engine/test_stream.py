@@ -1,0 +1,136 @@
+from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
+from itertools import pairwise
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import signal
+from signals import METHODS, error, filtered, mixture, white
+from threadpoolctl import threadpool_info, threadpool_limits
+
+import measdenoise as md
+
+each_method = pytest.mark.parametrize("method", METHODS)
+N = 45_000
+
+
+def record(kind):
+    """Samples, their timestamps, and settings."""
+    rng = np.random.default_rng(7)
+    y, t = mixture(N) + white(N), None
+    if kind == "coloured":
+        y = mixture(N, 1) + filtered(*signal.butter(4, 0.4), N) * np.linspace(1, 3, N)
+    if kind in ("holes", "timestamps"):
+        y[rng.random(N) < 0.005] = np.nan
+        y[rng.integers(0, N, 10)] += 40
+        for start in rng.integers(0, N, 12):
+            y[start : start + rng.integers(1, 400)] = np.nan
+    if kind == "timestamps":
+        t = np.cumsum(rng.exponential(1, N) * np.where(rng.random(N) < 2e-4, -300, 1))
+    if kind == "converter":
+        y = np.clip(np.round(y / 2), -8, 8).astype("i2")
+    if kind == "clean":
+        y = 1e5 * mixture(N) + white(N)
+    settings = {"rate": 1000, "hum": 50, "max_bandwidth": 120, "fill": 200} if kind == "options" else {}
+    return y, t, settings | {"std": True, "derivative": int(kind != "plain")}
+
+
+def streamed(y, t, cuts, **settings):
+    stream = md.Stream(**settings)
+    parts = [stream.push(y[..., a:b], None if t is None else t[a:b]) for a, b in pairwise([0, *cuts, y.shape[-1]])]
+    return md.concatenate([*parts, stream.flush()])
+
+
+@each_method
+@pytest.mark.parametrize("kind", ["plain", "coloured", "holes", "timestamps", "converter", "clean", "options"])
+def test_chunking_changes_nothing(method, kind):
+    y, t, settings = record(kind)
+    whole = md.denoise(y, t, method=method, **settings)
+    parts = streamed(y, t, np.sort(np.random.default_rng(0).integers(0, N, 14)), method=method, **settings)
+    assert_allclose(parts.values, whole.values, atol=1e-3, rtol=0)
+    assert_allclose(parts.std, whole.std, atol=1e-3)
+    assert_array_equal(parts.flags, whole.flags)
+    assert_array_equal(parts.diagnostics.sample, whole.diagnostics.sample)
+    assert_allclose(parts.diagnostics.noise, whole.diagnostics.noise, rtol=1e-4)
+    assert_allclose(parts.diagnostics.dof, whole.diagnostics.dof, atol=1e-3)
+    if whole.derivative is not None:
+        assert_allclose(parts.derivative, whole.derivative, atol=1e-3 * settings.get("rate", 1), rtol=1e-4)
+
+
+@each_method
+def test_threads_change_nothing(method):
+    y = mixture(200_000) + white(200_000)
+    assert_allclose(
+        md.denoise(y, method=method, threads=5).values, md.denoise(y, method=method, threads=1).values, atol=1e-3
+    )
+
+
+@each_method
+def test_any_stretch_can_be_had_from_its_margin(method):
+    y = mixture(60_000) + white(60_000)
+    margin = md.Stream(method=method).margin
+    found = streamed(y[30_001 - margin : 30_100 + margin], None, [], method=method, start=30_001 - margin)
+    assert found.start == 30_001 - margin
+    assert_allclose(found.values[margin:-margin], md.denoise(y, method=method).values[30_001:30_100], atol=1e-3)
+
+
+@each_method
+def test_the_stated_latency_holds_sample_by_sample(method):
+    y, stream, final = white(11_000), md.Stream(method=method), 0
+    assert stream.latency <= 8192
+    for received, sample in enumerate(y, 1):
+        result = stream.push(sample)
+        assert result.start == final
+        final += len(result.values)
+        assert received - final <= stream.latency
+    assert final + len(stream.flush().values) == len(y)
+
+
+@each_method
+def test_a_preview_is_the_rest_and_changes_nothing(method):
+    y, stream = mixture(12_000) + white(12_000), md.Stream(method=method)
+    assert len(stream.preview().values) == 0
+    first, preview = stream.push(y[:10_000]), stream.preview()
+    assert_allclose(np.r_[first.values, preview.values], md.denoise(y[:10_000], method=method).values, atol=1e-3)
+    assert_allclose(stream.preview(newest=50).values, preview.values[-50:], atol=1e-3)
+    whole = md.concatenate([first, stream.push(y[10_000:]), stream.flush()])
+    assert_allclose(whole.values, md.denoise(y, method=method).values, atol=1e-3)
+
+
+@each_method
+def test_a_short_latency_is_kept_however_the_input_is_cut(method):
+    truth = mixture(3000)
+    y = truth + white(3000)
+    stream = md.Stream(100, method, timedelta(seconds=2))
+    assert stream.latency == md.Stream(100, method, 2.0).latency == 200
+    assert len(stream.push(y).values) >= len(y) - 200
+    one, many = (streamed(y, None, cuts, method=method, latency=200).values for cuts in ([], range(37, 3000, 37)))
+    assert_allclose(one, many, atol=1e-3)
+    assert error(one, truth) < 1.5 * error(md.denoise(y, method=method).values, truth)
+
+
+def test_a_reused_buffer_and_a_refused_chunk_lose_nothing():
+    y, buffer, stream = white(6000).reshape(2, -1), np.empty((2, 1000)), md.Stream(method="gcv")
+    for start in range(0, 3000, 1000):
+        buffer[:] = y[:, start : start + 1000]
+        assert stream.push(buffer).values.shape == (2, 0)
+        stream.push([])
+        with pytest.raises(md.DataError, match="earlier ones had"):
+            stream.push(np.zeros((3, 5)))
+        with pytest.raises(md.DataError, match="with every chunk"):
+            stream.push(buffer, np.arange(1000))
+    assert_array_equal(stream.flush().values, md.denoise(y, method="gcv").values)
+    assert stream.flush().values.shape == (2, 0)
+    with pytest.raises(md.DataError, match="was flushed"):
+        stream.push(buffer)
+
+
+def test_concurrent_callers_agree_and_leave_blas_as_it_was():
+    y = mixture(20_000) + white(20_000)
+    expected = md.denoise(y).values
+    with threadpool_limits(2), ThreadPoolExecutor(4) as pool:
+        before = threadpool_info()
+        for result in pool.map(md.denoise, [y] * 6):
+            assert_array_equal(result.values, expected)
+        assert threadpool_info() == before
