@@ -43,6 +43,7 @@ __all__ = [
 ]
 
 # These load on first use, so that `--help` does not wait for numpy, nor work on arrays for h5py.
+# The networks need scikit-learn, so they stay out of `__all__`: `import *` and `help` must work without it.
 _MODULES = {
     "Channel": "hdf5.channel",
     "ChannelSummary": "batch.summary",
@@ -50,6 +51,8 @@ _MODULES = {
     "FileSummary": "batch.summary",
     "Flag": "result",
     "Inspection": "engine.inspection",
+    "RBFClassifier": "networks.estimators",
+    "RBFRegressor": "networks.estimators",
     "Result": "result",
     "Stream": "engine.stream",
     "concatenate": "result",
@@ -69,6 +72,8 @@ if TYPE_CHECKING:
     from measdenoise.engine.stream import Stream
     from measdenoise.hdf5.channel import Channel
     from measdenoise.hdf5.discovery import list_channels
+    from measdenoise.networks.estimators import RBFClassifier as RBFClassifier
+    from measdenoise.networks.estimators import RBFRegressor as RBFRegressor
     from measdenoise.result import Diagnostics, Flag, Result, concatenate
 else:
 

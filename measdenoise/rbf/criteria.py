@@ -26,9 +26,22 @@ def unbiased_risk(residual: Floats, unspent: Floats, noise_energy: float) -> Flo
     return residual + noise_energy * (1 - 2 * unspent)
 
 
-def leave_one_out(z: Floats, outside: Floats, vectors: Floats, removed: Floats) -> Floats:
-    """Σᵢ((y − Ay)ᵢ / (1 − Aᵢᵢ))², where `outside` is the part of each sample that no mode spans."""
+def leave_one_out(z: Floats, outside: Floats, vectors: Floats, removed: Floats, partial: bool = False) -> Floats:
+    """Σᵢ((y − Ay)ᵢ / (1 − Aᵢᵢ))², where `outside` is the part of each sample that no mode spans.
+
+    `partial` says that `outside` and `vectors` hold only some of the samples.
+    """
     squared = vectors**2
-    unspanned = 0 if len(vectors) == vectors.shape[1] else np.maximum(1 - squared.sum(1), 0)
+    unspanned = 0 if len(vectors) == vectors.shape[1] and not partial else np.maximum(1 - squared.sum(1), 0)
     scores = [(((outside + (z * share) @ vectors.T) / (unspanned + squared @ share)) ** 2).sum(1) for share in removed]
     return np.stack(scores, axis=1)
+
+
+def deviance(penalised: Floats, log_volume: Floats, free: int, noise_variance: Floats | None = None) -> Floats:
+    """log|C| + yᵀC⁻¹y: minus twice the log evidence, up to a constant. Unlike the others it is on a log scale.
+
+    `penalised` is σ²·yᵀC⁻¹y, `log_volume` is log|C/σ²|, and `free` counts the samples less the unpenalised terms.
+    Without a `noise_variance`, σ² takes its likeliest value.
+    """
+    variance = penalised / free if noise_variance is None else noise_variance
+    return np.asarray(free * np.log(variance) + log_volume + penalised / variance)

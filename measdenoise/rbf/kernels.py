@@ -13,6 +13,11 @@ def radial(kernel: Kernel, squared_distance: Floats) -> Floats:
     return 1 / np.sqrt(1 + squared_distance)
 
 
+def radial_slope(kernel: Kernel, values: Floats) -> Floats:
+    """dφ/d(r²), from the `values` of φ."""
+    return -0.5 * (values if kernel == "gaussian" else values * values * values)
+
+
 def design_matrix(kernel: Kernel, inputs: Floats, centres: Floats, width: float) -> Floats:
     """G[..., i, j] = φ(|inputs[..., i] − centres[..., j]| / width), for inputs on a line."""
     return radial(kernel, ((inputs[..., :, None] - centres[..., None, :]) / width) ** 2)

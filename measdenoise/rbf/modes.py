@@ -43,15 +43,25 @@ def full_modes(design: Floats, trend: Floats) -> Modes:
 
 def reduced_modes(design: Floats, gram: Floats, trend: Floats) -> Modes:
     """Fewer centres than samples: minimise |y − Gw − Pb|² + λ·wᵀG₀w, where G₀ is the centres' `gram` matrix."""
-    free = np.linalg.qr(trend).Q
+    return whitened_modes(design @ whitening(gram), trend)[0]
+
+
+def whitening(gram: Floats) -> Floats:
+    """T with TᵀG₀T = I, so that w = Tv turns the penalty wᵀG₀w into |v|²."""
     scales, axes = np.linalg.eigh(gram)
     kept = scales > RANK_TOLERANCE * scales[-1]
-    whitened = design @ (axes[:, kept] / np.sqrt(scales[kept]))
-    vectors, singular, _ = np.linalg.svd(whitened - free @ (free.T @ whitened), full_matrices=False)
+    return np.asarray(axes[:, kept] / np.sqrt(scales[kept]))
+
+
+def whitened_modes(whitened: Floats, trend: Floats) -> tuple[Modes, Floats]:
+    """Minimise |y − Φv − Pb|² + λ|v|². Also returns, as columns, the unit v that gives √e times each penalised mode."""
+    free = np.linalg.qr(trend).Q
+    vectors, singular, right = np.linalg.svd(whitened - free @ (free.T @ whitened), full_matrices=False)
     rank = min(int(np.sum(singular**2 > RANK_TOLERANCE * singular[0] ** 2)), len(trend) - free.shape[1])
     # Weak modes carry rounding error that points along the trend.
-    vectors = np.linalg.qr(np.hstack([free, vectors[:, :rank]])).Q[:, free.shape[1] :]
-    return _with_trend(free, vectors, singular[:rank] ** 2)
+    frame, triangle = np.linalg.qr(np.hstack([free, vectors[:, :rank]]))
+    signs = np.sign(triangle.diagonal()[free.shape[1] :])
+    return _with_trend(free, frame[:, free.shape[1] :], singular[:rank] ** 2), right[:rank].T * signs
 
 
 def _with_trend(free: Floats, vectors: Floats, strengths: Floats) -> Modes:

@@ -1,0 +1,1 @@
+"""RBF networks for inputs of any dimension, as scikit-learn estimators."""

@@ -1,0 +1,69 @@
+"""Where the centres go."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.linalg.lapack import dpstrf
+from scipy.spatial.distance import pdist
+from sklearn.cluster import KMeans
+
+from measdenoise.arraytypes import Floats
+from measdenoise.errors import SettingsError
+from measdenoise.networks.options import MOST_CENTRES
+from measdenoise.rbf.samples import Samples
+from measdenoise.rbf.units import Units
+
+DEFAULT_CENTRES = 200
+KMEANS_SAMPLES_EACH = 50
+LARGEST_POOL = 4000
+
+
+def default_count(samples: Samples) -> int:
+    return min(max(len(samples) // 2, 1), DEFAULT_CENTRES)
+
+
+def on_grid(samples: Samples, varies: Floats, count: int | None) -> Floats:
+    """The finest even grid over the samples' box that has at most `count` points."""
+    dimensions = np.count_nonzero(varies)
+    most = count or min(max(default_count(samples), 2**dimensions), MOST_CENTRES)
+    side = int(most ** (1 / dimensions) + 1e-9)
+    if side < 2:
+        raise SettingsError(f"a grid over {dimensions} inputs needs 2^{dimensions} centres, not {most}; use 'kmeans'")
+    lows, highs = samples.inputs.min(0), samples.inputs.max(0)
+    places = np.indices([side] * dimensions).reshape(dimensions, -1).T / (side - 1)
+    centres = np.tile(lows, (len(places), 1))
+    centres[:, varies > 0] += places * (highs - lows)[varies > 0]
+    return centres
+
+
+def by_kmeans(samples: Samples, norm: Floats, count: int | None, random: np.random.RandomState) -> Floats:
+    """The means of `count` clusters, found under the `norm`."""
+    count = count or default_count(samples)
+    part = samples[: KMEANS_SAMPLES_EACH * max(count, DEFAULT_CENTRES)]
+    points = part.inputs @ norm.T
+    distinct = np.unique(points, axis=0, return_index=True)[1]
+    if count >= len(distinct):
+        return part.inputs[distinct]
+    labels = KMeans(count, n_init=1, random_state=random).fit_predict(points, sample_weight=part.weights)
+    members = (labels == label for label in np.unique(labels))
+    return np.array([np.average(part.inputs[rows], axis=0, weights=part.weights[rows]) for rows in members])
+
+
+def spanning(samples: Samples, units: Units, lam: float, most: int) -> Units:
+    """At most `most` samples whose units stand for all the others, picked by pivoted Cholesky.
+
+    Picking stops when what the centres miss of each sample's kernel, summed over the samples, is below λ.
+    """
+    pool = samples.inputs[: min(4 * most, LARGEST_POOL)]
+    tolerance = np.clip(lam / len(samples), 1e-13, 1e-4)
+    _, pivots, rank, _ = dpstrf(units.at(pool).gram().T, tol=tolerance, lower=True, overwrite_a=True)
+    return units.at(pool[pivots[: min(rank, most)] - 1])
+
+
+def largest_distance_width(centres: Floats, norm: Floats) -> float:
+    """d/√(2m), where d is the largest distance between two of the m centres."""
+    points = centres @ norm.T
+    largest = pdist(points).max(initial=0)
+    if not largest:
+        raise SettingsError("width='max_distance' needs at least two distinct centres")
+    return float(largest / np.sqrt(2 * len(points)))

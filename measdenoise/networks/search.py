@@ -1,0 +1,107 @@
+"""Finding the width and the norm by their evidence, at a cost that stops growing with the number of samples.
+
+A scan over widths finds the right valley and a descent finds its floor: first for a full network on a few hundred
+samples, then for a reduced one on thousands, with more centres for as long as the fit uses them up.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from measdenoise.networks.centres import spanning
+from measdenoise.networks.descent import Freedom, Guess, descend
+from measdenoise.networks.options import Norm
+from measdenoise.rbf.samples import Samples
+from measdenoise.rbf.spectrum import Spectrum
+from measdenoise.rbf.units import Units
+
+FIRST_SAMPLES = 400
+FULL_SAMPLES = 700
+SEARCH_SAMPLES = 10_000
+CENTRE_BUDGETS = (300, 600, 1200, 2000)
+MOST_DESCENT_CENTRES = 600
+CENTRES_PER_DOF = 2.5
+MOST_SCAN_STEPS = 24
+FIRST_STEPS, LATER_STEPS = 80, 20
+
+
+@dataclass
+class Search:
+    """`norm` says what may be learnt; "auto" turns into "diagonal" once the samples support that."""
+
+    norm: Norm | str
+    lam: float | None
+
+    def for_centres(self, samples: Samples, units: Units) -> Guess:
+        """The metric for a reduced network whose centres are fixed."""
+        if len(units) > MOST_DESCENT_CENTRES:
+            return replace((found := self.for_samples(samples, units)[0]), units=found.units.at(units.centres), full=False)
+        samples = samples[:SEARCH_SAMPLES]
+        return self._descend(samples, self._scan(samples, units, full=False), FIRST_STEPS)
+
+    def for_samples(self, samples: Samples, units: Units) -> tuple[Guess, int]:
+        """The metric for a centre on each sample, and how many centres are enough to stand for that."""
+        first = samples[: FULL_SAMPLES if len(samples) <= FULL_SAMPLES else FIRST_SAMPLES]
+        guess = self._descend(first, self._scan(first, units, full=True), FIRST_STEPS)
+        if len(first) == len(samples):
+            return guess, len(samples)
+        samples = samples[:SEARCH_SAMPLES]
+        for budget in CENTRE_BUDGETS:
+            guess, dof = self._narrow(samples, guess, budget)
+            enough = len(guess.units) < budget or CENTRES_PER_DOF * dof < budget or budget >= len(samples)
+            if budget == MOST_DESCENT_CENTRES or (enough and budget < MOST_DESCENT_CENTRES):
+                guess = self._descend(samples, guess, LATER_STEPS)
+            if enough:
+                break
+        return guess, budget
+
+    def assess(self, samples: Samples, units: Units, full: bool) -> tuple[Guess, float]:
+        """The best λ for these units, and the degrees of freedom there."""
+        spectrum = Spectrum.full(samples, units) if full else Spectrum.reduced(samples, units)
+        lams = np.array([self.lam]) if self.lam else spectrum.lams()
+        deviance = spectrum.deviance(lams).sum(0)
+        best = deviance.argmin()
+        return Guess(units, lams[best], deviance[best], full), samples.count - spectrum.unspent(lams)[best]
+
+    def _scan(self, samples: Samples, units: Units, full: bool) -> Guess:
+        """Halve the width from far above the samples' extent to the spacing of the centres."""
+        points = samples.inputs @ units.metric.T
+        extent = np.linalg.norm(points.std(0)) or 1.0
+        centres = points if full else units.centres @ units.metric.T
+        spacing = min(np.median(KDTree(centres).query(centres, [2])[0]), extent)
+        widths = 8 * extent / 2.0 ** np.arange(MOST_SCAN_STEPS)
+        guesses = (self.assess(samples, units.widened(width), full)[0] for width in widths[widths > spacing / 2])
+        return min(guesses, key=lambda guess: guess.deviance)
+
+    def _narrow(self, samples: Samples, guess: Guess, budget: int) -> tuple[Guess, float]:
+        """More samples can show finer detail. Try narrower units until they need more centres and do no better."""
+        best, dof = self.assess(samples, spanning(samples, guess.units, guess.lam, budget), False)
+        latest = best
+        for _ in range(MOST_SCAN_STEPS):
+            if len(latest.units) == min(budget, len(samples)) and latest is not best:
+                break
+            units = spanning(samples, latest.units.widened(0.6), latest.lam, budget)
+            latest, latest_dof = self.assess(samples, units, False)
+            if latest.deviance < best.deviance:
+                best, dof = latest, latest_dof
+        return best, dof
+
+    def _descend(self, samples: Samples, guess: Guess, steps: int) -> Guess:
+        def freeing(freedom: Freedom, start: Guess) -> Guess:
+            return descend(samples, start, freedom, bool(self.lam), steps)
+
+        axes = np.count_nonzero(guess.units.metric.any(1))
+        if self.norm == "full":
+            return freeing("full", freeing("diagonal", guess))
+        if self.norm == "diagonal":
+            return freeing("diagonal", guess)
+        guess = freeing("width", guess)
+        if self.norm == "auto" and axes > 1:
+            stretched = freeing("diagonal", guess)
+            if guess.deviance - stretched.deviance > (axes - 1) * np.log(samples.count):  # Schwarz's criterion
+                self.norm = "diagonal"
+                return stretched
+        return guess

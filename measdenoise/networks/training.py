@@ -1,0 +1,189 @@
+"""From checked options and data to a fitted model: norm, centres, width, then weights."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from measdenoise.arraytypes import Floats
+from measdenoise.errors import DataError
+from measdenoise.networks import centres, interpolation
+from measdenoise.networks.descent import Guess, descend
+from measdenoise.networks.options import MOST_FULL_SAMPLES, Options
+from measdenoise.networks.scaling import Scaling, prepare
+from measdenoise.networks.search import CENTRE_BUDGETS, FIRST_SAMPLES, SEARCH_SAMPLES, Search
+from measdenoise.rbf.network import Fit, Network, Posterior
+from measdenoise.rbf.samples import Samples
+from measdenoise.rbf.selection import select
+from measdenoise.rbf.sparse import fit_sparse
+from measdenoise.rbf.spectrum import Spectrum
+from measdenoise.rbf.units import Units
+
+AUTO_FULL_SAMPLES = 1000
+SPARSE_DESIGN_VALUES = 25_000_000
+FEWEST_CANDIDATES = 1000
+REFINING_STEPS = 200
+WIDTH_STEP = 2**0.25
+MOST_WIDTH_STEPS = 8
+# A sparse fit maximises over many αs, which flatters narrow units. It leaves the dense network's width only for a
+# fall in deviance that counts as strong evidence, a Bayes factor of 20.
+STRONG_EVIDENCE = 6.0
+
+
+@dataclass(frozen=True)
+class Model:
+    """Everything that training yields. The fit's metric is the norm's matrix over `width`."""
+
+    fit: Fit
+    scaling: Scaling
+    width: float
+
+
+def train(options: Options, inputs: Floats, targets: Floats, weights: Floats, random: np.random.RandomState) -> Model:
+    samples, scaling, spreads = prepare(inputs, targets, weights, random)
+    trainer = Trainer(options, scaling, spreads)
+    if trainer.full(samples) and len(samples) > MOST_FULL_SAMPLES:
+        raise DataError(
+            f"a full network on {len(samples):,} samples needs about {48e-9 * len(samples) ** 2:,.0f} GB of memory, and "
+            f"the limit is {MOST_FULL_SAMPLES:,} samples; use a reduced network: centers='auto' with lam unset, or "
+            "centers='kmeans' with n_centers"
+        )
+    try:
+        return trainer.run(samples, random)
+    except MemoryError as error:
+        raise DataError("the network does not fit in memory; use a reduced one with fewer n_centers") from error
+
+
+class Trainer:
+    def __init__(self, options: Options, scaling: Scaling, spreads: Floats) -> None:
+        self.options, self.scaling, self.spreads = options, scaling, spreads
+        self.known_variance = None if options.noise is None else (options.noise / scaling.scale) ** 2
+        self.follows_samples = options.placement in ("auto", "samples")
+        self.learns_norm = options.norm_rule in ("auto", "diagonal", "full")
+        # With selection="evidence", lam weighs |w|², which is not the penalty that the search works with.
+        self.search = Search(options.norm_rule, None if options.selection == "evidence" else options.lam)
+
+    def full(self, samples: Samples) -> bool:
+        """Whether the network has a centre on each of these samples."""
+        automatic = self.options.lam == 0 or len(samples) <= AUTO_FULL_SAMPLES
+        return self.options.placement == "samples" or (self.options.placement == "auto" and automatic)
+
+    def run(self, samples: Samples, random: np.random.RandomState) -> Model:
+        options, norm = self.options, self._first_norm()
+        if len(samples) == 1 or not (self.spreads * norm).any():
+            return Model(self._constant(samples, norm), self.scaling, 1.0)
+        units = Units(options.kernel, norm, self._first_centres(samples, norm, random))
+        informative = samples[:SEARCH_SAMPLES].varying()
+        guess, budget = self._first_guess(informative, units)
+        if options.refine:
+            freedom = "width" if options.width == "search" else "none"
+            guess = descend(informative, guess, freedom, bool(self.search.lam), REFINING_STEPS, move_centres=True)
+
+        interpolates = options.lam == 0 and self.follows_samples
+        if interpolates and options.width == "search":
+            guess = replace(guess, units=interpolation.narrowed_to_interpolate(samples, guess.units))
+        if options.width == "search" and options.selection in ("evidence", "sparse") and not options.refine:
+            fit = self._at_own_width(samples, guess, budget)
+        else:
+            fit = self._fit(samples, guess, budget)
+        if interpolates:
+            interpolation.check_interpolates(samples, fit.network)
+        return Model(fit, self.scaling, self._width(fit.network.units, norm))
+
+    def _first_norm(self) -> Floats:
+        if not isinstance(self.options.norm, str):
+            return self.options.norm
+        if self.options.norm_rule == "euclidean":
+            return np.eye(len(self.spreads))
+        return np.diag(1 / np.where(self.spreads > 0, self.spreads, np.inf))
+
+    def _first_centres(self, samples: Samples, norm: Floats, random: np.random.RandomState) -> Floats:
+        options = self.options
+        if not isinstance(options.centers, str):
+            return options.centers - self.scaling.origin
+        if options.placement == "grid":
+            return centres.on_grid(samples, self.spreads, options.n_centers)
+        if options.placement == "kmeans":
+            return centres.by_kmeans(samples, norm, options.n_centers, random)
+        return samples.inputs[: MOST_FULL_SAMPLES if self.full(samples) else CENTRE_BUDGETS[-1]]
+
+    def _first_guess(self, samples: Samples, units: Units) -> tuple[Guess, int]:
+        """The metric and a rough λ, and the most centres that the search needed."""
+        width, budget, norm = self.options.width, CENTRE_BUDGETS[-1], units.metric
+        if width == "search" or self.learns_norm:
+            if self.follows_samples:
+                guess, budget = self.search.for_samples(samples, units)
+            else:
+                guess = self.search.for_centres(samples, units)
+            if width == "search":
+                return guess, budget
+            norm, budget = guess.units.metric * self._width(guess.units, norm), CENTRE_BUDGETS[-1]
+        size = centres.largest_distance_width(units.centres, norm) if width == "max_distance" else width
+        units = replace(units, metric=norm / size)
+        if self.options.refine:
+            return self.search.assess(samples, units, False)[0], budget
+        if self.options.placement == "auto" and self.options.selection != "sparse" and not self.full(samples):
+            return self.search.assess(samples[:FIRST_SAMPLES], units, True)[0], budget
+        return Guess(units, 1.0, np.inf, False), budget
+
+    def _width(self, units: Units, first_norm: Floats) -> float:
+        """A learnt norm is scaled so that its most sensitive direction counts in standard deviations."""
+        if self.learns_norm:
+            return float(1 / np.linalg.norm(units.metric * self.spreads, 2))
+        return float(np.abs(first_norm).max() / np.abs(units.metric).max())
+
+    def _fit(self, samples: Samples, guess: Guess, budget: int) -> Fit:
+        options, units, full = self.options, guess.units, self.full(samples)
+        ridge = options.selection == "evidence"
+        if options.selection == "sparse":
+            if self.follows_samples:
+                most = len(samples) if full else max(SPARSE_DESIGN_VALUES // len(samples), FEWEST_CANDIDATES)
+                units = units.at(samples.inputs[:most])
+            return fit_sparse(samples, units, options.alpha_update, self.known_variance)
+        if full:
+            units = units.at(samples.inputs)
+        elif self.follows_samples:
+            units = centres.spanning(samples, units, guess.lam, min(2 * budget, CENTRE_BUDGETS[-1]))
+        if full and not ridge:
+            spectrum = Spectrum.full(samples, units)
+        else:
+            spectrum = Spectrum.reduced(samples, units, ridge, spanning=self.follows_samples)
+        return select(spectrum, options.selection, options.lam, self.known_variance)
+
+    def _at_own_width(self, samples: Samples, guess: Guess, budget: int) -> Fit:
+        """Independent priors on the weights suit another width than the smoothness penalty does; step to it."""
+        part = samples[:SEARCH_SAMPLES]
+        margin = STRONG_EVIDENCE if self.options.selection == "sparse" else 0.1
+
+        def at(factor: float, rows: Samples = part) -> Fit:
+            return self._fit(rows, replace(guess, units=guess.units.widened(factor)), budget)
+
+        factor, fit = _walk(at, margin)
+        return fit if len(part) == len(samples) else at(factor, samples)
+
+    def _constant(self, samples: Samples, norm: Floats) -> Fit:
+        """With one distinct input there is only the bias."""
+        units = Units(self.options.kernel, norm, samples.inputs[:0])
+        none, unknown = np.empty(0), np.full(samples.targets.shape[1], np.nan)
+        energy = samples.scatter.sum(0) + samples.weights @ samples.targets**2
+        variance = energy / (samples.count - 1) if samples.count > 1 else unknown
+        variance = variance if self.known_variance is None else self.known_variance
+        empty, zero = np.empty((0, len(variance))), np.zeros(len(variance))
+        posterior = Posterior(none, np.empty((0, 0)), empty, variance / samples.weights.sum(), none, zero)
+        return Fit(Network(units, empty, samples.mean, posterior), unknown, variance, zero + 1, 0.0, none, empty)
+
+
+def _walk(fit_at: Callable[[float], Fit], margin: float) -> tuple[float, Fit]:
+    """Scale the width down, or failing that up, while each step lowers the score by `margin`."""
+    factor, fit = 1.0, fit_at(1.0)
+    for step in (1 / WIDTH_STEP, WIDTH_STEP):
+        for _ in range(MOST_WIDTH_STEPS):
+            following = fit_at(factor * step)
+            if following.score > fit.score - margin:
+                break
+            factor, fit = factor * step, following
+        if factor != 1:
+            break
+    return factor, fit

@@ -1,0 +1,84 @@
+"""The evidence with one α for each unit, and what each change to one unit would do to it, in closed form.
+
+The code holds the penalties λᵢ = αᵢσ², which are infinite for units that are out. With σ² taken out of C in this way,
+s and q are σ² times those of the usual formulas, and the likeliest σ² is yᵀC⁻¹y/N. That is the fixed point of
+σ² ← |y − Gμ|²/(N − γ).
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from measdenoise.arraytypes import Floats, Indices
+from measdenoise.rbf import criteria
+from measdenoise.rbf.likelihood import inverse_root
+
+AlphaUpdate = Literal["coordinate", "fixed_point", "em"]
+
+# Inner products lose this share of their size to cancellation, so no less of a unit or an output counts as left over.
+LEAST_SHARE = 1e-13
+LEAST_NOVELTY = 1e-11
+
+
+@dataclass(frozen=True)
+class Problem:
+    """One output and the candidate units, as inner products with the bias projected out.
+
+    Attributes:
+        norms: gᵢᵀgᵢ.
+        projections: gᵢᵀy.
+        energy: yᵀy.
+        free: The number of readings, less one for the bias.
+    """
+
+    norms: Floats
+    projections: Floats
+    energy: float
+    free: int
+    known_variance: Floats | None = None
+
+
+class State:
+    """The posterior when the units `active` have the `penalties` λᵢ. `cross` is G[:, active]ᵀG."""
+
+    def __init__(self, problem: Problem, active: Indices, penalties: Floats, cross: Floats) -> None:
+        self.problem, self.active, self.penalties, self.cross = problem, active, penalties, cross
+        self.root, log_determinant = inverse_root(cross[:, active], penalties)
+        self.explained = self.root @ problem.projections[active]
+        self.mean = self.explained @ self.root
+        self.spread = np.einsum("ij,ij->j", self.root, self.root)  # Sᵢᵢ/σ²
+        self.gamma = 1 - penalties * self.spread
+        penalised = np.maximum(problem.energy - self.explained @ self.explained, LEAST_SHARE * problem.energy)
+        known = problem.known_variance
+        self.noise_variance = float(penalised / problem.free if known is None else known)
+        log_volume = log_determinant - np.log(penalties).sum()
+        self.deviance = float(criteria.deviance(penalised, log_volume, problem.free, known))
+
+    def additions(self) -> tuple[Floats, Floats]:
+        """For each candidate, its best λ and the fall in deviance from adding it at this σ²; 0 where it cannot help."""
+        overlap = self.root @ self.cross
+        s = self.problem.norms - np.einsum("ij,ij->j", overlap, overlap)
+        q = self.problem.projections - self.explained @ overlap
+        s[self.active] = 0
+        s[s <= LEAST_NOVELTY * self.problem.norms] = np.inf
+        return self._optimum(s, q)
+
+    def revisions(self) -> tuple[Floats, Floats, Floats]:
+        """For each active unit, its best λ, and the falls in deviance from moving to that and from deleting it."""
+        s, q = np.maximum(self.gamma, LEAST_SHARE) / self.spread, self.mean / self.spread
+        worth = q * self.mean / self.noise_variance - np.log1p(s / self.penalties)
+        best, most = self._optimum(s, q)
+        return best, most - worth, -worth
+
+    def updated(self, rule: AlphaUpdate) -> Floats:
+        """All penalties after αᵢ ← γᵢ/μᵢ² ("fixed_point") or αᵢ ← 1/(μᵢ² + Sᵢᵢ) ("em")."""
+        squared = self.mean**2 / self.noise_variance
+        return np.maximum(self.gamma, LEAST_SHARE) / squared if rule == "fixed_point" else 1 / (squared + self.spread)
+
+    def _optimum(self, s: Floats, q: Floats) -> tuple[Floats, Floats]:
+        """α = s²/(q² − s) if q² > s, and how much lower the deviance is with the unit at that α than without it."""
+        excess = np.maximum(q * q / (s * self.noise_variance) - 1, 0)
+        return np.divide(s, excess, out=np.full(len(s), np.inf), where=excess > 0), excess - np.log1p(excess)

@@ -1,0 +1,88 @@
+"""Training data with each distinct input once, and its design matrix in bounded memory."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.linalg.lapack import dtpqrt
+
+from measdenoise.arraytypes import Floats, Indices
+from measdenoise.rbf.units import Units, row_blocks
+
+QR_PANEL = 32
+
+
+@dataclass(frozen=True)
+class Samples:
+    """One row for each distinct input. Readings repeated there are merged without loss to a least-squares fit.
+
+    Attributes:
+        targets: The readings' weighted mean (inputs × outputs).
+        weights: The sum of their weights; a reading's noise variance is σ² over its weight.
+        scatter: Their weighted sum of squares about the mean (inputs × outputs).
+        repeats: The degrees of freedom in that scatter.
+    """
+
+    inputs: Floats
+    targets: Floats
+    weights: Floats
+    scatter: Floats
+    repeats: Indices
+
+    def __len__(self) -> int:
+        return len(self.inputs)
+
+    def __getitem__(self, rows: slice | Indices) -> Samples:
+        return Samples(*(column[rows] for column in vars(self).values()))
+
+    @property
+    def count(self) -> int:
+        """N, the number of independent readings."""
+        return len(self) + int(self.repeats.sum())
+
+    @property
+    def roots(self) -> Floats:
+        """√weights, as a column: the factor that gives each row the same noise."""
+        return np.sqrt(self.weights)[:, None]
+
+    @property
+    def mean(self) -> Floats:
+        return np.asarray(self.weights @ self.targets / self.weights.sum())
+
+    def varying(self) -> Samples:
+        """Without the outputs that are the same at every input, unless all are."""
+        outputs = np.ptp(self.targets, axis=0) > 0
+        return replace(self, targets=self.targets[:, outputs], scatter=self.scatter[:, outputs]) if any(outputs) else self
+
+
+def merge_repeats(inputs: Floats, targets: Floats, weights: Floats) -> Samples:
+    """Merge the rows that share an input. Exact copies add weight, but are not evidence that there is no noise."""
+    order = np.lexsort(inputs.T)
+    inputs, targets, weights = inputs[order], targets[order], weights[order, None]
+    starts = np.flatnonzero(np.r_[True, (inputs[1:] != inputs[:-1]).any(1)])
+    sizes = np.diff(starts, append=len(inputs))
+    total = np.add.reduceat(weights, starts)
+    deviations = targets - np.repeat(targets[starts], sizes, axis=0)
+    shifts = np.add.reduceat(weights * deviations, starts) / total
+    scatter = np.add.reduceat(weights * (deviations - np.repeat(shifts, sizes, axis=0)) ** 2, starts)
+    return Samples(inputs[starts], targets[starts] + shifts, total[:, 0], scatter, (sizes - 1) * scatter.any(1))
+
+
+def weighted_design(samples: Samples, units: Units) -> tuple[Floats, Floats, Floats]:
+    """The bias column, G and y, each row times its √weight.
+
+    With many more samples than units, the triangle R of [1, G, y] = QR comes back in their place, gathered block by
+    block. It has the same inner products, so it gives the same fits.
+    """
+    columns = 1 + len(units) + samples.targets.shape[1]
+    if len(samples) <= 2 * columns:
+        design = units.activations(samples.inputs)
+        design *= samples.roots
+        return samples.roots, design, samples.roots * samples.targets
+    triangle = np.zeros((columns, columns), order="F")
+    for rows in row_blocks(len(samples), 1, 1024):
+        part = samples[rows]
+        block = np.hstack([np.ones((len(part), 1)), units.activations(part.inputs), part.targets]) * part.roots
+        triangle = dtpqrt(0, min(QR_PANEL, columns), triangle, block, overwrite_a=True)[0]
+    return triangle[:, :1], triangle[:, 1 : 1 + len(units)], triangle[:, 1 + len(units) :]

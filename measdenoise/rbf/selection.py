@@ -1,0 +1,65 @@
+"""Choosing one λ for each output: by GCV, leave-one-out, unbiased risk or the evidence."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+import numpy as np
+
+from measdenoise.arraytypes import Floats
+from measdenoise.rbf import criteria
+from measdenoise.rbf.network import Fit
+from measdenoise.rbf.spectrum import ROUNDING_ENERGY, Spectrum
+
+Selection = Literal["gcv", "loo", "risk", "evidence", "sparse"]
+
+MOST_ITERATIONS = 200
+
+
+def select(spectrum: Spectrum, selection: Selection, lam: float | None, known_variance: Floats | None) -> Fit:
+    """Fit at the best λ, or at `lam`. `known_variance` is each output's σ²."""
+    grid, count = spectrum.lams(), spectrum.samples.count
+    outputs = np.arange(len(spectrum.z))
+    assumed = known_variance
+    if selection == "risk" and assumed is None:
+        assumed = spectrum.penalised_residual(grid)[outputs, spectrum.deviance(grid).argmin(1)] / (count - 1)
+    curve = scores(spectrum, selection, grid, assumed)
+    chosen = grid[curve.argmin(1)] if lam is None else np.full(len(outputs), lam)
+    if selection == "evidence" and lam is None:
+        chosen = iterate_evidence(spectrum, chosen, known_variance)
+    unspent = spectrum.unspent(chosen)
+    estimate = spectrum.residual(chosen).diagonal() / np.where(unspent > 0, unspent, 1)
+    variance = estimate if assumed is None else assumed
+    best = scores(spectrum, selection, np.maximum(chosen, grid[0]), assumed).diagonal()
+    if selection != "evidence":
+        best = count * np.log(np.maximum(best + (variance if selection == "risk" else 0), ROUNDING_ENERGY))
+    return Fit(spectrum.network(chosen, variance), chosen, variance, count - unspent, best.sum(), grid, curve.T)
+
+
+def scores(spectrum: Spectrum, selection: Selection, lams: Floats, noise_variance: Floats | None) -> Floats:
+    """Outputs × λs: the deviance for "evidence", otherwise a squared error for each reading."""
+    count = spectrum.samples.count
+    if selection == "evidence":
+        return spectrum.deviance(lams, noise_variance)
+    if selection == "loo":
+        return spectrum.leave_one_out(lams) / count
+    residual, unspent = spectrum.residual(lams), spectrum.unspent(lams) / count
+    if selection == "gcv":
+        return criteria.gcv(residual, unspent) / count
+    assert noise_variance is not None
+    pairs = zip(residual, noise_variance, strict=True)
+    return np.stack([criteria.unbiased_risk(row, unspent, count * variance) for row, variance in pairs]) / count
+
+
+def iterate_evidence(spectrum: Spectrum, lam: Floats, known_variance: Floats | None) -> Floats:
+    """σ² ← |y − Gμ|²/(N − γ) and λ ← γσ²/|μ|², until λ settles. The bias takes one more from N."""
+    strengths, (least, most) = spectrum.strengths, spectrum.lams()[[0, -1]]
+    for _ in range(MOST_ITERATIONS):
+        gains = 1 / (strengths + lam[:, None])
+        gamma = gains @ strengths
+        weight_energy = (gains * spectrum.z[:, 1:]) ** 2 @ strengths
+        variance = spectrum.residual(lam).diagonal() / spectrum.unspent(lam) if known_variance is None else known_variance
+        previous, lam = lam, np.clip(gamma * variance / np.maximum(weight_energy, ROUNDING_ENERGY), least, most)
+        if np.allclose(lam, previous, rtol=1e-9, atol=0):
+            break
+    return lam
