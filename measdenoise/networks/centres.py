@@ -52,12 +52,14 @@ def by_kmeans(samples: Samples, norm: Floats, count: int | None, random: np.rand
 def spanning(samples: Samples, units: Units, lam: float, most: int) -> Units:
     """At most `most` samples whose units stand for all the others, picked by pivoted Cholesky.
 
-    Picking stops when what the centres miss of each sample's kernel, summed over the samples, is below λ.
+    Picking stops when what the centres miss of each sample's kernel, summed over the samples, is below λ. If that takes
+    over half of the samples, all come back, since the full network is then the faster one.
     """
     pool = samples.inputs[: min(4 * most, LARGEST_POOL)]
     tolerance = np.clip(lam / len(samples), 1e-13, 1e-4)
     _, pivots, rank, _ = dpstrf(units.at(pool).gram().T, tol=tolerance, lower=True, overwrite_a=True)
-    return units.at(pool[pivots[: min(rank, most)] - 1])
+    count = min(rank, most)
+    return units.at(samples.inputs if 2 * count > len(samples) else pool[pivots[:count] - 1])
 
 
 def largest_distance_width(centres: Floats, norm: Floats) -> float:

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-import numpy as np
-from scipy.linalg import cho_factor, cho_solve
+from dataclasses import replace
 
+import numpy as np
+
+from measdenoise.arraytypes import Floats
 from measdenoise.errors import DataError
 from measdenoise.rbf import criteria
+from measdenoise.rbf.likelihood import inverse_root
 from measdenoise.rbf.modes import RANK_TOLERANCE
 from measdenoise.rbf.network import Network
 from measdenoise.rbf.samples import Samples
@@ -14,7 +17,7 @@ from measdenoise.rbf.spectrum import ROUNDING_ENERGY
 from measdenoise.rbf.units import Units
 
 # The largest miss at a sample, over the output's standard deviation: what the search aims for and what is refused.
-AIMED_MISS, LARGEST_MISS = 1e-9, 1e-6
+AIMED_MISS, LARGEST_MISS = 1e-7, 1e-6
 NARROWING = 0.8
 MOST_STEPS = 100
 
@@ -33,26 +36,36 @@ def narrowed_to_interpolate(samples: Samples, units: Units) -> Units:
     return best
 
 
-def _deviance(samples: Samples, units: Units) -> float:
-    """Infinite if rounding error keeps the surface from the samples."""
-    gram, targets = units.gram(), samples.targets - samples.mean
-    nugget = RANK_TOLERANCE * gram.sum(0).max()
-    gram.flat[:: len(gram) + 1] += nugget
-    try:
-        factor = cho_factor(gram.T, overwrite_a=True, check_finite=False)
-    except np.linalg.LinAlgError:
-        return np.inf
-    weights = cho_solve(factor, targets, check_finite=False)
-    if nugget * np.abs(weights).max() > AIMED_MISS:
-        return np.inf
-    energy = (weights * targets).sum(0) + ROUNDING_ENERGY
-    return float(criteria.deviance(energy, 2 * np.log(factor[0].diagonal()).sum(), len(samples)).sum())
-
-
-def check_interpolates(samples: Samples, network: Network) -> None:
-    miss = np.abs(network.values(samples.inputs) - samples.targets).max()
-    if miss > LARGEST_MISS:
+def through_samples(samples: Samples, network: Network) -> Network:
+    """The network with weights that interpolate, or a `DataError`."""
+    weights, bias, miss = _solve(network.units.gram(), samples.targets)
+    if not miss <= LARGEST_MISS:
         raise DataError(
             f"lam=0 cannot interpolate these samples: rounding error leaves a miss of {miss:.1g} standard deviations; "
             "lower the width, merge inputs that almost coincide, or leave lam unset to smooth"
         )
+    return replace(network, weights=weights, bias=bias)
+
+
+def _solve(gram: Floats, targets: Floats) -> tuple[Floats, Floats, float]:
+    """Gw + b = y with Σw = 0, and the largest miss. Elimination gets closer than the modes when G is near singular."""
+    bordered = np.pad(gram, (0, 1), constant_values=1)
+    bordered[-1, -1] = 0
+    system = bordered.copy()
+    # Rounding moves G's smallest eigenvalues by about this much; near 0 they would blow up the weights.
+    system.flat[: -1 : len(system) + 1] += 1e-15 * np.sqrt(len(gram))
+    try:
+        solution = np.linalg.solve(system, np.pad(targets, ((0, 1), (0, 0))))
+    except np.linalg.LinAlgError:
+        return targets, targets[0], np.inf
+    return solution[:-1], solution[-1], float(np.abs(bordered[:-1] @ solution - targets).max())
+
+
+def _deviance(samples: Samples, units: Units) -> float:
+    """Infinite if rounding error keeps the surface from the samples."""
+    gram = units.gram()
+    if not _solve(gram, samples.targets)[2] <= AIMED_MISS:
+        return np.inf
+    root, log_determinant = inverse_root(gram, RANK_TOLERANCE * len(gram))
+    energy = ((root @ (samples.targets - samples.mean)) ** 2).sum(0) + ROUNDING_ENERGY
+    return float(criteria.deviance(energy, np.asarray(log_determinant), len(samples)).sum())

@@ -25,6 +25,9 @@ CENTRE_BUDGETS = (300, 600, 1200, 2000)
 MOST_DESCENT_CENTRES = 600
 CENTRES_PER_DOF = 2.5
 MOST_SCAN_STEPS = 24
+DECISIVE = 10.0  # a difference in deviance
+PROBES = 1500
+RESOLUTION = 1e-5  # residuals below this share of an output's spread are rounding error, which is smooth too
 FIRST_STEPS, LATER_STEPS = 80, 20
 
 
@@ -38,7 +41,8 @@ class Search:
     def for_centres(self, samples: Samples, units: Units) -> Guess:
         """The metric for a reduced network whose centres are fixed."""
         if len(units) > MOST_DESCENT_CENTRES:
-            return replace((found := self.for_samples(samples, units)[0]), units=found.units.at(units.centres), full=False)
+            found = self.for_samples(samples, units)[0]
+            return replace(found, units=found.units.at(units.centres), full=False)
         samples = samples[:SEARCH_SAMPLES]
         return self._descend(samples, self._scan(samples, units, full=False), FIRST_STEPS)
 
@@ -50,21 +54,27 @@ class Search:
             return guess, len(samples)
         samples = samples[:SEARCH_SAMPLES]
         for budget in CENTRE_BUDGETS:
-            guess, dof = self._narrow(samples, guess, budget)
-            enough = len(guess.units) < budget or CENTRES_PER_DOF * dof < budget or budget >= len(samples)
-            if budget == MOST_DESCENT_CENTRES or (enough and budget < MOST_DESCENT_CENTRES):
+            guess, spectrum = self._narrow(samples, guess, budget)
+            dof = samples.count - spectrum.unspent(np.array([guess.lam]))[0]
+            roomy = len(guess.units) < budget or CENTRES_PER_DOF * dof < budget
+            enough = guess.full or (roomy and not _misses_detail(spectrum, guess.lam))
+            if budget <= MOST_DESCENT_CENTRES and (enough or budget == MOST_DESCENT_CENTRES):
                 guess = self._descend(samples, guess, LATER_STEPS)
             if enough:
                 break
         return guess, budget
 
-    def assess(self, samples: Samples, units: Units, full: bool) -> tuple[Guess, float]:
-        """The best λ for these units, and the degrees of freedom there."""
+    def assess(self, samples: Samples, units: Units, full: bool) -> tuple[Guess, Spectrum]:
+        """The best λ for these units."""
         spectrum = Spectrum.full(samples, units) if full else Spectrum.reduced(samples, units)
         lams = np.array([self.lam]) if self.lam else spectrum.lams()
         deviance = spectrum.deviance(lams).sum(0)
         best = deviance.argmin()
-        return Guess(units, lams[best], deviance[best], full), samples.count - spectrum.unspent(lams)[best]
+        return Guess(units, lams[best], deviance[best], full), spectrum
+
+    def _assess_spanned(self, samples: Samples, units: Units, lam: float, budget: int) -> tuple[Guess, Spectrum]:
+        units = spanning(samples, units, lam, budget)
+        return self.assess(samples, units, len(units) == len(samples))
 
     def _scan(self, samples: Samples, units: Units, full: bool) -> Guess:
         """Halve the width from far above the samples' extent to the spacing of the centres."""
@@ -76,18 +86,19 @@ class Search:
         guesses = (self.assess(samples, units.widened(width), full)[0] for width in widths[widths > spacing / 2])
         return min(guesses, key=lambda guess: guess.deviance)
 
-    def _narrow(self, samples: Samples, guess: Guess, budget: int) -> tuple[Guess, float]:
-        """More samples can show finer detail. Try narrower units until they need more centres and do no better."""
-        best, dof = self.assess(samples, spanning(samples, guess.units, guess.lam, budget), False)
-        latest = best
+    def _narrow(self, samples: Samples, guess: Guess, budget: int) -> tuple[Guess, Spectrum]:
+        """More samples can show finer detail. Try narrower units until they use up the budget and do no better."""
+        best = latest = self._assess_spanned(samples, guess.units, guess.lam, budget)
         for _ in range(MOST_SCAN_STEPS):
-            if len(latest.units) == min(budget, len(samples)) and latest is not best:
+            tried = latest[0]
+            if len(tried.units) >= min(budget, len(samples)) and latest is not best:
                 break
-            units = spanning(samples, latest.units.widened(0.6), latest.lam, budget)
-            latest, latest_dof = self.assess(samples, units, False)
-            if latest.deviance < best.deviance:
-                best, dof = latest, latest_dof
-        return best, dof
+            latest = self._assess_spanned(samples, tried.units.widened(0.6), tried.lam, budget)
+            if latest[0].deviance < best[0].deviance:
+                best = latest
+            elif latest[0].deviance > best[0].deviance + DECISIVE and not _misses_detail(best[1], best[0].lam):
+                break
+        return best
 
     def _descend(self, samples: Samples, guess: Guess, steps: int) -> Guess:
         def freeing(freedom: Freedom, start: Guess) -> Guess:
@@ -105,3 +116,15 @@ class Search:
                 self.norm = "diagonal"
                 return stretched
         return guess
+
+
+def _misses_detail(spectrum: Spectrum, lam: float) -> bool:
+    """Whether nearest neighbours have like residuals, beyond four standard errors. Noise would not."""
+    samples, lams = spectrum.samples, np.full(len(spectrum.z), lam)
+    residuals = samples.roots * (samples.targets - spectrum.network(lams, lams).values(samples.inputs))
+    points = samples.inputs @ spectrum.units.metric.T
+    probes = np.arange(min(PROBES, len(samples)))
+    neighbours = KDTree(points).query(points[probes], [2], eps=1)[1][:, 0]
+    products = residuals[probes] * residuals[neighbours]
+    alike = products.sum(0) > 4 * np.linalg.norm(products, axis=0)
+    return bool((alike & (residuals.std(0) > RESOLUTION)).any())

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,26 +9,22 @@ import numpy as np
 from measdenoise.arraytypes import Floats
 from measdenoise.errors import DataError
 from measdenoise.networks import centres, interpolation
-from measdenoise.networks.descent import Guess, descend
+from measdenoise.networks.descent import LEAST_GAIN, Guess, descend
 from measdenoise.networks.options import MOST_FULL_SAMPLES, Options
 from measdenoise.networks.scaling import Scaling, prepare
 from measdenoise.networks.search import CENTRE_BUDGETS, FIRST_SAMPLES, SEARCH_SAMPLES, Search
 from measdenoise.rbf.network import Fit, Network, Posterior
 from measdenoise.rbf.samples import Samples
 from measdenoise.rbf.selection import select
-from measdenoise.rbf.sparse import fit_sparse
+from measdenoise.rbf.sparse import DESIGN_VALUES, fit_sparse
 from measdenoise.rbf.spectrum import Spectrum
 from measdenoise.rbf.units import Units
 
 AUTO_FULL_SAMPLES = 1000
-SPARSE_DESIGN_VALUES = 25_000_000
 FEWEST_CANDIDATES = 1000
 REFINING_STEPS = 200
 WIDTH_STEP = 2**0.25
 MOST_WIDTH_STEPS = 8
-# A sparse fit maximises over many αs, which flatters narrow units. It leaves the dense network's width only for a
-# fall in deviance that counts as strong evidence, a Bayes factor of 20.
-STRONG_EVIDENCE = 6.0
 
 
 @dataclass(frozen=True)
@@ -84,12 +79,13 @@ class Trainer:
         interpolates = options.lam == 0 and self.follows_samples
         if interpolates and options.width == "search":
             guess = replace(guess, units=interpolation.narrowed_to_interpolate(samples, guess.units))
-        if options.width == "search" and options.selection in ("evidence", "sparse") and not options.refine:
+        # "sparse" keeps the width found here: its own evidence, maximised over many αs, would flatter narrow units.
+        if options.width == "search" and options.selection == "evidence" and not options.refine:
             fit = self._at_own_width(samples, guess, budget)
         else:
             fit = self._fit(samples, guess, budget)
         if interpolates:
-            interpolation.check_interpolates(samples, fit.network)
+            fit = replace(fit, network=interpolation.through_samples(samples, fit.network))
         return Model(fit, self.scaling, self._width(fit.network.units, norm))
 
     def _first_norm(self) -> Floats:
@@ -139,28 +135,36 @@ class Trainer:
         ridge = options.selection == "evidence"
         if options.selection == "sparse":
             if self.follows_samples:
-                most = len(samples) if full else max(SPARSE_DESIGN_VALUES // len(samples), FEWEST_CANDIDATES)
+                most = len(samples) if full else max(DESIGN_VALUES // len(samples), FEWEST_CANDIDATES)
                 units = units.at(samples.inputs[:most])
             return fit_sparse(samples, units, options.alpha_update, self.known_variance)
         if full:
             units = units.at(samples.inputs)
         elif self.follows_samples:
             units = centres.spanning(samples, units, guess.lam, min(2 * budget, CENTRE_BUDGETS[-1]))
-        if full and not ridge:
+        if self.follows_samples and len(units) == len(samples) and not ridge:
             spectrum = Spectrum.full(samples, units)
         else:
             spectrum = Spectrum.reduced(samples, units, ridge, spanning=self.follows_samples)
         return select(spectrum, options.selection, options.lam, self.known_variance)
 
     def _at_own_width(self, samples: Samples, guess: Guess, budget: int) -> Fit:
-        """Independent priors on the weights suit another width than the smoothness penalty does; step to it."""
+        """The penalty |w|² suits another width than wᵀG₀w, about √2 narrower for Gaussians. Start there and climb."""
         part = samples[:SEARCH_SAMPLES]
-        margin = STRONG_EVIDENCE if self.options.selection == "sparse" else 0.1
 
         def at(factor: float, rows: Samples = part) -> Fit:
             return self._fit(rows, replace(guess, units=guess.units.widened(factor)), budget)
 
-        factor, fit = _walk(at, margin)
+        first = factor = 2**-0.5
+        fit = at(factor)
+        for step in (WIDTH_STEP, 1 / WIDTH_STEP):
+            for _ in range(MOST_WIDTH_STEPS):
+                following = at(factor * step)
+                if following.curve_scores.min(0).sum() > fit.curve_scores.min(0).sum() - LEAST_GAIN:
+                    break
+                factor, fit = factor * step, following
+            if factor != first:
+                break
         return fit if len(part) == len(samples) else at(factor, samples)
 
     def _constant(self, samples: Samples, norm: Floats) -> Fit:
@@ -172,18 +176,4 @@ class Trainer:
         variance = variance if self.known_variance is None else self.known_variance
         empty, zero = np.empty((0, len(variance))), np.zeros(len(variance))
         posterior = Posterior(none, np.empty((0, 0)), empty, variance / samples.weights.sum(), none, zero)
-        return Fit(Network(units, empty, samples.mean, posterior), unknown, variance, zero + 1, 0.0, none, empty)
-
-
-def _walk(fit_at: Callable[[float], Fit], margin: float) -> tuple[float, Fit]:
-    """Scale the width down, or failing that up, while each step lowers the score by `margin`."""
-    factor, fit = 1.0, fit_at(1.0)
-    for step in (1 / WIDTH_STEP, WIDTH_STEP):
-        for _ in range(MOST_WIDTH_STEPS):
-            following = fit_at(factor * step)
-            if following.score > fit.score - margin:
-                break
-            factor, fit = factor * step, following
-        if factor != 1:
-            break
-    return factor, fit
+        return Fit(Network(units, empty, samples.mean, posterior), unknown, variance, zero + 1, none, empty)

@@ -53,11 +53,11 @@ def whitening(gram: Floats) -> Floats:
     return np.asarray(axes[:, kept] / np.sqrt(scales[kept]))
 
 
-def whitened_modes(whitened: Floats, trend: Floats) -> tuple[Modes, Floats]:
+def whitened_modes(whitened: Floats, trend: Floats, tolerance: float = RANK_TOLERANCE) -> tuple[Modes, Floats]:
     """Minimise |y − Φv − Pb|² + λ|v|². Also returns, as columns, the unit v that gives √e times each penalised mode."""
     free = np.linalg.qr(trend).Q
     vectors, singular, right = np.linalg.svd(whitened - free @ (free.T @ whitened), full_matrices=False)
-    rank = min(int(np.sum(singular**2 > RANK_TOLERANCE * singular[0] ** 2)), len(trend) - free.shape[1])
+    rank = min(int(np.sum(singular**2 > tolerance * singular[0] ** 2)), len(trend) - free.shape[1])
     # Weak modes carry rounding error that points along the trend.
     frame, triangle = np.linalg.qr(np.hstack([free, vectors[:, :rank]]))
     signs = np.sign(triangle.diagonal()[free.shape[1] :])

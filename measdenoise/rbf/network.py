@@ -75,7 +75,6 @@ class Fit:
     """A network and how it was chosen. The last axis of each array runs over the outputs.
 
     Attributes:
-        score: What the selection minimised, summed over outputs on a log scale; compares fits to the same samples.
         curve_steps: The λs that were scored or, for a sparse network, the step numbers.
         curve_scores: The score at each of them.
         alpha: For a sparse network, each weight's prior precision; infinite where an output does not use the unit.
@@ -85,7 +84,6 @@ class Fit:
     lam: Floats
     noise_variance: Floats
     dof: Floats
-    score: float
     curve_steps: Floats
     curve_scores: Floats
     alpha: Floats | None = None

@@ -8,9 +8,11 @@ s and q are σ² times those of the usual formulas, and the likeliest σ² is y�
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
+from scipy.linalg.blas import dtrmm
 
 from measdenoise.arraytypes import Floats, Indices
 from measdenoise.rbf import criteria
@@ -44,9 +46,16 @@ class Problem:
 class State:
     """The posterior when the units `active` have the `penalties` λᵢ. `cross` is G[:, active]ᵀG."""
 
-    def __init__(self, problem: Problem, active: Indices, penalties: Floats, cross: Floats) -> None:
+    def __init__(
+        self,
+        problem: Problem,
+        active: Indices,
+        penalties: Floats,
+        cross: Floats,
+        factored: tuple[Floats, float] | None = None,
+    ) -> None:
         self.problem, self.active, self.penalties, self.cross = problem, active, penalties, cross
-        self.root, log_determinant = inverse_root(cross[:, active], penalties)
+        self.root, self.log_determinant = factored or inverse_root(cross[:, active], penalties)
         self.explained = self.root @ problem.projections[active]
         self.mean = self.explained @ self.root
         self.spread = np.einsum("ij,ij->j", self.root, self.root)  # Sᵢᵢ/σ²
@@ -54,14 +63,32 @@ class State:
         penalised = np.maximum(problem.energy - self.explained @ self.explained, LEAST_SHARE * problem.energy)
         known = problem.known_variance
         self.noise_variance = float(penalised / problem.free if known is None else known)
-        log_volume = log_determinant - np.log(penalties).sum()
+        log_volume = self.log_determinant - np.log(penalties).sum()
         self.deviance = float(criteria.deviance(penalised, log_volume, problem.free, known))
+
+    @cached_property
+    def overlap(self) -> Floats:
+        """How much of each candidate the active units explain: root·cross."""
+        if not len(self.active):
+            return self.cross
+        return np.asarray(dtrmm(1.0, self.root, self.cross.T, side=1, lower=True, trans_a=True).T)
+
+    def added(self, unit: int, penalty: float, products: Floats) -> State:
+        """With one more unit, whose inner `products` with the candidates are given. It only adds a row to the root."""
+        shared, count = self.overlap[:, unit], len(self.active)
+        pivot = np.sqrt(self.problem.norms[unit] - shared @ shared + penalty)
+        root = np.zeros((count + 1, count + 1), order="F")
+        root[:count, :count], root[count] = self.root, np.append(-shared @ self.root, 1) / pivot
+        active, penalties = np.append(self.active, unit), np.append(self.penalties, penalty)
+        factored = root, self.log_determinant + 2 * np.log(pivot)
+        state = State(self.problem, active, penalties, np.vstack([self.cross, products]), factored)
+        state.overlap = np.vstack([self.overlap, (products - shared @ self.overlap) / pivot])
+        return state
 
     def additions(self) -> tuple[Floats, Floats]:
         """For each candidate, its best λ and the fall in deviance from adding it at this σ²; 0 where it cannot help."""
-        overlap = self.root @ self.cross
-        s = self.problem.norms - np.einsum("ij,ij->j", overlap, overlap)
-        q = self.problem.projections - self.explained @ overlap
+        s = self.problem.norms - np.einsum("ij,ij->j", self.overlap, self.overlap)
+        q = self.problem.projections - self.explained @ self.overlap
         s[self.active] = 0
         s[s <= LEAST_NOVELTY * self.problem.norms] = np.inf
         return self._optimum(s, q)
@@ -75,7 +102,7 @@ class State:
 
     def updated(self, rule: AlphaUpdate) -> Floats:
         """All penalties after αᵢ ← γᵢ/μᵢ² ("fixed_point") or αᵢ ← 1/(μᵢ² + Sᵢᵢ) ("em")."""
-        squared = self.mean**2 / self.noise_variance
+        squared = np.maximum(self.mean**2 / self.noise_variance, LEAST_SHARE**2 * self.spread)
         return np.maximum(self.gamma, LEAST_SHARE) / squared if rule == "fixed_point" else 1 / (squared + self.spread)
 
     def _optimum(self, s: Floats, q: Floats) -> tuple[Floats, Floats]:

@@ -53,7 +53,9 @@ class Samples:
     def varying(self) -> Samples:
         """Without the outputs that are the same at every input, unless all are."""
         outputs = np.ptp(self.targets, axis=0) > 0
-        return replace(self, targets=self.targets[:, outputs], scatter=self.scatter[:, outputs]) if any(outputs) else self
+        return (
+            replace(self, targets=self.targets[:, outputs], scatter=self.scatter[:, outputs]) if any(outputs) else self
+        )
 
 
 def merge_repeats(inputs: Floats, targets: Floats, weights: Floats) -> Samples:
@@ -69,15 +71,15 @@ def merge_repeats(inputs: Floats, targets: Floats, weights: Floats) -> Samples:
     return Samples(inputs[starts], targets[starts] + shifts, total[:, 0], scatter, (sizes - 1) * scatter.any(1))
 
 
-def weighted_design(samples: Samples, units: Units) -> tuple[Floats, Floats, Floats]:
+def weighted_design(samples: Samples, units: Units, room: int = 0) -> tuple[Floats, Floats, Floats]:
     """The bias column, G and y, each row times its √weight.
 
     With many more samples than units, the triangle R of [1, G, y] = QR comes back in their place, gathered block by
-    block. It has the same inner products, so it gives the same fits.
+    block. It has the same inner products, so it gives the same fits. A G of at most `room` numbers is left as it is.
     """
     columns = 1 + len(units) + samples.targets.shape[1]
-    if len(samples) <= 2 * columns:
-        design = units.activations(samples.inputs)
+    if len(samples) <= 2 * columns or len(samples) * len(units) <= room:
+        design = units.at(samples.inputs).activations(units.centres).T  # so that each unit's column is contiguous
         design *= samples.roots
         return samples.roots, design, samples.roots * samples.targets
     triangle = np.zeros((columns, columns), order="F")

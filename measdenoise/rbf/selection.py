@@ -24,16 +24,14 @@ def select(spectrum: Spectrum, selection: Selection, lam: float | None, known_va
     if selection == "risk" and assumed is None:
         assumed = spectrum.penalised_residual(grid)[outputs, spectrum.deviance(grid).argmin(1)] / (count - 1)
     curve = scores(spectrum, selection, grid, assumed)
-    chosen = grid[curve.argmin(1)] if lam is None else np.full(len(outputs), lam)
+    # Ties, as for a constant output, go to the smoothest fit.
+    chosen = grid[::-1][curve[:, ::-1].argmin(1)] if lam is None else np.full(len(outputs), lam)
     if selection == "evidence" and lam is None:
         chosen = iterate_evidence(spectrum, chosen, known_variance)
     unspent = spectrum.unspent(chosen)
     estimate = spectrum.residual(chosen).diagonal() / np.where(unspent > 0, unspent, 1)
     variance = estimate if assumed is None else assumed
-    best = scores(spectrum, selection, np.maximum(chosen, grid[0]), assumed).diagonal()
-    if selection != "evidence":
-        best = count * np.log(np.maximum(best + (variance if selection == "risk" else 0), ROUNDING_ENERGY))
-    return Fit(spectrum.network(chosen, variance), chosen, variance, count - unspent, best.sum(), grid, curve.T)
+    return Fit(spectrum.network(chosen, variance), chosen, variance, count - unspent, grid, curve.T)
 
 
 def scores(spectrum: Spectrum, selection: Selection, lams: Floats, noise_variance: Floats | None) -> Floats:
@@ -58,7 +56,9 @@ def iterate_evidence(spectrum: Spectrum, lam: Floats, known_variance: Floats | N
         gains = 1 / (strengths + lam[:, None])
         gamma = gains @ strengths
         weight_energy = (gains * spectrum.z[:, 1:]) ** 2 @ strengths
-        variance = spectrum.residual(lam).diagonal() / spectrum.unspent(lam) if known_variance is None else known_variance
+        variance = (
+            spectrum.residual(lam).diagonal() / spectrum.unspent(lam) if known_variance is None else known_variance
+        )
         previous, lam = lam, np.clip(gamma * variance / np.maximum(weight_energy, ROUNDING_ENERGY), least, most)
         if np.allclose(lam, previous, rtol=1e-9, atol=0):
             break

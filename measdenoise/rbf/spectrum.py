@@ -14,6 +14,8 @@ from measdenoise.rbf.samples import Samples, weighted_design
 from measdenoise.rbf.units import Units, row_blocks
 
 LAMS_PER_DECADE = 10
+# Under the penalty |w|² the strengths are the squares of G's singular values, so they reach much further down.
+RIDGE_TOLERANCE = 1e-22
 # Residual energy for each reading of a unit-variance output that is only rounding error. It keeps logarithms finite.
 ROUNDING_ENERGY = 1e-26
 
@@ -36,6 +38,7 @@ class Spectrum:
     loadings: Floats
     mean_activations: Floats
     anchor: Floats | None
+    tolerance: float = RANK_TOLERANCE
 
     @classmethod
     def full(cls, samples: Samples, units: Units) -> Spectrum:
@@ -56,12 +59,13 @@ class Spectrum:
         bias, design, targets = weighted_design(samples, units)
         mean_activations = bias[:, 0] @ design / samples.weights.sum()
         whiten = np.eye(len(units)) if ridge else whitening(units.gram())
-        modes, right = whitened_modes(design @ whiten, bias)
+        tolerance = RIDGE_TOLERANCE if ridge else RANK_TOLERANCE
+        modes, right = whitened_modes(design @ whiten, bias, tolerance)
         z = targets.T @ modes.vectors
         outside = samples.scatter.sum(0) + (0 if modes.complete else ((targets - modes.vectors @ z.T) ** 2).sum(0))
         loadings = whiten @ (right * np.sqrt(modes.strengths[1:]))
         anchor = whiten @ (mean_activations @ whiten) if spanning and not ridge else None
-        return cls(samples, units, modes, z, outside, loadings, mean_activations, anchor)
+        return cls(samples, units, modes, z, outside, loadings, mean_activations, anchor, tolerance)
 
     @property
     def strengths(self) -> Floats:
@@ -70,7 +74,7 @@ class Spectrum:
     def lams(self) -> Floats:
         """A rising grid, from the rounding level to where only the bias is left."""
         strongest = self.strengths.max(initial=RANK_TOLERANCE)
-        least = max(RANK_TOLERANCE * max(10 * strongest, len(self.samples)), 1e-6 * self.strengths.min(initial=1))
+        least = max(self.tolerance * max(10 * strongest, len(self.samples)), 1e-6 * self.strengths.min(initial=1))
         low, high = np.log10(least), np.log10(max(1e4 * strongest, 10 * least))
         return np.asarray(10 ** np.arange(low, high, 1 / LAMS_PER_DECADE))
 
