@@ -24,7 +24,7 @@ def default_count(samples: Samples) -> int:
 
 def on_grid(samples: Samples, varies: Floats, count: int | None) -> Floats:
     """The finest even grid over the samples' box that has at most `count` points."""
-    dimensions = np.count_nonzero(varies)
+    dimensions = int(np.count_nonzero(varies))
     most = count or min(max(default_count(samples), 2**dimensions), MOST_CENTRES)
     side = int(most ** (1 / dimensions) + 1e-9)
     if side < 2:

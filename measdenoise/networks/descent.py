@@ -67,13 +67,11 @@ def descend(
             raise StopIteration from None
         if found.value < best.deviance:
             best = Guess(units, lam, found.value, start.full)
-        by_shape = {
-            "none": lambda: [],
-            "width": lambda: [np.trace(found.by_metric)],
-            "diagonal": lambda: found.by_metric.diagonal(),
-            "full": lambda: (found.by_metric @ np.linalg.pinv(change).T).ravel(),
-        }[freedom]()
-        by_shifts = (found.by_centres @ change).ravel() if move_centres else []
+        if freedom == "full":
+            by_shape = (found.by_metric @ np.linalg.pinv(change).T).ravel()
+        else:
+            by_shape = found.by_metric.diagonal() if freedom == "diagonal" else np.full(free, found.by_metric.trace())
+        by_shifts = (found.by_centres @ change).ravel()[: len(shifts)]
         gradient = np.r_[0 if hold_lam else found.by_log_lam, by_shape, by_shifts]
         scale = scale or max(2 * float(np.abs(gradient).max()), 1)
         return found.value / scale, gradient / scale

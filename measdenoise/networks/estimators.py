@@ -92,7 +92,7 @@ class _RBFNetwork(BaseEstimator):  # type: ignore[misc]
             fitted = group(arrays, "estimator")
             if fitted["kind"] != cls._kind:
                 raise InputError(f"{path}: holds an {fitted['kind']!s:.20}; load it with that class")
-            network = cls(**{"random_state": None} | group(arrays, "parameters"))
+            network: Self = cls(random_state=None).set_params(**group(arrays, "parameters"))
             if "feature_names_in_" in fitted:
                 network.feature_names_in_ = fitted["feature_names_in_"].astype(object)
             if cls._kind == RBFClassifier._kind:
@@ -107,7 +107,7 @@ class _RBFNetwork(BaseEstimator):  # type: ignore[misc]
         return hasattr(self, "model_")
 
     def _checked(self, X: ArrayLike, y: ArrayLike, **rules: bool) -> tuple[Floats, NDArray[Any]]:
-        vars(self).pop("model_", None)  # a failed refit must not leave the old surface answering for the new columns
+        self.__dict__.pop("model_", None)  # a failed refit must not leave the old surface answering for the new columns
         _refuse_masked(X, y)
         inputs, targets = validate_data(self, X, y, dtype=np.float64, order="C", **rules)
         if inputs.shape[1] > MOST_COLUMNS:

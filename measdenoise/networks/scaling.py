@@ -1,4 +1,4 @@
-"""From the user's numbers to samples near 0 with unit-variance outputs, in an order that makes any head a fair subset."""
+"""From the user's numbers to centred samples with unit-variance outputs, ordered so that any head is a fair subset."""
 
 from __future__ import annotations
 

@@ -15,7 +15,8 @@ from measdenoise.networks.centres import spanning
 from measdenoise.networks.descent import Freedom, Guess, descend
 from measdenoise.networks.options import Norm
 from measdenoise.rbf.samples import Samples
-from measdenoise.rbf.spectrum import Spectrum
+from measdenoise.rbf.selection import trusted_gcv
+from measdenoise.rbf.spectrum import ROUNDING_ENERGY, Spectrum
 from measdenoise.rbf.units import Units
 
 FIRST_SAMPLES = 400
@@ -50,15 +51,15 @@ class Search:
         """The metric for a centre on each sample, and how many centres are enough to stand for that."""
         first = samples[: FULL_SAMPLES if len(samples) <= FULL_SAMPLES else FIRST_SAMPLES]
         guess = self._descend(first, self._scan(first, units, full=True), FIRST_STEPS)
-        if len(first) == len(samples):
-            return guess, len(samples)
         samples = samples[:SEARCH_SAMPLES]
+        if len(first) == len(samples) and not _misses_detail(self.assess(samples, guess.units, True)[1], guess.lam):
+            return guess, len(samples)
         for budget in CENTRE_BUDGETS:
-            guess, spectrum = self._narrow(samples, guess, budget)
+            guess, spectrum, likeliest = self._narrow(samples, guess, budget)
             dof = samples.count - spectrum.unspent(np.array([guess.lam]))[0]
             roomy = len(guess.units) < budget or CENTRES_PER_DOF * dof < budget
             enough = guess.full or (roomy and not _misses_detail(spectrum, guess.lam))
-            if budget <= MOST_DESCENT_CENTRES and (enough or budget == MOST_DESCENT_CENTRES):
+            if likeliest and (enough or budget == MOST_DESCENT_CENTRES) and budget <= MOST_DESCENT_CENTRES:
                 guess = self._descend(samples, guess, LATER_STEPS)
             if enough:
                 break
@@ -86,19 +87,25 @@ class Search:
         guesses = (self.assess(samples, units.widened(width), full)[0] for width in widths[widths > spacing / 2])
         return min(guesses, key=lambda guess: guess.deviance)
 
-    def _narrow(self, samples: Samples, guess: Guess, budget: int) -> tuple[Guess, Spectrum]:
-        """More samples can show finer detail. Try narrower units until they use up the budget and do no better."""
-        best = latest = self._assess_spanned(samples, guess.units, guess.lam, budget)
+    def _narrow(self, samples: Samples, guess: Guess, budget: int) -> tuple[Guess, Spectrum, bool]:
+        """More samples can show finer detail. Try narrower units until they use up the budget and do no better.
+
+        The evidence takes a small ripple on a large trend for noise, so a decisive gain in GCV overrules it. The last
+        result says whether the units are the likeliest that were tried.
+        """
+        best, spectrum = self._assess_spanned(samples, guess.units, guess.lam, budget)
+        latest, lowest, missing = best, best.deviance, _misses_detail(spectrum, best.lam)
         for _ in range(MOST_SCAN_STEPS):
-            tried = latest[0]
-            if len(tried.units) >= min(budget, len(samples)) and latest is not best:
+            latest, trial = self._assess_spanned(samples, latest.units.widened(0.6), latest.lam, budget)
+            gcv_gain = _log_gcv(spectrum) - _log_gcv(trial) if missing else 0
+            if latest.deviance < lowest or gcv_gain > DECISIVE:
+                best, spectrum, missing = latest, trial, _misses_detail(trial, latest.lam)
+                lowest = min(lowest, latest.deviance)
+                continue
+            # Detail that is still missing may lie beyond widths that do worse, so only the budget ends that search.
+            if min(budget, len(samples)) <= len(latest.units) or (not missing and latest.deviance > lowest + DECISIVE):
                 break
-            latest = self._assess_spanned(samples, tried.units.widened(0.6), tried.lam, budget)
-            if latest[0].deviance < best[0].deviance:
-                best = latest
-            elif latest[0].deviance > best[0].deviance + DECISIVE and not _misses_detail(best[1], best[0].lam):
-                break
-        return best
+        return best, spectrum, best.deviance == lowest
 
     def _descend(self, samples: Samples, guess: Guess, steps: int) -> Guess:
         def freeing(freedom: Freedom, start: Guess) -> Guess:
@@ -116,6 +123,12 @@ class Search:
                 self.norm = "diagonal"
                 return stretched
         return guess
+
+
+def _log_gcv(spectrum: Spectrum) -> float:
+    """The best GCV score, on the deviance's scale."""
+    best = trusted_gcv(spectrum, spectrum.lams()).min(1)
+    return spectrum.samples.count * float(np.log(best + ROUNDING_ENERGY).sum())
 
 
 def _misses_detail(spectrum: Spectrum, lam: float) -> bool:

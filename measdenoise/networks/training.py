@@ -9,7 +9,7 @@ import numpy as np
 from measdenoise.arraytypes import Floats
 from measdenoise.errors import DataError
 from measdenoise.networks import centres, interpolation
-from measdenoise.networks.descent import LEAST_GAIN, Guess, descend
+from measdenoise.networks.descent import LEAST_GAIN, Freedom, Guess, descend
 from measdenoise.networks.options import MOST_FULL_SAMPLES, Options
 from measdenoise.networks.scaling import Scaling, prepare
 from measdenoise.networks.search import CENTRE_BUDGETS, FIRST_SAMPLES, SEARCH_SAMPLES, Search
@@ -41,8 +41,8 @@ def train(options: Options, inputs: Floats, targets: Floats, weights: Floats, ra
     trainer = Trainer(options, scaling, spreads)
     if trainer.full(samples) and len(samples) > MOST_FULL_SAMPLES:
         raise DataError(
-            f"a full network on {len(samples):,} samples needs about {48e-9 * len(samples) ** 2:,.0f} GB of memory, and "
-            f"the limit is {MOST_FULL_SAMPLES:,} samples; use a reduced network: centers='auto' with lam unset, or "
+            f"a full network on {len(samples):,} samples needs about {48e-9 * len(samples) ** 2:,.0f} GB of memory, "
+            f"and the limit is {MOST_FULL_SAMPLES:,} samples; use a reduced network: centers='auto' with lam unset, or "
             "centers='kmeans' with n_centers"
         )
     try:
@@ -73,7 +73,7 @@ class Trainer:
         informative = samples[:SEARCH_SAMPLES].varying()
         guess, budget = self._first_guess(informative, units)
         if options.refine:
-            freedom = "width" if options.width == "search" else "none"
+            freedom: Freedom = "width" if options.width == "search" else "none"
             guess = descend(informative, guess, freedom, bool(self.search.lam), REFINING_STEPS, move_centres=True)
 
         interpolates = options.lam == 0 and self.follows_samples

@@ -103,7 +103,9 @@ class State:
     def updated(self, rule: AlphaUpdate) -> Floats:
         """All penalties after αᵢ ← γᵢ/μᵢ² ("fixed_point") or αᵢ ← 1/(μᵢ² + Sᵢᵢ) ("em")."""
         squared = np.maximum(self.mean**2 / self.noise_variance, LEAST_SHARE**2 * self.spread)
-        return np.maximum(self.gamma, LEAST_SHARE) / squared if rule == "fixed_point" else 1 / (squared + self.spread)
+        if rule == "em":
+            return np.asarray(1 / (squared + self.spread))
+        return np.asarray(np.maximum(self.gamma, LEAST_SHARE) / squared)
 
     def _optimum(self, s: Floats, q: Floats) -> tuple[Floats, Floats]:
         """α = s²/(q² − s) if q² > s, and how much lower the deviance is with the unit at that α than without it."""

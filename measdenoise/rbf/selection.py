@@ -14,6 +14,8 @@ from measdenoise.rbf.spectrum import ROUNDING_ENERGY, Spectrum
 Selection = Literal["gcv", "loo", "risk", "evidence", "sparse"]
 
 MOST_ITERATIONS = 200
+TRUSTED_LEVERAGE = 0.25
+CONTRADICTION = 2.0  # times the best leave-one-out error
 
 
 def select(spectrum: Spectrum, selection: Selection, lam: float | None, known_variance: Floats | None) -> Fit:
@@ -24,8 +26,9 @@ def select(spectrum: Spectrum, selection: Selection, lam: float | None, known_va
     if selection == "risk" and assumed is None:
         assumed = spectrum.penalised_residual(grid)[outputs, spectrum.deviance(grid).argmin(1)] / (count - 1)
     curve = scores(spectrum, selection, grid, assumed)
+    eligible = trusted_gcv(spectrum, grid) if selection == "gcv" and lam is None else curve
     # Ties, as for a constant output, go to the smoothest fit.
-    chosen = grid[::-1][curve[:, ::-1].argmin(1)] if lam is None else np.full(len(outputs), lam)
+    chosen = grid[::-1][eligible[:, ::-1].argmin(1)] if lam is None else np.full(len(outputs), lam)
     if selection == "evidence" and lam is None:
         chosen = iterate_evidence(spectrum, chosen, known_variance)
     unspent = spectrum.unspent(chosen)
@@ -47,6 +50,19 @@ def scores(spectrum: Spectrum, selection: Selection, lams: Floats, noise_varianc
     assert noise_variance is not None
     pairs = zip(residual, noise_variance, strict=True)
     return np.stack([criteria.unbiased_risk(row, unspent, count * variance) for row, variance in pairs]) / count
+
+
+def trusted_gcv(spectrum: Spectrum, lams: Floats) -> Floats:
+    """GCV's scores, made infinite where leave-one-out contradicts them.
+
+    GCV gives every sample the mean leverage. Near interpolation that is far from true, and it can then favour a surface
+    that swings wildly between the samples.
+    """
+    curve = scores(spectrum, "gcv", lams, None)
+    if spectrum.unspent(lams[curve.argmin(1)]).min() > (1 - TRUSTED_LEVERAGE) * spectrum.samples.count:
+        return curve
+    exact = spectrum.leave_one_out(lams)
+    return np.where(exact <= CONTRADICTION * exact.min(1, keepdims=True), curve, np.inf)
 
 
 def iterate_evidence(spectrum: Spectrum, lam: Floats, known_variance: Floats | None) -> Floats:

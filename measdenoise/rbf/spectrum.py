@@ -121,7 +121,7 @@ class Spectrum:
         z = self.z[:, 1:].T
         weights = self.loadings @ (gains * z)
         if self.anchor is None:
-            anchor, amplitude = np.zeros(len(self.units)), np.zeros(len(lam))
+            anchor, amplitude = np.zeros_like(self.mean_activations), np.zeros_like(lam)
             variances = noise_variance * gains / self.strengths[:, None]
         else:
             # σ²/λ is the prior variance of the surface. An interpolant has neither, so it takes the likeliest.
