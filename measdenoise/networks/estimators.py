@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from numbers import Integral
 from os import PathLike
 from pathlib import Path
@@ -106,8 +108,17 @@ class _RBFNetwork(BaseEstimator):  # type: ignore[misc]
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")
 
+    @contextmanager
+    def _all_or_nothing(self) -> Iterator[None]:
+        """A fit that fails leaves the earlier one whole, rather than its surface with the new columns or classes."""
+        before = self.__dict__.copy()
+        try:
+            yield
+        except BaseException:
+            self.__dict__ = before
+            raise
+
     def _checked(self, X: ArrayLike, y: ArrayLike, **rules: bool) -> tuple[Floats, NDArray[Any]]:
-        self.__dict__.pop("model_", None)  # a failed refit must not leave the old surface answering for the new columns
         _refuse_masked(X, y)
         inputs, targets = validate_data(self, X, y, dtype=np.float64, order="C", **rules)
         if inputs.shape[1] > MOST_COLUMNS:
@@ -185,9 +196,10 @@ class RBFRegressor(MultiOutputMixin, RegressorMixin, _RBFNetwork):  # type: igno
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """X is samples × inputs; y has a value, or a row of outputs, for each sample. Weights go as 1/variance."""
-        inputs, targets = self._checked(X, y, multi_output=True, y_numeric=True)
-        targets = check_array(targets, dtype=np.float64, ensure_2d=False, input_name="y")
-        return self._train(inputs, targets, sample_weight)
+        with self._all_or_nothing():
+            inputs, targets = self._checked(X, y, multi_output=True, y_numeric=True)
+            targets = check_array(targets, dtype=np.float64, ensure_2d=False, input_name="y")
+            return self._train(inputs, targets, sample_weight)
 
     def predict(
         self, X: ArrayLike, return_std: bool = False, include_noise: bool = True
@@ -214,13 +226,14 @@ class RBFClassifier(ClassifierMixin, _RBFNetwork):  # type: ignore[misc]
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """X is samples × inputs, and y holds a label for each sample."""
-        inputs, labels = self._checked(X, y)
-        check_classification_targets(labels)
-        self.classes_, codes = np.unique(labels, return_inverse=True)
-        if len(self.classes_) > MOST_CLASSES:
-            raise DataError(f"y has {len(self.classes_):,} classes; the limit is {MOST_CLASSES:,}")
-        targets = 2.0 * codes - 1 if len(self.classes_) == 2 else np.eye(len(self.classes_))[codes]
-        return self._train(inputs, targets, sample_weight)
+        with self._all_or_nothing():
+            inputs, labels = self._checked(X, y)
+            check_classification_targets(labels)
+            self.classes_, codes = np.unique(labels, return_inverse=True)
+            if len(self.classes_) > MOST_CLASSES:
+                raise DataError(f"y has {len(self.classes_):,} classes; the limit is {MOST_CLASSES:,}")
+            targets = 2.0 * codes - 1 if len(self.classes_) == 2 else np.eye(len(self.classes_))[codes]
+            return self._train(inputs, targets, sample_weight)
 
     def decision_function(self, X: ArrayLike) -> Floats:
         """The outputs (samples × classes). With two classes, one value for each sample, above 0 for `classes_[1]`."""

@@ -9,7 +9,7 @@ from measdenoise.settings import Kernel
 def radial(kernel: Kernel, squared_distance: Floats) -> Floats:
     """Gaussian exp(−r²/2), or inverse multiquadric 1/√(1 + r²). Both are 1 at the centre."""
     if kernel == "gaussian":
-        return np.exp(-0.5 * squared_distance)
+        return np.asarray(np.exp(-0.5 * squared_distance))
     return 1 / np.sqrt(1 + squared_distance)
 
 

@@ -143,6 +143,14 @@ def test_bad_settings_are_refused(settings, message):
         RBFRegressor(**settings).fit(X, Y)
 
 
+def test_a_failed_refit_keeps_the_earlier_fit():
+    model = RBFClassifier().fit(X, Y > 1)
+    before = model.predict(TESTS)
+    with pytest.raises(DataError, match="must not be negative"):
+        model.fit(np.c_[X, X], np.where(Y > 1, "high", "low"), -np.ones(100))
+    assert_array_equal(model.predict(TESTS), before)
+
+
 def test_interpolation_that_rounding_would_spoil_is_refused():
     with pytest.raises(DataError, match="lower the width"):
         RBFRegressor(lam=0, width=5).fit(X, Y)
