@@ -3,7 +3,7 @@
     python benchmarks/networks.py [tipping] [dense] [sparse] [scale] [--samples 4000] [--draws 3]
 
 Errors are RMS against the true function at new inputs. Times are processor seconds, with BLAS on one thread.
-`dense` takes about ten minutes, nearly all in the Gaussian process. `scale` needs Linux or macOS.
+`dense` takes over ten minutes, nearly all in the Gaussian process. `scale` needs Linux or macOS.
 """
 
 import argparse
@@ -108,22 +108,20 @@ def sparse(options):
                 report(f"{name}, width {width}, {label}", *np.mean(rows, axis=0))
 
 
-def large_fit(samples, settings):
+def large_fit(samples):
     import resource
 
-    model = RBFRegressor(**settings)
+    model = RBFRegressor(n_centers=300)
     with threadpool_limits(1):
         error, seconds = measure(model, *sinc_problem(samples, 0, dimensions=3))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    report(
-        f"3-D sinc, N = {samples:,}, {settings or 'defaults'}, {peak / 1e6:.0f} MB", error, seconds, len(model.centers_)
-    )
+    report(f"3-D sinc, N = {samples:,}, peak {peak / 1e6:.0f} MB", error, seconds, len(model.centers_))
 
 
 def scale(_):
-    for samples, settings in [*((count, {"n_centers": 300}) for count in (250_000, 500_000, 10**6)), (10**6, {})]:
+    for samples in (250_000, 500_000, 1_000_000):
         with ProcessPoolExecutor(1, get_context("spawn")) as fresh:  # each peak needs a process of its own
-            fresh.submit(large_fit, samples, settings).result()
+            fresh.submit(large_fit, samples).result()
 
 
 def main():
