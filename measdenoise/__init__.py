@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING
 from measdenoise.errors import (
     CancelledError,
     ChannelError,
+    ClusterError,
     DataError,
+    IncompleteError,
     InputError,
     MeasdenoiseError,
     OutputError,
@@ -21,22 +23,30 @@ __all__ = [
     "Channel",
     "ChannelError",
     "ChannelSummary",
+    "ClusterError",
     "DataError",
     "Diagnostics",
     "FileSummary",
     "Flag",
+    "IncompleteError",
     "InputError",
     "MeasdenoiseError",
     "NoiseProfile",
     "OutputError",
     "Result",
+    "ResultChannel",
+    "ResultFile",
     "Settings",
     "SettingsError",
     "Stream",
     "denoise",
     "denoise_file",
+    "is_result",
     "learn_noise",
     "list_channels",
+    "load_settings",
+    "read_result",
+    "save_settings",
 ]
 
 # These load on first use, so that `--help` does not wait for numpy, nor work on arrays for h5py.
@@ -47,21 +57,29 @@ _MODULES = {
     "FileSummary": "batch.summary",
     "Flag": "result",
     "Result": "result",
+    "ResultChannel": "hdf5.results",
+    "ResultFile": "hdf5.results",
     "Stream": "engine.stream",
     "denoise": "engine.arrays",
     "denoise_file": "batch.files",
+    "is_result": "hdf5.results",
     "learn_noise": "engine.noise",
     "list_channels": "hdf5.discovery",
+    "load_settings": "batch.settings_file",
+    "read_result": "hdf5.results",
+    "save_settings": "batch.settings_file",
 }
 
 if TYPE_CHECKING:
     from measdenoise.batch.files import denoise_file
+    from measdenoise.batch.settings_file import load_settings, save_settings
     from measdenoise.batch.summary import ChannelSummary, FileSummary
     from measdenoise.engine.arrays import denoise
     from measdenoise.engine.noise import learn_noise
     from measdenoise.engine.stream import Stream
     from measdenoise.hdf5.channel import Channel
     from measdenoise.hdf5.discovery import list_channels
+    from measdenoise.hdf5.results import ResultChannel, ResultFile, is_result, read_result
     from measdenoise.result import Diagnostics, Flag, Result
 else:
 

@@ -1,5 +1,12 @@
 """The errors that measdenoise raises on purpose. Each message gives the value, the rule and the remedy."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from measdenoise.batch.summary import FileSummary
+
 
 class MeasdenoiseError(Exception):
     """Base of every error whose message is meant for the user."""
@@ -27,3 +34,18 @@ class OutputError(MeasdenoiseError):
 
 class CancelledError(MeasdenoiseError):
     """The caller's `cancelled` callback stopped the work."""
+
+
+class IncompleteError(InputError):
+    """Some channels failed. The others were written, and `summary` describes both."""
+
+    def __init__(self, message: str, summary: FileSummary) -> None:
+        super().__init__(message)
+        self.summary = summary
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (str(self), self.summary)
+
+
+class ClusterError(MeasdenoiseError):
+    """The Dask cluster cannot be reached, or cannot do the work."""

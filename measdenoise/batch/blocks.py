@@ -40,7 +40,7 @@ def batches(layout: Layout, columns: Sequence[int]) -> Iterator[Batch]:
             first = end
 
 
-def spans(samples: int, channels: int) -> Iterator[tuple[int, int]]:
+def spans(samples: range, channels: int) -> Iterator[tuple[int, int]]:
     """The start and stop of each block along time."""
-    length = BLOCK_SAMPLES // channels
-    return ((start, min(start + length, samples)) for start in range(0, samples, length))
+    length = max(BLOCK_SAMPLES // channels, 1)
+    return ((start, min(start + length, samples.stop)) for start in samples[::length])

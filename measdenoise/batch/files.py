@@ -3,25 +3,24 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from measdenoise.batch.blocks import batch_width, batches
-from measdenoise.batch.noise_reference import NoiseReference
-from measdenoise.batch.publishing import check_output, default_output, publishing
-from measdenoise.batch.selection import Selection, select
+from measdenoise.batch.executing import Execution, Progress, Runner
+from measdenoise.batch.options import Options
+from measdenoise.batch.planning import Plan, make_plan
+from measdenoise.batch.publishing import check_output, default_output, protect_inputs, publishing
+from measdenoise.batch.rerun import run_record
 from measdenoise.batch.streaming import stream_results
-from measdenoise.batch.summary import ChannelSummary, FileSummary, Tally
-from measdenoise.errors import CancelledError, DataError, SettingsError
+from measdenoise.batch.summary import Failure, FileSummary
+from measdenoise.errors import IncompleteError, InputError
 from measdenoise.hdf5.channel import Channel
-from measdenoise.hdf5.discovery import read_contents
-from measdenoise.hdf5.opening import open_input
-from measdenoise.hdf5.reading import SourceReader
-from measdenoise.hdf5.records import Source
-from measdenoise.hdf5.writing import ResultWriter, create_result, result_bytes
-from measdenoise.settings import NoiseProfile, Settings
+from measdenoise.hdf5.opening import OpenFiles
+from measdenoise.hdf5.records import file_stamp
+from measdenoise.hdf5.writing import create_result
+from measdenoise.settings import check_number
 
 
 def denoise_file(
@@ -32,122 +31,85 @@ def denoise_file(
     overwrite: bool = False,
     rate: float | None = None,
     axis: int | None = None,
+    time: str | None = None,
+    time_units: str | None = None,
+    time_range: tuple[Any, Any] | None = None,
     quiet_samples: tuple[int, int] | None = None,
     quiet_file: str | os.PathLike[str] | None = None,
+    overrides: Mapping[str, Mapping[str, Any]] | None = None,
+    keep_raw: bool = False,
+    compress: bool = False,
+    follow_links: bool = False,
     threads: int | None = None,
+    scheduler: str | None = None,
     progress: Callable[[int, int], None] | None = None,
     cancelled: Callable[[], bool] | None = None,
     **settings: Any,
 ) -> FileSummary:
     """Denoise the channels of an HDF5 file into a new NeXus file, in constant memory.
 
-    The input is never changed, and the output appears only when it is complete.
+    The input is never changed, and the output appears only when it is complete. If only some channels fail, the others
+    are written, and then `IncompleteError` is raised. For many files, or files of unknown origin, see `denoise_files`.
 
     Args:
         path: The input.
         output: The result; by default `NAME_denoised.h5` beside the input.
-        channels: Names of datasets or single channels, or `Channel`s; by default all that `list_channels` gives.
+        channels: Names, patterns with `*` and `?`, or `Channel`s; by default all that `list_channels` gives.
         overwrite: Replace an existing output.
-        rate: A sample rate in Hz, to use in place of any time base in the file.
-        axis: The axis along which time runs in datasets of several channels.
+        rate, axis, time, time_units, follow_links: As for `list_channels`.
+        time_range: Keep only start <= time < stop; the values are those of a whole run. Times are those of
+            `Channel.read_time`, converted to seconds where their unit is known, or dates. None leaves an end open.
         quiet_samples: Learn each channel's noise from its samples [start:stop].
         quiet_file: Learn each channel's noise from the dataset of the same name in this file.
+        overrides: Other keywords for some channels, by name or pattern: `{"imu[:,2]": {"smoothing": 2}}`.
+        keep_raw: Store a copy of the raw samples in the result.
+        compress: Compress the result with gzip.
         threads: How many threads to use; by default one for each core.
+        scheduler: The address of a Dask scheduler whose workers do the denoising.
         progress: Called between blocks with the samples done and the samples in all.
         cancelled: Asked between blocks; if it returns True, `CancelledError` is raised and no output is left.
         **settings: See `Settings`. A `NoiseProfile` has one row, or one for each channel in the order denoised.
     """
-    chosen, path = Settings(**settings), Path(path)
-    quiet_path = None if quiet_file is None else Path(quiet_file)
-    contents = read_contents(path, rate=rate, axis=axis)
-    selection = select(contents, channels)
+    settings.update(channels=channels, overrides=overrides, keep_raw=keep_raw, compress=compress)
+    settings.update(rate=rate, axis=axis, time=time, time_units=time_units, time_range=time_range)
+    options, path = Options(settings | {"quiet_samples": quiet_samples, "quiet_file": quiet_file}), Path(path)
+    if threads is not None:
+        check_number("threads", threads, 1, 256, whole=True)
+    stamp = file_stamp(path)
+    plan = make_plan(path, options, follow_links)
     output = default_output(path) if output is None else Path(output)
-    check_output(output, filter(None, (path, quiet_path)), overwrite)
-    _check_settings(chosen, selection)
-    reference = None
-    if quiet_samples is not None or quiet_path:
-        if chosen.noise is not None:
-            raise SettingsError("give either the noise, or quiet samples to learn it from, not both")
-        reference = NoiseReference(selection, quiet_samples, quiet_path, rate, axis)
+    others = [*plan.linked_files, *sorted(options.quiet_files)]
+    protect_inputs(output, [path, *others])
+    check_output(output, overwrite)
+    stamps = {path: stamp} | {other: file_stamp(other) for other in others}
 
-    record = vars(chosen) | {
-        "noise": "profile" if isinstance(chosen.noise, NoiseProfile) else chosen.noise,
-        "quiet_samples": quiet_samples,
-        "quiet_file": quiet_path and str(quiet_path.absolute()),
-        "rate": rate,
-        "axis": axis,
-    }
-    size = sum(result_bytes(source, len(columns), chosen) for source, columns in selection.items())
-    total = sum(source.layout.samples * len(columns) for source, columns in selection.items())
-    job = _Job(chosen, reference, threads, _Progress(total, progress, cancelled))
+    size = sum(extract.least_bytes(options.storage) for extract in plan.extracts)
     with (
-        open_input(path) as file,
-        publishing(output, size, overwrite) as scratch,
-        create_result(scratch, file, record) as writer,
+        OpenFiles() as files,
+        _runner(plan, files, threads, scheduler) as runner,
+        publishing(output, overwrite, size) as scratch,
+        create_result(scratch, files, path, options.as_keywords(), options.storage) as writer,
     ):
-        for source, columns in selection.items():
-            try:
-                job.denoise_source(SourceReader(file, source), columns, writer)
-            except (DataError, SettingsError) as error:
-                raise type(error)(f"{path}: {source.name}: {error}") from error
-    return FileSummary(output, job.summaries, contents.skipped if channels is None else [])
+        execution = Execution(plan, files, writer, keep_raw, Progress(plan.samples, progress, cancelled))
+        summaries = execution.run(runner)
+        if not summaries or (execution.failures and all(entry.is_blank for entry in summaries)):
+            raise InputError(f"{path}: {Failure.in_brief(execution.failures)}")
+        for file, before in stamps.items():
+            if file_stamp(file) != before:
+                raise InputError(f"{file}: changed while it was being read; run again when its writer has finished")
+        summary = FileSummary(output, summaries, plan.skipped, execution.failures, options.unused_overrides)
+        writer.finish(run_record(path, stamps, options, summary))
+    if summary.failures:
+        raise IncompleteError(f"{path}: {Failure.in_brief(summary.failures)}; the rest is in {output}", summary)
+    return summary
 
 
-def _check_settings(settings: Settings, selection: Selection) -> None:
-    """Refuse now what would otherwise fail part of the way through."""
-    channels = sum(map(len, selection.values()))
-    if isinstance(settings.noise, NoiseProfile) and len(settings.noise.spectra) not in (1, channels):
-        raise SettingsError(f"the noise profile has {len(settings.noise.spectra)} rows; it needs 1 or {channels}")
-    for source in selection:
-        in_seconds = source.timestamps.seconds_per_unit if source.timestamps else source.rate
-        if not in_seconds and (settings.hum or settings.max_bandwidth):
-            raise SettingsError(
-                f"{source.file}: {source.name} has no time base in seconds, which a frequency in Hz needs; "
-                "give --rate, or choose other channels"
-            )
+@contextmanager
+def _runner(plan: Plan, files: OpenFiles, threads: int | None, scheduler: str | None) -> Iterator[Runner]:
+    if scheduler is None:
+        yield lambda task, damage: stream_results(task, files, damage, threads)
+        return
+    from measdenoise.batch.cluster import cluster_runner
 
-
-@dataclass
-class _Progress:
-    total: int
-    report: Callable[[int, int], None] | None
-    cancelled: Callable[[], bool] | None
-    done: int = 0
-
-    def advance(self, samples: int) -> None:
-        self.done += samples
-        if self.report:
-            self.report(self.done, self.total)
-        if self.cancelled and self.cancelled():
-            raise CancelledError("cancelled; no output was written")
-
-
-class _Job:
-    """Denoises one source after another, collecting the summaries."""
-
-    def __init__(self, settings: Settings, reference: NoiseReference | None, threads: int | None, progress: _Progress):
-        self._settings, self._reference, self._threads, self._progress = settings, reference, threads, progress
-        self.summaries: list[ChannelSummary] = []
-
-    def denoise_source(self, reader: SourceReader, columns: list[int], writer: ResultWriter) -> None:
-        source = reader.source
-        self._progress.advance(0)
-        group = writer.add(reader, columns, self._settings, batch_width(source.layout))
-        for batch in batches(source.layout, columns):
-            settings = self._settings_for(source, batch.columns)
-            if isinstance(settings.noise, NoiseProfile):
-                group.write_noise_profile(batch.positions, settings.noise)
-            tally = Tally([Channel(source, column) for column in batch.columns], group.path)
-            for result in stream_results(reader, batch.columns, settings, self._threads, self._progress.advance):
-                group.write(batch.positions, result)
-                tally.add(result)
-                del result  # so that two blocks are never held at once
-            self.summaries += tally.summaries()
-
-    def _settings_for(self, source: Source, columns: range) -> Settings:
-        noise, done = self._settings.noise, len(self.summaries)
-        if self._reference:
-            noise = self._reference.learn(source, columns)
-        elif isinstance(noise, NoiseProfile) and len(noise.spectra) > 1:
-            noise = NoiseProfile(noise.spectra[done : done + len(columns)])
-        return replace(self._settings, noise=noise)
+    with cluster_runner(scheduler, plan.tasks) as runner:
+        yield runner

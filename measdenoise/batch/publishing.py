@@ -1,19 +1,24 @@
-"""Giving a result its name only once it is complete, and never at an input's cost."""
+"""Giving a file its name only once it is complete, and never at an input's cost."""
 
 from __future__ import annotations
 
+import hashlib
 import os
-import secrets
+import re
 import shutil
+import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from measdenoise.errors import OutputError
 
+RESULT_ENDING = "_denoised.h5"
+LONGEST_STEM = 50  # so that a scratch name fits where the final name does
+
 
 def default_output(source: Path) -> Path:
-    return source.parent / f"{source.stem}_denoised.h5"
+    return source.parent / f"{source.stem}{RESULT_ENDING}"
 
 
 def protect_inputs(output: Path, inputs: Iterable[Path]) -> None:
@@ -24,47 +29,119 @@ def protect_inputs(output: Path, inputs: Iterable[Path]) -> None:
                 raise OutputError(f"{output}: this is the input {source}, which is never replaced; choose another name")
 
 
-def check_output(output: Path, inputs: Iterable[Path], overwrite: bool) -> None:
+def check_output(output: Path, overwrite: bool) -> None:
     """Refuse an output that cannot or must not be written."""
-    protect_inputs(output, inputs)
     if os.path.exists(output) and not os.path.isfile(output):
         raise OutputError(f"{output}: not a regular file; choose another output")
     if os.path.lexists(output) and not overwrite:
-        raise _exists(output)
+        raise already_exists(output)
     if not os.path.isdir(output.parent):
         raise OutputError(f"{output}: there is no folder {output.parent}")
 
 
 @contextmanager
-def publishing(output: Path, size: int, overwrite: bool) -> Iterator[Path]:
+def publishing(output: Path, overwrite: bool, size: int = 0) -> Iterator[Path]:
     """Yield a scratch path for about `size` bytes, which becomes `output` on success and vanishes on failure."""
-    scratch = output.with_name(f".{output.name[:40]}.{secrets.token_hex(4)}.partial")
+    check_output(output, overwrite)
     try:
-        free = shutil.disk_usage(output.parent).free
-        if size > free:
-            raise OutputError(f"{output}: needs {size / 1e6:,.1f} MB, but the disk has {free / 1e6:,.1f} MB free")
-        scratch.touch(exist_ok=False)
-        try:
-            yield scratch
-            with scratch.open("r+b") as written:
-                os.fsync(written.fileno())  # else a power cut could leave the name without the contents
+        with _claim(output) as scratch:
+            free = shutil.disk_usage(output.parent).free
+            if size > free:
+                raise OutputError(f"{output}: needs {size / 1e6:,.1f} MB, but the disk has {free / 1e6:,.1f} MB free")
+            with scratch.open("xb") as ours:
+                yield scratch
+                os.fsync(ours.fileno())  # else a power cut could leave the name without the contents
+                if not os.path.samestat(os.fstat(ours.fileno()), scratch.stat()):  # where locks do not work
+                    raise _busy(output)
             _name(scratch, output, overwrite)
-        finally:
-            scratch.unlink(missing_ok=True)
     except OSError as error:
-        raise OutputError(f"{output}: cannot write it: {os.strerror(error.errno) if error.errno else error}") from error
+        raise OutputError(f"{output}: cannot write it: {_cause(error)}") from error
+
+
+def sweep(output: Path) -> None:
+    """Remove what a killed run left of `output`, unless a live one is writing it."""
+    if os.path.lexists(_hidden(output, "lock")):
+        with suppress(OSError, OutputError), _claim(output):
+            pass
+
+
+def already_exists(output: Path, detail: str = "") -> OutputError:
+    return OutputError(f"{output}: exists already{detail}; choose another output, or replace it with --overwrite")
+
+
+@contextmanager
+def _claim(output: Path) -> Iterator[Path]:
+    """Hold the sole right to write `output`. The system ends the hold with the process, however that ends."""
+    scratch = _hidden(output, "partial")
+    try:
+        with _locked(_hidden(output, "lock")):
+            scratch.unlink(missing_ok=True)
+            try:
+                yield scratch
+            finally:
+                scratch.unlink(missing_ok=True)
+    except BlockingIOError:
+        raise _busy(output) from None
+
+
+if sys.platform == "win32":
+
+    @contextmanager
+    def _locked(path: Path) -> Iterator[None]:
+        with suppress(OSError):  # Windows refuses to delete a file that a live process holds open
+            path.unlink()
+        try:
+            descriptor = os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY | os.O_TEMPORARY)
+        except FileExistsError:
+            raise BlockingIOError from None
+        try:
+            yield
+        finally:
+            os.close(descriptor)
+
+else:
+    import fcntl
+
+    @contextmanager
+    def _locked(path: Path) -> Iterator[None]:
+        with open(os.open(path, os.O_CREAT | os.O_RDWR | os.O_NOFOLLOW, 0o666), "rb") as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise
+            except OSError:  # some cluster file systems have no locks
+                pass
+            if not (path.exists() and os.path.samestat(os.fstat(lock.fileno()), path.stat())):
+                raise BlockingIOError  # its holder has only just finished
+            try:
+                yield
+            finally:
+                path.unlink(missing_ok=True)
+
+
+def _hidden(output: Path, ending: str) -> Path:
+    stem = output.name
+    if len(stem) > LONGEST_STEM:
+        stem = f"{stem[:LONGEST_STEM]}.{hashlib.sha256(os.fsencode(stem)).hexdigest()[:16]}"
+    return output.with_name(f".{stem}.{ending}")
 
 
 def _name(scratch: Path, output: Path, overwrite: bool) -> None:
     if not overwrite:
         try:
-            os.link(scratch, output)  # unlike a rename, this fails if another run has taken the name meanwhile
+            os.link(scratch, output)  # unlike a rename, this fails if another program has taken the name meanwhile
             return
         except OSError as error:  # FAT and some network drives have no hard links
             if os.path.lexists(output):
-                raise _exists(output) from error
+                raise already_exists(output) from error
     os.replace(scratch, output)
 
 
-def _exists(output: Path) -> OutputError:
-    return OutputError(f"{output}: exists already; choose another output, or replace it with --overwrite")
+def _cause(error: OSError) -> str:
+    in_text = re.search(r"errno = (\d+)", str(error))  # as HDF5 reports it
+    number = error.errno or (int(in_text[1]) if in_text else 0)
+    return os.strerror(number) if number else str(error)
+
+
+def _busy(output: Path) -> OutputError:
+    return OutputError(f"{output}: another run is writing it; wait for that run, or choose another output")

@@ -3,73 +3,68 @@
 from __future__ import annotations
 
 import difflib
-import re
 from collections import Counter
-from collections.abc import Iterable
 
 from measdenoise.errors import ChannelError, InputError
 from measdenoise.hdf5.channel import Channel
-from measdenoise.hdf5.discovery import Contents
+from measdenoise.hdf5.discovery import Contents, Skipped
+from measdenoise.hdf5.patterns import Patterns, split_column, tidy, with_groups
 from measdenoise.hdf5.records import Source
 
 SUGGESTIONS = 5
 
-Selection = dict[Source, list[int]]
 
-
-def select(contents: Contents, names: Iterable[str | Channel] | str | Channel | None) -> Selection:
-    """The columns of each source that `names` ask for; with None, every measurement channel."""
+def select(contents: Contents, names: list[str] | None) -> tuple[list[Channel], list[Skipped]]:
+    """The channels that `names` ask for, and the faults that they run into. None asks for every measurement."""
+    faults = [entry for entry in contents.skipped if entry.fault]
     if names is None:
-        if not contents.channels:
+        if not (contents.channels or faults):
             raise InputError(f"{contents.file}: no channel to denoise; {_what_it_holds(contents)}")
-        channels = contents.channels
-    else:
-        index = _Index(contents)
-        wanted = [names] if isinstance(names, str | Channel) else names
-        channels = [found for name in wanted for found in index.find(name.name if isinstance(name, Channel) else name)]
-        if not channels:
-            raise ChannelError("channels is empty; name at least one, or pass None for all")
+        return contents.channels, faults
+    if not names:
+        raise ChannelError("channels is empty; name at least one, or pass None for all")
+    index, patterns = _Index(contents), Patterns(names)
+    faults = [entry for entry in faults if patterns.matching(with_groups(entry.name))]
+    met = {position for entry in faults for position in patterns.matching(with_groups(entry.name))}
     columns: dict[Source, set[int]] = {}
-    for channel in channels:
-        columns.setdefault(channel.source, set()).add(channel.column)
-    return {source: sorted(chosen) for source, chosen in columns.items()}
+    for position, name in enumerate(names):
+        found = index.find(name)
+        if not found and position not in met:
+            raise index.refusal(name)
+        for channel in found:
+            columns.setdefault(channel.source, set()).add(channel.column)
+    return [Channel(source, column) for source, chosen in columns.items() for column in sorted(chosen)], faults
 
 
 class _Index:
-    """Finds a dataset or one column by its name. Names are taken literally, so brackets and colons are safe."""
+    """Finds channels by name. An exact name counts first, and reaches what is skipped by default too."""
 
     def __init__(self, contents: Contents) -> None:
         self._contents = contents
         self._listed: dict[str, list[Channel]] = {}
         for channel in contents.channels:
             self._listed.setdefault(channel.source.name, []).append(channel)
-        self._sources = {entry.source.name: entry.source for entry in contents.skipped if entry.source}
-        self._sources |= {name: channels[0].source for name, channels in self._listed.items()}
+        self._sources = {source.name: source for source in contents.sources}
 
     def find(self, written: str) -> list[Channel]:
         name = written.removeprefix("/")
         if source := self._sources.get(name):
             return self._listed.get(name) or [Channel(source, column) for column in range(source.layout.channels)]
-        parts = re.fullmatch(r"(.*)\[([\d:, ]{1,200})\]", name, re.DOTALL)
-        if parts and (source := self._sources.get(parts[1])):
-            return [self._column(source, parts[2].replace(" ", "").split(","), written)]
+        dataset, indices = split_column(name)
+        if (source := self._sources.get(dataset)) and (column := source.layout.channel_at(indices)) is not None:
+            return [Channel(source, column)]
+        pattern = Patterns([written])
+        return [channel for channel in self._contents.channels if pattern.matching(channel.aliases)]
+
+    def refusal(self, written: str) -> ChannelError:
+        name, file = tidy(written), self._contents.file
+        if source := self._sources.get(split_column(name)[0]):
+            span = " to ".join(dict.fromkeys((source.channel_name(0), source.channel_name(source.layout.channels - 1))))
+            return ChannelError(f"{file}: no channel named {written!r}; that dataset holds {span}")
         for entry in self._contents.skipped:
             if entry.name == name:
-                raise ChannelError(f"{self._contents.file}: {written!r} cannot be denoised: {entry.reason}")
-        raise ChannelError(f"{self._contents.file}: no channel named {written!r}; {self._alternatives(name)}")
-
-    def _column(self, source: Source, indices: list[str], written: str) -> Channel:
-        layout = source.layout
-        if len(indices) == len(layout.shape) and indices.pop(layout.axis) == ":":
-            column = 0
-            for index, length in zip(indices, layout.channel_shape, strict=True):
-                if not index.isdecimal() or int(index) >= length:
-                    break
-                column = column * length + int(index)
-            else:
-                return Channel(source, column)
-        span = " to ".join(dict.fromkeys((source.channel_name(0), source.channel_name(layout.channels - 1))))
-        raise ChannelError(f"{self._contents.file}: no channel named {written!r}; that dataset holds {span}")
+                return ChannelError(f"{file}: {written!r} cannot be denoised: {entry.reason}")
+        return ChannelError(f"{file}: no channel named {written!r}; {self._alternatives(name)}")
 
     def _alternatives(self, name: str) -> str:
         if not self._listed:

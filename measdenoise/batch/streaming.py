@@ -2,34 +2,122 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
 
 from measdenoise.batch.blocks import spans
 from measdenoise.engine.stream import Stream
+from measdenoise.errors import InputError
+from measdenoise.hdf5.opening import OpenFiles
 from measdenoise.hdf5.reading import SourceReader
 from measdenoise.hdf5.records import Source
-from measdenoise.result import Result
+from measdenoise.result import Diagnostics, Result
 from measdenoise.settings import Settings
 
+DAMAGED = "has corrupt chunks, whose samples are marked as missing; restore the file from a copy"
 
-def stream_results(
-    reader: SourceReader, columns: range, settings: Settings, threads: int | None, advance: Callable[[int], None]
-) -> Iterator[Result]:
-    """Channels-by-samples results in order, none of them empty. `advance` hears of each block's samples."""
-    source = reader.source
-    stream = _open_stream(source, settings, threads)
-    for start, stop in spans(source.layout.samples, len(columns)):
-        result = stream.push(reader.samples(columns, start, stop), reader.timestamps(start, stop))
-        if result.values.size:
-            yield result
-        del result  # so that two blocks are never held at once
-        advance(len(columns) * (stop - start))
-    result = stream.flush()
-    if result.values.size:
-        yield result
+Damage = dict[int, str]  # what went wrong in reading, by row of a task
+_Record = TypeVar("_Record", Result, Diagnostics)
 
 
-def _open_stream(source: Source, settings: Settings, threads: int | None) -> Stream:
-    if source.timestamps:
-        return Stream(time_unit=source.timestamps.seconds_per_unit, threads=threads, **vars(settings))
-    return Stream(source.rate.hertz if source.rate else None, threads=threads, **vars(settings))
+@dataclass(frozen=True)
+class Part:
+    """Neighbouring channels of the plan's `extract`: their `columns` in the source and `positions` in the result."""
+
+    extract: int
+    source: Source
+    columns: range
+    positions: range
+
+
+@dataclass(eq=False)
+class Task:
+    """Channels on one time base that share a stream, and the samples wanted of them. It can go to another machine."""
+
+    parts: list[Part]
+    span: range
+    settings: Settings
+    rows: int = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.rows = sum(len(part.columns) for part in self.parts)
+
+    @property
+    def source(self) -> Source:
+        return self.parts[0].source
+
+    def add(self, part: Part) -> None:
+        self.parts.append(part)
+        self.rows += len(part.columns)
+
+    def placed_parts(self) -> Iterator[tuple[Part, slice]]:
+        """Each part with its rows in the task's results."""
+        row = 0
+        for part in self.parts:
+            yield part, slice(row, row + len(part.columns))
+            row += len(part.columns)
+
+    def open_stream(self, start: int = 0, threads: int | None = None) -> Stream:
+        stamps, rate = self.source.timestamps, self.source.rate
+        hertz, unit = (None, stamps.seconds_per_unit) if stamps else (rate.hertz if rate else None, None)
+        return Stream(hertz, time_unit=unit, start=start, threads=threads, **vars(self.settings))
+
+
+class TaskReader:
+    """Reads a task's channels as one block. What cannot be read is NaN, and is recorded in `damage`."""
+
+    def __init__(self, task: Task, files: OpenFiles, damage: Damage) -> None:
+        self._parts = [(part, rows, SourceReader(files, part.source)) for part, rows in task.placed_parts()]
+        self._damage = damage
+
+    def samples(self, start: int, stop: int) -> NDArray[Any]:
+        blocks = []
+        for part, rows, reader in self._parts:
+            damaged: set[int] = set()
+            try:
+                blocks.append(reader.samples(part.columns, start, stop, damaged))
+                self._damage |= {rows.start + part.columns.index(column): DAMAGED for column in damaged}
+            except InputError as error:
+                blocks.append(np.full((len(part.columns), stop - start), np.nan))
+                self._damage |= dict.fromkeys(range(rows.start, rows.stop), str(error))
+        return blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
+
+    def timestamps(self, start: int, stop: int) -> NDArray[Any] | None:
+        return self._parts[0][2].timestamps(start, stop)
+
+
+def stream_results(task: Task, files: OpenFiles, damage: Damage, threads: int | None) -> Iterator[Result]:
+    """Channels-by-samples results in order, none of them empty. They equal those of a run over the whole source."""
+    reader, span = TaskReader(task, files, damage), task.span
+    fed = range(task.source.layout.samples)
+    if span != fed:
+        margin = task.open_stream().margin
+        fed = fed[max(span.start - margin, 0) : span.stop + margin]
+    stream = task.open_stream(fed.start, threads)
+    for start, stop in spans(fed, task.rows):
+        yield from _within(stream.push(reader.samples(start, stop), reader.timestamps(start, stop)), span)
+    yield from _within(stream.flush(), span)
+
+
+def rows_of(result: Result, rows: slice) -> Result:
+    diagnostics = _sliced(result.diagnostics, (rows, slice(None)))
+    return replace(_sliced(result, (rows, slice(None))), diagnostics=diagnostics)
+
+
+def _within(result: Result, span: range) -> Iterator[Result]:
+    start, stop = max(span.start, result.start), min(span.stop, result.start + result.values.shape[-1])
+    if start < stop:
+        described = slice(*np.searchsorted(result.diagnostics.sample, (start, stop)))
+        diagnostics = _sliced(result.diagnostics, (slice(None), described))
+        cut = _sliced(result, (slice(None), slice(start - result.start, stop - result.start)))
+        yield replace(cut, diagnostics=replace(diagnostics, sample=diagnostics.sample[described]), start=start)
+
+
+def _sliced(record: _Record, region: tuple[slice, slice]) -> _Record:
+    """The record with each of its channels-by-samples arrays cut to `region`."""
+    arrays = {entry.name: getattr(record, entry.name) for entry in fields(record)}
+    return replace(record, **{name: array[region] for name, array in arrays.items() if getattr(array, "ndim", 0) == 2})

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -25,6 +26,7 @@ class ChannelSummary:
         bandwidth_unit: As in `Diagnostics`.
         flagged: How many samples carry each flag.
         only_zeros: True if every value is 0, which usually means that nothing was acquired.
+        samples: How many samples were denoised.
     """
 
     channel: Channel
@@ -34,51 +36,91 @@ class ChannelSummary:
     bandwidth_unit: str
     flagged: dict[Flag, int]
     only_zeros: bool
+    samples: int
+
+    @property
+    def is_blank(self) -> bool:
+        return self.flagged[Flag.MISSING] == self.samples
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "name": self.channel.name,
+            "dataset": self.channel.dataset,
+            "group": self.group,
+            "samples": self.samples,
+            "units": self.channel.units,
+            "noise": self.noise if math.isfinite(self.noise) else None,
+            "bandwidth": self.bandwidth if math.isfinite(self.bandwidth) else None,
+            "bandwidth_unit": self.bandwidth_unit,
+            "flagged": {str(flag.name).lower(): count for flag, count in self.flagged.items() if count},
+            "only_zeros": self.only_zeros,
+        }
+
+
+@dataclass(frozen=True)
+class Failure:
+    """A channel or dataset that was wanted, but is absent from the result or has lost samples."""
+
+    name: str
+    reason: str
+
+    @staticmethod
+    def of(name: str, error: object, file: Path) -> Failure:
+        return Failure(name, str(error).removeprefix(f"{file}: "))
+
+    @staticmethod
+    def in_brief(failures: list[Failure]) -> str:
+        more = f" (and {len(failures) - 1:,} more failed)" if len(failures) > 1 else ""
+        return f"{failures[0].name}: {failures[0].reason}{more}"
 
 
 @dataclass(frozen=True)
 class FileSummary:
-    """What `denoise_file` wrote and where, and, if it chose the channels, what it left out."""
+    """What `denoise_file` wrote and where; what it left out, if it chose the channels; and what failed."""
 
     output: Path
     channels: list[ChannelSummary]
     skipped: list[Skipped]
+    failures: list[Failure] = field(default_factory=list)
+    unused_overrides: list[str] = field(default_factory=list)
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "channels": [entry.as_json() for entry in self.channels],
+            "failures": [vars(failure) for failure in self.failures],
+            "skipped": len(self.skipped),
+            "unused_overrides": self.unused_overrides,
+        }
 
 
 class Tally:
     """Running totals over the results of one stream."""
 
-    def __init__(self, channels: Sequence[Channel], group: str) -> None:
-        self._channels, self._group = channels, group
-        self._sums = np.zeros((2, len(channels)))
-        self._counts = np.zeros((2, len(channels)))
-        self._flagged = {flag: np.zeros(len(channels), np.int64) for flag in Flag}
-        self._only_zeros = np.ones(len(channels), bool)
-        self._bandwidth_unit = ""
+    def __init__(self, rows: int) -> None:
+        self._sums = np.zeros((2, rows))
+        self._counts = np.zeros((2, rows))
+        self._flagged = {flag: np.zeros(rows, np.int64) for flag in Flag}
+        self._only_zeros = np.ones(rows, bool)
+        self._samples = self.latest_samples = 0
 
     def add(self, result: Result) -> None:
         figures = np.stack([result.diagnostics.noise, result.diagnostics.bandwidth])
         known = np.isfinite(figures)
         self._sums += figures.sum(axis=-1, where=known)
         self._counts += known.sum(axis=-1)
-        self._bandwidth_unit = result.diagnostics.bandwidth_unit
+        self._samples += result.values.shape[-1]
+        self.latest_samples = result.values.size
+        self._only_zeros &= result.values[:, 0] == 0
         if self._only_zeros.any():
             self._only_zeros &= ~result.values.any(axis=-1)
-        if result.flags.any():
-            for flag, counts in self._flagged.items():
-                counts += np.count_nonzero(result.flags & np.uint8(flag), axis=-1)
+        rows, samples = np.divmod(np.flatnonzero(result.flags), result.flags.shape[-1])
+        raised = result.flags[rows, samples]
+        for flag, counts in self._flagged.items():
+            counts += np.bincount(rows[raised & np.uint8(flag) != 0], minlength=len(counts))
 
-    def summaries(self) -> list[ChannelSummary]:
-        noise, bandwidth = (self._sums / np.where(self._counts, self._counts, np.nan)).tolist()
-        return [
-            ChannelSummary(
-                channel,
-                self._group,
-                noise[row],
-                bandwidth[row],
-                self._bandwidth_unit,
-                {flag: int(counts[row]) for flag, counts in self._flagged.items()},
-                bool(self._only_zeros[row]),
-            )
-            for row, channel in enumerate(self._channels)
-        ]
+    def summary(self, row: int, channel: Channel, group: str) -> ChannelSummary:
+        totals = zip(self._sums[:, row].tolist(), self._counts[:, row].tolist(), strict=True)
+        noise, bandwidth = (total / count if count else math.nan for total, count in totals)
+        flagged = {flag: int(counts[row]) for flag, counts in self._flagged.items()}
+        unit, only_zeros = channel.source.bandwidth_unit, bool(self._only_zeros[row])
+        return ChannelSummary(channel, group, noise, bandwidth, unit, flagged, only_zeros, self._samples)

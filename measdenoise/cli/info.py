@@ -26,8 +26,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(options: argparse.Namespace) -> int:
     from measdenoise.hdf5.discovery import read_contents
+    from measdenoise.hdf5.time_choice import TimeChoices
 
-    contents = read_contents(options.file, rate=options.rate, axis=options.axis)
+    contents = read_contents(options.file, TimeChoices(vars(options), {}))
     if options.json:
         channels = [_as_json(channel) for channel in contents.channels]
         skipped = [{"name": entry.name, "reason": entry.reason} for entry in contents.skipped]

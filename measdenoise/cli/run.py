@@ -14,7 +14,17 @@ from measdenoise.cli.time_options import add_time_options
 from measdenoise.errors import MeasdenoiseError, OutputError
 from measdenoise.settings import Criterion, Kernel, Method, Settings
 
-_FILE_OPTIONS = ("overwrite", "rate", "axis", "quiet_samples", "quiet_file", "threads")
+_FILE_OPTIONS = (
+    "overwrite",
+    "rate",
+    "axis",
+    "time",
+    "time_units",
+    "time_range",
+    "quiet_samples",
+    "quiet_file",
+    "threads",
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -48,6 +58,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--kernel", choices=get_args(Kernel), help="the radial basis function (default: gaussian)")
     add("--criterion", choices=get_args(Criterion), help="how width and regularisation are chosen (default: gcv)")
     add_time_options(parser)
+    parser.add_argument("--time-range", type=time_range, metavar="START:STOP", help="keep only these seconds")
+
+
+def time_range(text: str) -> tuple[float | str | None, ...]:
+    """Numbers are parted by a colon and dates by a slash, as in ISO 8601."""
+    try:
+        if "/" in text:
+            start, stop = text.split("/")
+            return start or None, stop or None
+        start, stop = text.split(":")
+        return tuple(float(end) if end else None for end in (start, stop))
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} must be like 2.5:10, 60: or 2024-03-05T08:00/2024-03-06") from None
 
 
 def sample_range(text: str) -> tuple[int, int]:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from measdenoise.hdf5.patterns import with_groups
 from measdenoise.hdf5.reading import open_source
 from measdenoise.hdf5.records import Source
 
@@ -28,6 +29,16 @@ class Channel:
     def name(self) -> str:
         """What `denoise_file` and `measdenoise run -c` take."""
         return self.source.channel_name(self.column)
+
+    @property
+    def label(self) -> str | None:
+        """The file's own name for this column, such as a pandas column's."""
+        return self.source.labels[self.column] if self.source.labels else None
+
+    @property
+    def aliases(self) -> list[str]:
+        """Every name that selects this channel: its own, its label, its dataset's and those of the groups above."""
+        return [self.name, *filter(None, [self.label]), *with_groups(self.source.name)]
 
     @property
     def dataset(self) -> str:
@@ -67,12 +78,8 @@ class Channel:
 
     def read_time(self, start: int = 0, stop: int | None = None) -> NDArray[Any]:
         """The times of the samples [start:stop], in `time_units`; their numbers if there is no time base."""
-        start, stop = self._bounds(start, stop)
-        if self.source.timestamps:
-            with open_source(self.source) as reader:
-                return np.asarray(reader.timestamps(start, stop))
-        numbers, rate = np.arange(start, stop), self.source.rate
-        return rate.start + numbers / rate.hertz if rate else numbers
+        with open_source(self.source) as reader:
+            return reader.times(*self._bounds(start, stop))
 
     def _bounds(self, start: int, stop: int | None) -> tuple[int, int]:
         start, stop, _ = slice(start, stop).indices(self.samples)

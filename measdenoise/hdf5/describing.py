@@ -14,8 +14,10 @@ from measdenoise.hdf5.probing import probe, steps_of
 from measdenoise.hdf5.rates import find_rate
 from measdenoise.hdf5.records import Layout, Rate, Source, Timestamps
 from measdenoise.hdf5.storage import unreadable_because
-from measdenoise.hdf5.time_axes import TimeAxes
+from measdenoise.hdf5.time_axes import TimeAxes, given_timestamps
+from measdenoise.hdf5.time_choice import TimeChoice
 from measdenoise.hdf5.tree import Node, first
+from measdenoise.hdf5.units import seconds_per
 
 # With nothing else to go by, time is the axis that is at least this many times longer than the other.
 CLEARLY_LONGER = 2
@@ -53,10 +55,22 @@ def describe(path: Path, node: Node, axis: int, time_axes: TimeAxes, notes: list
     if rate and stamps:
         rate, stamps = _reconcile(node, rate, stamps, notes)
     units = find_units(node, notes)
-    if unreadable := unreadable_because(node.open()):
+    if unreadable := unreadable_because(node.open().id):
         notes.append(unreadable)
     layout = Layout(node.shape or (), axis)
-    return Source(path, node.path, layout, str(node.dtype), find_encoding(node), units, rate, stamps, tuple(notes))
+    return Source(
+        path,
+        node.path,
+        node.location,
+        layout,
+        str(node.dtype),
+        find_encoding(node),
+        units,
+        rate,
+        stamps,
+        tuple(notes),
+        unreadable=unreadable,
+    )
 
 
 def _reconcile(node: Node, rate: Rate, stamps: Timestamps, notes: list[str]) -> tuple[Rate | None, Timestamps | None]:
@@ -71,3 +85,16 @@ def _reconcile(node: Node, rate: Rate, stamps: Timestamps, notes: list[str]) -> 
         return rate, None
     notes.append(f"{rate.origin} is not used: the timestamps do not bear it out")
     return None, stamps
+
+
+def with_choice(source: Source, node: Node, choice: TimeChoice) -> Source:
+    """The source with the user's time base in place of the file's."""
+    if choice.rate:
+        return replace(source, rate=Rate(float(choice.rate), 0.0, "given"), timestamps=None)
+    if choice.time and (stamps := given_timestamps(node, choice.time)):
+        if stamps.layout.samples == source.layout.samples:
+            source = replace(source, rate=None, timestamps=stamps)
+    if choice.time_units and source.timestamps:
+        stamps = replace(source.timestamps, units=choice.time_units, seconds_per_unit=seconds_per(choice.time_units))
+        source = replace(source, timestamps=stamps)
+    return source

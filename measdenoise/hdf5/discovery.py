@@ -10,67 +10,90 @@ from pathlib import Path
 from measdenoise.errors import InputError
 from measdenoise.hdf5 import conventions, screening
 from measdenoise.hdf5.channel import Channel
-from measdenoise.hdf5.describing import choose_axis, describe
+from measdenoise.hdf5.describing import choose_axis, describe, with_choice
 from measdenoise.hdf5.opening import open_input, reporting_damage
 from measdenoise.hdf5.output_format import SIGNAL, VERSION_ATTRIBUTE
-from measdenoise.hdf5.records import Rate, Source
+from measdenoise.hdf5.records import Source
 from measdenoise.hdf5.time_axes import TimeAxes, declared_coordinates
+from measdenoise.hdf5.time_choice import TimeChoices
 from measdenoise.hdf5.tree import Node, Tree
-from measdenoise.settings import check_number, check_positive
-
-MOST_AXES = 32  # HDF5's own limit
 
 
 @dataclass(frozen=True)
 class Skipped:
-    """Something that is not denoised by default. If it has a `source`, it can still be asked for by name."""
+    """Something that is not denoised by default.
+
+    Attributes:
+        source: If there is one, it can still be asked for by name.
+        fault: True if it may be a measurement that cannot be read, which a run reports as a failure.
+    """
 
     name: str
     reason: str
     source: Source | None = None
+    fault: bool = False
 
 
 @dataclass(frozen=True)
 class Contents:
-    """What a file holds."""
+    """What a file holds, and the other files that its links lead to."""
 
     file: Path
     channels: list[Channel]
     skipped: list[Skipped]
+    linked_files: list[Path]
+
+    @property
+    def sources(self) -> list[Source]:
+        """Everything that can be denoised, by default or on request."""
+        listed = [channel.source for channel in self.channels]
+        return list(dict.fromkeys(listed + [entry.source for entry in self.skipped if entry.source]))
 
 
-def list_channels(path: str | os.PathLike[str], *, rate: float | None = None, axis: int | None = None) -> list[Channel]:
+def list_channels(
+    path: str | os.PathLike[str],
+    *,
+    rate: float | None = None,
+    axis: int | None = None,
+    time: str | None = None,
+    time_units: str | None = None,
+    follow_links: bool = False,
+) -> list[Channel]:
     """The measurement channels of an HDF5 file. Only metadata and the first samples of each dataset are read.
 
     Args:
         path: The file.
         rate: A sample rate in Hz, to use in place of any time base in the file.
         axis: The axis along which time runs in datasets of several channels.
+        time: The dataset, field or column of timestamps, to use for every dataset of its length. A name without a
+            leading slash is looked for beside each dataset, and then in each group above it.
+        time_units: The unit of the timestamps, such as "ms", in place of what the file says.
+        follow_links: Also follow links, virtual datasets and external storage that lead out of the file's folder.
     """
-    return read_contents(path, rate=rate, axis=axis).channels
+    choices = TimeChoices({"rate": rate, "axis": axis, "time": time, "time_units": time_units}, {})
+    return read_contents(path, choices, follow_links).channels
 
 
-def read_contents(path: str | os.PathLike[str], *, rate: float | None = None, axis: int | None = None) -> Contents:
+def read_contents(
+    path: str | os.PathLike[str], choices: TimeChoices | None = None, follow_links: bool = False
+) -> Contents:
     """As `list_channels`, with everything else in the file and the reason why it is no channel."""
-    if rate is not None:
-        check_positive("rate", rate)
-    if axis is not None:
-        check_number("axis", axis, -MOST_AXES, MOST_AXES - 1, whole=True)
     with open_input(Path(path)) as file, reporting_damage(Path(path), "its list of contents"):
-        survey = _Survey(Path(path).absolute(), Tree(file), axis)
-        channels, skipped = survey.sort_out(Rate(float(rate), 0.0, "given") if rate else None)
-    return Contents(Path(path), channels, sorted(skipped, key=lambda entry: entry.name))
+        survey = _Survey(Path(path).absolute(), Tree(file), choices or TimeChoices({}, {}))
+        channels, skipped = survey.sort_out()
+    return Contents(Path(path), channels, sorted(skipped, key=lambda entry: entry.name), [])
 
 
 class _Survey:
     """Describes every dataset first, since whether one is a channel can depend on the others."""
 
-    def __init__(self, path: Path, tree: Tree, axis: int | None) -> None:
+    def __init__(self, path: Path, tree: Tree, choices: TimeChoices) -> None:
+        self._choices = choices
         self._path, self._tree, self._time_axes = path, tree, TimeAxes(tree)
         self._unusable = dict(tree.unreachable)
         self._sources: dict[Node, Source] = {}
         for node in tree.datasets:
-            found = screening.unusable_because(node) or self._describe(node, axis)
+            found = screening.unusable_because(node) or self._describe(node, choices.for_dataset(node.path[1:]).axis)
             if isinstance(found, str):
                 self._unusable[node.path] = found
             else:
@@ -84,7 +107,7 @@ class _Survey:
             for group in node.lineage():
                 self._lengths_under[group].add(source.layout.samples)
 
-    def sort_out(self, given_rate: Rate | None) -> tuple[list[Channel], list[Skipped]]:
+    def sort_out(self) -> tuple[list[Channel], list[Skipped]]:
         channels = []
         skipped = [Skipped(path.removeprefix("/"), reason) for path, reason in self._unusable.items()]
         listed: dict[int, str] = {}
@@ -94,8 +117,7 @@ class _Survey:
                 source = replace(source, rate=None)
             reason = listed.get(node.identity) or self._not_a_measurement(node, source) or summary
             first_reason = None if reason else screening.first_channel_looks_like(node, source)
-            if given_rate:
-                source = replace(source, rate=given_rate, timestamps=None)
+            source = with_choice(source, node, self._choices.for_dataset(source.name))
             if reason:
                 skipped.append(Skipped(source.name, reason, source))
                 continue

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import h5py
@@ -20,6 +20,27 @@ _CAUSES = {
     "unable to lock file": "the file is locked by the program that is writing it; close it there first",
     "already open for write": "the file is still open for writing, or its writer crashed; close it, or see h5clear",
 }
+
+
+class OpenFiles(ExitStack):
+    """Inputs by path, opened on first use and closed together."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._files: dict[Path, h5py.File] = {}
+
+    def __getitem__(self, path: Path) -> h5py.File:
+        if path not in self._files:
+            self._files[path] = self.enter_context(open_input(path))
+        return self._files[path]
+
+
+def is_hdf5(path: Path) -> bool:
+    """True if the file begins as HDF5 does, even if it is damaged or locked."""
+    try:
+        return os.path.isfile(path) and bool(h5py.is_hdf5(path))
+    except HDF5_FAILURES:
+        return True
 
 
 def open_input(path: Path) -> h5py.File:

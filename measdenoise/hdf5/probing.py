@@ -26,7 +26,7 @@ def vector_layout(node: Node) -> Layout:
 def probe(node: Node, layout: Layout) -> NDArray[Any]:
     """The first samples of the first channel, without missing ones."""
     try:
-        reader = ArrayReader(node.file, node.path, layout, find_encoding(node))
+        reader = ArrayReader({node.location.file: node.file}, node.location, layout, find_encoding(node))
         head = reader.read(range(1), 0, min(layout.samples, PROBE_SAMPLES))[0]
     except InputError:  # reported if this dataset is denoised; the others are still of use
         return np.empty(0)

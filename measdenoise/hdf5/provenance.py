@@ -12,9 +12,11 @@ import h5py
 import numpy as np
 
 from measdenoise import __version__
-from measdenoise.hdf5.opening import reporting_damage
+from measdenoise.hdf5.opening import OpenFiles, reporting_damage
 from measdenoise.hdf5.output_format import PROCESS, SOURCE_ATTRIBUTES
+from measdenoise.hdf5.records import Source
 from measdenoise.hdf5.tree import decode, readable_attributes
+from measdenoise.settings import NoiseProfile, Settings
 
 # Under their own names these would make viewers take the copy for data.
 _STRUCTURAL = ("NX_class", "signal", "axes", "default", "target", "CLASS", "NAME")
@@ -22,33 +24,75 @@ _STRUCTURAL = ("NX_class", "signal", "axes", "default", "target", "CLASS", "NAME
 
 def nexus_group(parent: h5py.Group, name: str, nexus_class: str) -> h5py.Group:
     group = parent.create_group(name)
-    group.attrs["NX_class"] = nexus_class
+    set_known(group, NX_class=nexus_class)
     return group
 
 
-def write_process(entry: h5py.Group, source_file: Path, settings: Mapping[str, object]) -> None:
+def set_known(target: Any, **attributes: object) -> None:
+    target.attrs.update({name: value for name, value in attributes.items() if value is not None})
+
+
+def to_json(value: object) -> str:
+    return json.dumps(value, default=_jsonable)
+
+
+def describe_settings(settings: Settings) -> dict[str, Any]:
+    """A noise profile is stored beside the values, so here it is only named."""
+    return vars(settings) | {"noise": "profile" if isinstance(settings.noise, NoiseProfile) else settings.noise}
+
+
+def write_process(entry: h5py.Group, source_file: Path, settings: Mapping[str, object]) -> h5py.Group:
     process = nexus_group(entry, PROCESS, "NXprocess")
     process["program"] = "measdenoise"
     process["version"] = __version__
     process["date"] = datetime.now().astimezone().isoformat(timespec="seconds")
-    process["source_file"] = decode(str(source_file))
-    process["settings"] = json.dumps(settings, default=np.generic.item)
+    process["source_file"] = decode(str(source_file.absolute()))
+    process["settings"] = to_json(settings)
+    return process
 
 
-def mirror_attributes(source_file: h5py.File, dataset: str, entry: h5py.Group) -> h5py.Group:
-    """Copy the attributes of a dataset and the groups above it into groups of the same names; return the innermost."""
-    path, mirror = "", entry
-    for name in dataset.split("/"):
-        path += f"/{name}"
-        if (name or SOURCE_ATTRIBUTES) in mirror:
-            mirror = mirror[name or SOURCE_ATTRIBUTES]
-            continue
-        mirror = nexus_group(mirror, name or SOURCE_ATTRIBUTES, "NXcollection")
-        with reporting_damage(Path(source_file.filename), f"the attributes of {path[1:] or '/'}"):
-            attributes = list(readable_attributes(source_file[path]))
-        for key, value in attributes:
-            mirror.attrs[f"source_{key}" if key in _STRUCTURAL else key] = _storable(value)
-    return mirror
+class AttributeMirror:
+    """Copies the attributes of datasets, and of the groups above them, into groups of the same names."""
+
+    def __init__(self, inputs: OpenFiles, entry: h5py.Group) -> None:
+        self._inputs, self._entry = inputs, entry
+        self._copied: set[str] = set()
+
+    def copy(self, source: Source) -> h5py.Group:
+        """Returns the group that stands for the source's dataset."""
+        names = source.dataset.split("/")
+        held_at = source.location.dataset.split("/")
+        for depth in range(1, len(names) + 1):
+            path = "/".join(names[:depth])
+            if path in self._copied:
+                continue
+            with reporting_damage(source.file, f"the attributes of {path or '/'}"):
+                holder = _without_links(self._inputs[source.file], names[1:depth])
+                if holder is None and (above := len(held_at) - len(names) + depth) > 0:
+                    holder = _without_links(self._inputs[source.location.file], held_at[1:above])
+                attributes = [] if holder is None else list(readable_attributes(holder.id))
+            mirror = nexus_group(self._entry, SOURCE_ATTRIBUTES + path, "NXcollection")
+            for key, value in attributes:
+                mirror.attrs[f"source_{key}" if key in _STRUCTURAL else key] = _storable(value)
+            self._copied.add(path)
+        return self._entry[SOURCE_ATTRIBUTES + source.dataset]
+
+
+def _without_links(holder: Any, names: list[str]) -> Any:
+    """The object at a path; None if the path leaves the file."""
+    for name in names:
+        if not isinstance(holder, h5py.Group) or not isinstance(holder.get(name, getlink=True), h5py.HardLink):
+            return None
+        holder = holder[name]
+    return holder
+
+
+def _jsonable(value: object) -> object:
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, NoiseProfile):
+        return value.spectra
+    return dict(value) if isinstance(value, Mapping) else str(value)  # paths and dates
 
 
 def _storable(value: Any) -> Any:

@@ -2,78 +2,126 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
-import h5py
 import numpy as np
 from numpy.typing import NDArray
 
 from measdenoise.errors import InputError
-from measdenoise.hdf5.opening import open_input, reporting_damage
-from measdenoise.hdf5.records import Encoding, Layout, Source
-from measdenoise.hdf5.storage import UnwrittenChunks, unreadable_because
+from measdenoise.hdf5.fields import FieldReader
+from measdenoise.hdf5.opening import HDF5_FAILURES, OpenFiles, reporting_damage
+from measdenoise.hdf5.records import Encoding, Layout, Location, Source
+from measdenoise.hdf5.storage import Absences, open_dataset, unreadable_because
 
 
 class ArrayReader:
-    """Decoded slices of one open dataset."""
+    """Decoded slices of one dataset, or of one field of it."""
 
-    def __init__(self, file: h5py.File, dataset: str, layout: Layout, encoding: Encoding) -> None:
-        self._path, self._name = Path(file.filename), dataset
-        self._layout, self._encoding = layout, encoding
-        with reporting_damage(self._path, dataset):
-            self._dataset = file[dataset]
-            if reason := unreadable_because(self._dataset):
-                raise InputError(f"{self._path}: {dataset} is {reason}")
-            self._unwritten = UnwrittenChunks(self._dataset)
+    def __init__(self, files: OpenFiles, location: Location, layout: Layout, encoding: Encoding) -> None:
+        self._location, self._layout, self._encoding = location, layout, encoding
+        with reporting_damage(location.file, location.dataset):
+            dataset = open_dataset(files, location)
+            if reason := unreadable_because(dataset):
+                raise InputError(f"{location.file}: {location.dataset} is {reason}")
+            self._field = FieldReader(dataset, location.field)
+            self._absences = Absences(dataset)
 
-    def read(self, channels: range, start: int, stop: int) -> NDArray[Any]:
-        """Channels by samples. The type is the stored one unless scaling or missing values call for float64."""
+    def read(self, channels: range, start: int, stop: int, damaged: set[int] | None = None) -> NDArray[Any]:
+        """Channels by samples. The type is the stored one unless scaling or missing values call for float64.
+
+        If a set is given as `damaged`, chunks that cannot be read become NaN, and their channels are added to it.
+        """
+        if stop <= start:
+            return np.empty((len(channels), 0), self._field.dtype)
         region = self._layout.region(channels, start, stop)
-        with reporting_damage(self._path, f"samples {start} to {stop} of {self._name}"):
-            stored = self._dataset[region]
-        values = _decode(stored, self._encoding, self._unwritten.mask(region) if self._unwritten.exist else None)
-        return np.moveaxis(values, self._layout.axis, -1).reshape(len(channels), stop - start)
+        missing = None
+        with reporting_damage(self._location.file, f"samples {start} to {stop} of {self._location.dataset}"):
+            try:
+                stored = self._field.read(region)
+            except HDF5_FAILURES:
+                if damaged is None or not self._absences.chunk_shape:
+                    raise
+                stored, lost = self._salvage(region)
+                missing = self._as_rows(lost)
+                damaged.update(channels[row] for row in np.flatnonzero(missing.any(axis=1)))
+        if self._absences.exist:
+            absent = self._as_rows(self._absences.mask(region))
+            missing = absent if missing is None else missing | absent
+        return _decode(self._as_rows(stored), self._encoding, channels, missing)
+
+    def _as_rows(self, block: NDArray[Any]) -> NDArray[Any]:
+        return np.moveaxis(block, self._layout.axis, -1).reshape(-1, block.shape[self._layout.axis])
+
+    def _salvage(self, region: tuple[slice, ...]) -> tuple[NDArray[Any], NDArray[np.bool_]]:
+        """Read chunk by chunk; gives the samples, and where they are lost."""
+        stored = np.zeros([part.stop - part.start for part in region], self._field.dtype)
+        lost = np.zeros(stored.shape, bool)
+        steps = (*self._absences.chunk_shape, *self._layout.shape[len(self._absences.chunk_shape) :])
+        cuts = [
+            [slice(max(edge, part.start), min(edge + step, part.stop)) for edge in _edges(part, step)]
+            for part, step in zip(region, steps, strict=True)
+        ]
+        for chunk in itertools.product(*cuts):
+            place = tuple(slice(a.start - b.start, a.stop - b.start) for a, b in zip(chunk, region, strict=True))
+            try:
+                stored[place] = self._field.read(chunk)
+            except HDF5_FAILURES:
+                lost[place] = True
+        return stored, lost
 
 
 class SourceReader:
-    """The samples and times of one source in an open file."""
+    """The samples and times of one source."""
 
-    def __init__(self, file: h5py.File, source: Source) -> None:
-        self.source = source
-        self._samples = ArrayReader(file, source.dataset, source.layout, source.encoding)
-        stamps = source.timestamps
-        self._stamps = stamps and ArrayReader(file, stamps.dataset, stamps.layout, stamps.encoding)
+    def __init__(self, files: OpenFiles, source: Source) -> None:
+        self.source, self._files = source, files
+        self._samples: ArrayReader | None = None
+        self._stamps: ArrayReader | None = None
 
-    def samples(self, channels: range, start: int, stop: int) -> NDArray[Any]:
+    def samples(self, channels: range, start: int, stop: int, damaged: set[int] | None = None) -> NDArray[Any]:
         """Channels by samples, in the source's unit, with NaN for what is missing."""
-        return self._samples.read(channels, start, stop)
+        source = self.source
+        self._samples = self._samples or ArrayReader(self._files, source.location, source.layout, source.encoding)
+        return self._samples.read(channels, start, stop, damaged)
 
     def timestamps(self, start: int, stop: int) -> NDArray[Any] | None:
         """The stored times of these samples, if there are any: int64 where that keeps them exact, else float64."""
-        if not (self._stamps and self.source.timestamps):
+        if not (stamps := self.source.timestamps):
             return None
-        if self.source.timestamps.edges:
-            edges = self._stamps.read(range(1), start, stop + 1)[0].astype(np.float64)
+        self._stamps = self._stamps or ArrayReader(self._files, stamps.location, stamps.layout, stamps.encoding)
+        times = self._stamps.read(range(stamps.column, stamps.column + 1), start, stop + stamps.edges)[0]
+        if stamps.edges:
+            edges = times.astype(np.float64)
             return np.asarray((edges[:-1] + edges[1:]) / 2)
-        times = self._stamps.read(range(1), start, stop)[0]
         return np.asarray(times, np.int64 if times.dtype.kind in "iu" else np.float64)
+
+    def times(self, start: int, stop: int) -> NDArray[Any]:
+        """The timestamps; else seconds, from the rate; else the samples' numbers."""
+        if (stamps := self.timestamps(start, stop)) is not None:
+            return stamps
+        numbers, rate = np.arange(start, stop), self.source.rate
+        return rate.start + numbers / rate.hertz if rate else numbers
 
 
 @contextmanager
 def open_source(source: Source) -> Iterator[SourceReader]:
-    with open_input(source.file) as file:
-        yield SourceReader(file, source)
+    with OpenFiles() as files:
+        yield SourceReader(files, source)
 
 
-def _decode(stored: NDArray[Any], encoding: Encoding, missing: NDArray[np.bool_] | None) -> NDArray[Any]:
-    """The result's type depends on the dataset alone, so that all of its slices agree."""
+def _edges(part: slice, step: int) -> range:
+    return range(part.start // step * step, part.stop, step)
+
+
+def _decode(
+    stored: NDArray[Any], encoding: Encoding, channels: range, missing: NDArray[np.bool_] | None
+) -> NDArray[Any]:
     if encoding == Encoding() and missing is None:
         return stored
-    if missing is None:
-        missing = np.zeros(stored.shape, dtype=bool)
+    missing = np.zeros(stored.shape, bool) if missing is None else missing.copy()
     with np.errstate(over="ignore", invalid="ignore"):  # a fill value need not fit the stored type
         for fill in encoding.fill:
             missing |= stored == fill
@@ -81,8 +129,9 @@ def _decode(stored: NDArray[Any], encoding: Encoding, missing: NDArray[np.bool_]
             stored = stored.view(stored.dtype.str.replace("i", "u"))
         if encoding.valid_range:
             missing |= (stored < encoding.valid_range[0]) | (stored > encoding.valid_range[1])
-        values = stored.astype(np.float64)
+        values = stored.astype(np.float64, order="C")
         values[missing] = np.nan
-        values *= encoding.scale
-        values += encoding.offset
+        scales, offsets = np.array([encoding.scaling_of(channel) for channel in channels]).T
+        values *= scales[:, None]
+        values += offsets[:, None]
     return values

@@ -3,10 +3,21 @@
 from __future__ import annotations
 
 import math
+import os
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 
-import numpy as np
+from measdenoise.hdf5.units import parse_date
+
+
+@dataclass(frozen=True)
+class Location:
+    """Where numbers are stored, with any links resolved. `field` leads into a compound or complex type."""
+
+    file: Path
+    dataset: str
+    field: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -39,7 +50,30 @@ class Layout:
 
     def position(self, channel: int) -> list[int]:
         """The index of a channel along each axis but that of time."""
-        return [int(index) for index in np.unravel_index(channel, self.channel_shape)]
+        indices = []
+        for length in reversed(self.channel_shape):
+            channel, index = divmod(channel, length)
+            indices.append(index)
+        return indices[::-1]
+
+    def channel_at(self, indices: list[str]) -> int | None:
+        """The channel that indices such as [":", "2"] name, if any."""
+        if len(indices) != len(self.shape) or indices[self.axis] != ":":
+            return None
+        channel = 0
+        for index, length in zip(indices[: self.axis] + indices[self.axis + 1 :], self.channel_shape, strict=True):
+            if not (index.isdecimal() and len(index) < 20 and int(index) < length):
+                return None
+            channel = channel * length + int(index)
+        return channel
+
+    def channel_name(self, name: str, channel: int) -> str:
+        """A dataset's name, with numpy's notation for the column if it has several: `imu[:,2]`."""
+        if self.channels == 1:
+            return name
+        indices = [str(index) for index in self.position(channel)]
+        indices.insert(self.axis, ":")
+        return f"{name}[{','.join(indices)}]"
 
     def region(self, channels: range, start: int, stop: int) -> tuple[slice, ...]:
         """The slices that hold these samples of these channels, which must share a row."""
@@ -56,11 +90,15 @@ class Layout:
 class Encoding:
     """How stored numbers become values: fill and invalid numbers are masked, then value = stored * scale + offset."""
 
-    scale: float = 1.0
-    offset: float = 0.0
+    scale: float | tuple[float, ...] = 1.0  # a tuple has one for each channel
+    offset: float | tuple[float, ...] = 0.0
     fill: tuple[float, ...] = ()
     valid_range: tuple[float, float] | None = None
     unsigned: bool = False  # netCDF's way to keep unsigned integers in a signed type
+
+    def scaling_of(self, channel: int) -> tuple[float, float]:
+        scale, offset = (each[channel] if isinstance(each, tuple) else each for each in (self.scale, self.offset))
+        return scale, offset
 
 
 @dataclass(frozen=True)
@@ -77,20 +115,42 @@ class Timestamps:
     """A dataset that gives the time of each sample or, with `edges`, the borders of each sample's bin."""
 
     dataset: str
+    location: Location
     layout: Layout
     encoding: Encoding
     units: str | None
     seconds_per_unit: float | None
     edges: bool = False
     epoch: tuple[tuple[str, str], ...] = ()  # attributes that tie the times to a date, such as `calendar`
+    column: int = 0
+
+    @property
+    def name(self) -> str:
+        return self.layout.channel_name("/".join((self.dataset, *self.location.field)), self.column)
+
+    @property
+    def date_of_zero(self) -> datetime | None:
+        """The moment from which the times count, if the file states it in the ordinary calendar."""
+        epoch = dict(self.epoch)
+        if epoch.get("calendar", "standard").lower() not in ("standard", "gregorian", "proleptic_gregorian"):
+            return None
+        return parse_date((self.units or "").partition(" since ")[2] or epoch.get("start", ""))
 
 
 @dataclass(frozen=True)
 class Source:
-    """A dataset of one or more channels on one time base. Timestamps, where given, count before the rate."""
+    """A dataset, or a field of one, with one or more channels on one time base. Timestamps count before the rate.
+
+    Attributes:
+        file, dataset: The file that was listed, and the dataset's absolute path as seen from it.
+        units_from: Where the file states the unit.
+        labels: The file's own names for the channels, if it has any.
+        unreadable: What stops the samples from being decoded here, such as a missing filter.
+    """
 
     file: Path
     dataset: str
+    location: Location
     layout: Layout
     dtype: str
     encoding: Encoding
@@ -98,19 +158,41 @@ class Source:
     rate: Rate | None
     timestamps: Timestamps | None
     notes: tuple[str, ...] = ()
+    units_from: str | None = None
+    labels: tuple[str, ...] = ()
+    unreadable: str | None = None
+
+    def __hash__(self) -> int:
+        return hash((self.dataset, self.location.field))  # the other fields can be as long as the list of channels
 
     @property
     def name(self) -> str:
-        return self.dataset.removeprefix("/")
+        return "/".join((self.dataset.removeprefix("/"), *self.location.field))
 
     @property
     def has_time_base(self) -> bool:
         return bool(self.rate or self.timestamps)
 
+    @property
+    def time_base(self) -> object:
+        """Equal for sources whose samples lie at the same times."""
+        return self.timestamps or (self.rate and (self.rate.hertz, self.rate.start), self.layout.samples)
+
+    @property
+    def bandwidth_unit(self) -> str:
+        """As in `Diagnostics`."""
+        if self.timestamps:
+            return "Hz" if self.timestamps.seconds_per_unit else "1/t"
+        return "Hz" if self.rate else "1/sample"
+
     def channel_name(self, channel: int) -> str:
-        """The dataset's name, with numpy's notation for the column if it has several: `imu[:,2]`."""
-        if self.layout.channels == 1:
-            return self.name
-        indices = [str(index) for index in self.layout.position(channel)]
-        indices.insert(self.layout.axis, ":")
-        return f"{self.name}[{','.join(indices)}]"
+        return self.layout.channel_name(self.name, channel)
+
+
+def file_stamp(path: Path) -> list[int] | None:
+    """A file's size and time of change; None if it is not there."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return [status.st_size, status.st_mtime_ns]

@@ -4,47 +4,137 @@ from __future__ import annotations
 
 import itertools
 import math
+import os
+from contextlib import suppress
+from functools import cache
+from importlib import import_module
 from typing import Any
 
-import h5py
 import numpy as np
+from h5py import h5d, h5p, h5s, h5z
 from numpy.typing import NDArray
 
+from measdenoise.hdf5.opening import OpenFiles
+from measdenoise.hdf5.records import Location
+
 LARGEST_CHUNK_BYTES = 2**30
+LARGEST_ROW_BYTES = 2**26
+CHUNK_CACHE_BYTES = 2**20
+
+VBZ_FILTER = 32020
+_FILTER_PACKAGES = ("hdf5plugin", "vbz_h5py_plugin")  # importing one registers its filters
+_HDF5PLUGIN_FILTERS = (307, 32001, 32004, 32008, 32013, 32015, 32017, 32018, 32024, 32026, 32028)
+
+Hyperslab = tuple[tuple[int, ...], ...]  # start, stride, count and block, each for every axis
 
 
-def unreadable_because(dataset: Any) -> str | None:
+def open_dataset(files: OpenFiles, location: Location) -> h5d.DatasetID:
+    def opened(cache_bytes: int) -> h5d.DatasetID:
+        access = h5p.create(h5p.DATASET_ACCESS)
+        access.set_efile_prefix(os.fsencode(location.file.parent))  # else HDF5 looks in the working folder
+        access.set_chunk_cache(521, cache_bytes, 0.75)
+        return h5d.open(files[location.file].id, location.dataset.encode(), access)
+
+    dataset = opened(CHUNK_CACHE_BYTES)
+    needed = _unpacked_chunk_bytes(dataset)
+    if needed <= CHUNK_CACHE_BYTES:
+        return dataset
+    del dataset  # a chunk that does not fit the cache would be unpacked again for every slice
+    return opened(needed)
+
+
+def unreadable_because(dataset: h5d.DatasetID) -> str | None:
     """What stops this dataset from being decoded here, if anything."""
-    creation = dataset.id.get_create_plist()
+    creation = dataset.get_create_plist()
     for index in range(creation.get_nfilters()):
         code, _, _, name = creation.get_filter(index)
-        if not h5py.h5z.filter_avail(code):
+        if not _filter_available(code):
             label = name.decode(errors="replace").partition(";")[0] or "unnamed"
-            return (
-                f"compressed with HDF5 filter {code} ({label}), which is not installed; "
-                "set HDF5_PLUGIN_PATH to the folder that holds its plugin"
-            )
-    if creation.get_nfilters() and math.prod(dataset.chunks) * dataset.dtype.itemsize > LARGEST_CHUNK_BYTES:
+            return f"compressed with HDF5 filter {code} ({label}), which is not installed; {_remedy(code)}"
+    if _unpacked_chunk_bytes(dataset) > LARGEST_CHUNK_BYTES:
         return f"compressed in chunks above the limit of {LARGEST_CHUNK_BYTES >> 20} MiB; rechunk it with h5repack"
+    if dataset.get_type().get_size() > LARGEST_ROW_BYTES:
+        return f"made of rows above the limit of {LARGEST_ROW_BYTES >> 20} MiB"
     return None
 
 
-class UnwrittenChunks:
-    """The parts of a dataset that were allotted but never written, as after an interrupted acquisition."""
+def hyperslab_of(space: h5s.SpaceID) -> Hyperslab | None:
+    """A selection as a regular pattern; None if it is not one."""
+    ones = (1,) * len(space.shape)
+    if space.get_select_type() == h5s.SEL_ALL:
+        return (0,) * len(ones), ones, ones, space.shape
+    regular = space.get_select_type() == h5s.SEL_HYPERSLABS and space.is_regular_hyperslab()
+    return tuple(space.get_regular_hyperslab()) if regular else None
 
-    def __init__(self, dataset: Any) -> None:
-        self._chunk_shape: tuple[int, ...] = dataset.chunks or ()
+
+class Absences:
+    """The parts of a dataset that hold no samples: chunks never written, and what a virtual dataset does not map."""
+
+    def __init__(self, dataset: h5d.DatasetID) -> None:
+        creation, shape = dataset.get_create_plist(), dataset.shape
+        self._rank = len(shape)
+        self.chunk_shape: tuple[int, ...] = creation.get_chunk() if creation.get_layout() == h5d.CHUNKED else ()
         self._written: set[tuple[int, ...]] = set()
-        self.exist = bool(self._chunk_shape) and dataset.id.get_num_chunks() < math.prod(
-            -(-length // step) for length, step in zip(dataset.shape, self._chunk_shape, strict=True)
-        )
-        if self.exist:
-            dataset.id.chunk_iter(lambda chunk: self._written.add(chunk.chunk_offset))
+        self._mapped: list[Hyperslab] = []
+        self.exist = False
+        if self.chunk_shape:
+            chunks = math.prod(-(-length // step) for length, step in zip(shape, self.chunk_shape, strict=True))
+            self.exist = dataset.get_num_chunks() < chunks
+            if self.exist:
+                dataset.chunk_iter(lambda chunk: self._written.add(chunk.chunk_offset))
+        elif creation.get_layout() == h5d.VIRTUAL:
+            spaces = map(creation.get_virtual_vspace, range(creation.get_virtual_count()))
+            self._mapped, self.exist = list(filter(None, map(hyperslab_of, spaces))), True
 
     def mask(self, region: tuple[slice, ...]) -> NDArray[np.bool_]:
-        """True for each element of `region` that was never written."""
-        axes = list(zip(region, self._chunk_shape, strict=True))
+        """True for each element of `region` that is absent. Axes beyond the dataset's are those of a sub-array."""
+        own = region[: self._rank]
+        absent = self._unwritten(own) if self.chunk_shape else self._unmapped(own)
+        absent = absent.reshape(absent.shape + (1,) * (len(region) - self._rank))
+        return np.broadcast_to(absent, [part.stop - part.start for part in region])
+
+    def _unwritten(self, region: tuple[slice, ...]) -> NDArray[np.bool_]:
+        axes = list(zip(region, self.chunk_shape, strict=True))
         corners = [range(part.start // step * step, part.stop, step) for part, step in axes]
         absent = np.array([corner not in self._written for corner in itertools.product(*corners)], dtype=bool)
         chunk_of = [np.arange(part.start, part.stop) // step - part.start // step for part, step in axes]
         return absent.reshape([len(starts) for starts in corners])[np.ix_(*chunk_of)]
+
+    def _unmapped(self, region: tuple[slice, ...]) -> NDArray[np.bool_]:
+        absent = np.ones([part.stop - part.start for part in region], bool)
+        for hyperslab in self._mapped:
+            absent[np.ix_(*itertools.starmap(_selected, zip(region, *hyperslab, strict=True)))] = False
+        return absent
+
+
+def _selected(part: slice, start: int, stride: int, count: int, block: int) -> NDArray[Any]:
+    """The positions within `part` that one axis of a hyperslab selects."""
+    end = min(start + stride * (count - 1) + block, part.stop)
+    indices = np.arange(min(max(start, part.start), end), end)
+    return (indices if count == 1 else indices[(indices - start) % stride < block]) - part.start
+
+
+def _unpacked_chunk_bytes(dataset: h5d.DatasetID) -> int:
+    creation = dataset.get_create_plist()
+    return int(math.prod(creation.get_chunk()) * dataset.get_type().get_size()) if creation.get_nfilters() else 0
+
+
+def _filter_available(code: int) -> bool:
+    if not h5z.filter_avail(code):
+        _load_filter_packages()
+    return bool(h5z.filter_avail(code))
+
+
+@cache
+def _load_filter_packages() -> None:
+    for package in _FILTER_PACKAGES:
+        with suppress(ImportError):
+            import_module(package)
+
+
+def _remedy(code: int) -> str:
+    if code == VBZ_FILTER:
+        return "pip install vbz-h5py-plugin"
+    if code in _HDF5PLUGIN_FILTERS:
+        return 'pip install "measdenoise[filters]"'
+    return "set HDF5_PLUGIN_PATH to the folder that holds its plugin"

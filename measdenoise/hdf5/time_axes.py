@@ -11,9 +11,10 @@ from measdenoise.hdf5 import conventions
 from measdenoise.hdf5.clocks import Clocks, holds_values, is_clock, named_like_time
 from measdenoise.hdf5.encoding import find_encoding
 from measdenoise.hdf5.opening import HDF5_FAILURES
+from measdenoise.hdf5.patterns import split_column
 from measdenoise.hdf5.probing import vector_layout
 from measdenoise.hdf5.rates import stated_time_unit
-from measdenoise.hdf5.records import Timestamps
+from measdenoise.hdf5.records import Layout, Timestamps
 from measdenoise.hdf5.tree import Node, Tree
 from measdenoise.hdf5.units import seconds_per
 
@@ -117,4 +118,22 @@ def _describe(clock: Node, node: Node, edges: bool = False) -> Timestamps:
     in_name = name_words[-1] if name_words and seconds_per(name_words[-1]) and name_words[-1] not in "dh" else None
     units = clock.text(*conventions.UNIT) or in_name or stated_time_unit(node)
     epoch = tuple((key, text) for key in conventions.EPOCH if (text := clock.text(key)))
-    return Timestamps(clock.path, vector_layout(clock), find_encoding(clock), units, seconds_per(units), edges, epoch)
+    return Timestamps(
+        clock.path, clock.location, vector_layout(clock), find_encoding(clock), units, seconds_per(units), edges, epoch
+    )
+
+
+def given_timestamps(node: Node, written: str) -> Timestamps | None:
+    """The timestamps that the user names: a vector or a column, by absolute path or as seen from `node`."""
+    name, indices = split_column(written)
+    holders = [node.at("/")] if name.startswith("/") else node.lineage()
+    clock = next(filter(None, (holder.find(name) for holder in holders)), None)
+    if clock is None or not clock.is_numeric:
+        return None
+    if not indices:
+        return _describe(clock, node) if clock.is_vector else None
+    layout = Layout(clock.shape or (), indices.index(":"))
+    column = layout.channel_at(indices)
+    if column is None:
+        return None
+    return Timestamps(clock.path, clock.location, layout, find_encoding(clock), None, None, column=column)

@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import h5py
@@ -16,6 +17,7 @@ import numpy as np
 from measdenoise.errors import InputError
 from measdenoise.hdf5 import conventions
 from measdenoise.hdf5.opening import HDF5_FAILURES
+from measdenoise.hdf5.records import Location
 
 DEEPEST_NESTING = 64
 MOST_OBJECTS = 200_000
@@ -63,6 +65,10 @@ class Node:
     def is_vector(self) -> bool:
         return self.is_numeric and self.size > 1 and self.size in (self.shape or ())
 
+    @property
+    def location(self) -> Location:
+        return Location(Path(self.file.filename).absolute(), self.path)
+
     def open(self) -> Any:
         return self.file[self.path]
 
@@ -71,6 +77,13 @@ class Node:
         *_, node = self.lineage()
         for name in filter(None, path.split("/")):
             node = node.members[name]
+        return node
+
+    def find(self, path: str) -> Node | None:
+        """The node at a path below this one."""
+        node: Node | None = self
+        for name in filter(None, path.split("/")):
+            node = node and node.members.get(name)
         return node
 
     def lineage(self) -> Iterator[Node]:
@@ -85,7 +98,7 @@ class Node:
         """The attributes, by `conventions.key` of their names."""
         return {
             conventions.key(name): Fact(_plain(value), name, f"{self.path}@{name}")
-            for name, value in readable_attributes(self.open())
+            for name, value in readable_attributes(self.open().id)
         }
 
     @cached_property
@@ -202,7 +215,7 @@ def decode(text: str | bytes) -> str:
 
 def readable_attributes(handle: Any) -> Iterator[tuple[str, Any]]:
     """An object's attributes, without references and those that numpy has no type for."""
-    attributes = handle.attrs
+    attributes = h5py.AttributeManager(h5py.HLObject(handle))
     for name in attributes:
         try:
             stored = attributes.get_id(name)

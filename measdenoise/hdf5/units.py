@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+from datetime import UTC, datetime, timedelta
 
 _PREFIXES = {"": 1.0, "milli": 1e-3, "micro": 1e-6, "nano": 1e-9, "pico": 1e-12}
 _SECONDS = {
@@ -20,6 +21,10 @@ _HERTZ = {
     **dict.fromkeys(("ghz", "gigahertz", "gs/s", "gsa/s", "gsps"), 1e9),
 }
 _HERTZ_BY_CASE = {"MHz": 1e6, "MS/s": 1e6, "mHz": 1e-3}
+# ISO 8601, and the looser form of CF: "1990-1-1 0:0:0 -6:00".
+_DATE = re.compile(
+    r"(\d{4})-(\d\d?)-(\d\d?)(?:[ T](\d\d?):(\d\d?)(?::(\d\d?(?:\.\d*)?))?)? ?(?:Z|UTC|GMT|([-+])(\d\d?):?(\d\d)?)?"
+)
 _QUANTITY = re.compile(r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*(.*?)\s*")
 
 
@@ -40,3 +45,16 @@ def split_quantity(value: object) -> tuple[float, str]:
         return float(value), ""
     match = _QUANTITY.fullmatch(value[:100]) if isinstance(value, str) else None
     return (float(match[1]), match[2]) if match else (math.nan, "")
+
+
+def parse_date(text: str) -> datetime | None:
+    """A date without a zone is in UTC."""
+    if not (match := _DATE.fullmatch(text.strip())):
+        return None
+    hours, minutes, seconds, zone_hours, zone_minutes = (float(match[k] or 0) for k in (4, 5, 6, 8, 9))
+    zone = (zone_hours * 60 + zone_minutes) * (-1 if match[7] == "-" else 1)
+    try:
+        day = datetime(int(match[1]), int(match[2]), int(match[3]), tzinfo=UTC)
+        return day + timedelta(hours=hours, minutes=minutes - zone, seconds=seconds)
+    except (ValueError, OverflowError):
+        return None

@@ -3,6 +3,7 @@
 import os
 
 import h5py
+import numpy as np
 import pytest
 from hdf5.layouts import N, build, noisy
 
@@ -78,7 +79,7 @@ def test_the_output_has_no_name_until_complete_and_cancelling_leaves_none(source
         ({"channels": []}, md.ChannelError, "empty"),
         ({"output": "no/such/folder.h5"}, md.OutputError, "there is no folder"),
         ({"output": ".", "overwrite": True}, md.OutputError, "not a regular file"),
-        ({"hum": 50}, md.SettingsError, "voltage has no time base in seconds"),
+        ({"hum": 50, "channels": "voltage"}, md.SettingsError, "voltage: has no time base in seconds"),
         ({"rate": -1}, md.SettingsError, "rate=-1"),
         ({"quiet_samples": (0, N + 1)}, md.SettingsError, "within the 600 samples"),
         ({"quiet_samples": (0.0, 100.0)}, md.SettingsError, "a start and a stop"),
@@ -111,9 +112,12 @@ def test_a_corrupt_chunk_is_reported(tmp_path, start):
         dataset = file.create_dataset("y", data=noisy(20_000), chunks=(1000,), compression="gzip")
         dataset.id.write_direct_chunk((start,), b"not gzip")
     assert len(md.list_channels(tmp_path / "in.h5")) == 1
-    with pytest.raises(md.InputError, match="of /y; the file is damaged"):
+    with pytest.raises(md.IncompleteError, match="y: has corrupt chunks"):
         md.denoise_file(tmp_path / "in.h5", method="gcv")
-    assert os.listdir(tmp_path) == ["in.h5"]
+    [channel] = md.read_result(tmp_path / "in_denoised.h5").channels
+    lost = np.arange(20_000) // 1000 == start // 1000
+    assert np.array_equal(np.isnan(channel.denoised.read()), lost)
+    assert np.array_equal(channel.read_flags() == md.Flag.MISSING, lost)
 
 
 def test_a_missing_filter_is_named(tmp_path):

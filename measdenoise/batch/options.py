@@ -1,0 +1,143 @@
+"""The keywords of `denoise_file` that shape a result, checked once, and resolved for each channel."""
+
+from __future__ import annotations
+
+import difflib
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+from measdenoise.batch.time_range import TimeRange, check_time_range
+from measdenoise.errors import SettingsError
+from measdenoise.hdf5.channel import Channel
+from measdenoise.hdf5.group_writing import Storage
+from measdenoise.hdf5.patterns import Patterns
+from measdenoise.hdf5.provenance import describe_settings
+from measdenoise.hdf5.time_choice import TIME_KEYS, TimeChoices
+from measdenoise.settings import Settings
+
+_DEFAULTS = {field.name: field.default for field in fields(Settings)}
+_STORAGE_KEYS = tuple(field.name for field in fields(Storage))
+_NOISE_KEYS = ("noise", "quiet_samples", "quiet_file")
+CHANNEL_KEYS = (*_DEFAULTS, *TIME_KEYS, "time_range", "quiet_samples", "quiet_file")
+FILE_KEYS = (*CHANNEL_KEYS, *_STORAGE_KEYS, "channels", "overrides")
+SWITCHES = (*(name for name, default in _DEFAULTS.items() if isinstance(default, bool)), *_STORAGE_KEYS)
+
+
+@dataclass(frozen=True, eq=False)
+class ChannelOptions:
+    """What applies to one channel, apart from its time base."""
+
+    settings: Settings
+    time_range: TimeRange | None
+    quiet_samples: tuple[int, int] | None
+    quiet_file: Path | None
+
+
+class Options:
+    """Raises `SettingsError` for any keyword that is unknown or wrong in itself."""
+
+    def __init__(self, keywords: Mapping[str, Any]) -> None:
+        _check_keys(keywords, FILE_KEYS)
+        self._keywords = keywords
+        self.channels = _names(keywords.get("channels"))
+        self.storage = Storage(*(bool(keywords.get(key)) for key in _STORAGE_KEYS))
+        self._overrides: Mapping[str, Mapping[str, Any]] = keywords.get("overrides") or {}
+        if not isinstance(self._overrides, Mapping):
+            raise SettingsError("overrides must map channel names to tables of settings")
+        self.general = _resolve(keywords)
+        self._resolved: dict[tuple[int, ...], ChannelOptions] = {(): self.general}
+        self._changes = list(self._overrides.values())
+        for position, (name, changes) in enumerate(self._overrides.items()):
+            try:
+                if not (isinstance(name, str) and isinstance(changes, Mapping)):
+                    raise SettingsError("must be a table of settings under a channel's name")
+                _check_keys(changes, CHANNEL_KEYS)
+                self._combined((position,))
+            except SettingsError as error:
+                raise SettingsError(f"overrides for {name!r}: {error}") from None
+        self._patterns = Patterns(self._overrides)
+        self._used: set[int] = set()
+        self.time_choices = TimeChoices(keywords, self._overrides)
+
+    def for_channel(self, channel: Channel) -> ChannelOptions:
+        matches = self._patterns.matching(channel.aliases) if self._overrides else ()
+        self._used.update(matches)
+        return self._combined(matches)
+
+    @property
+    def unused_overrides(self) -> list[str]:
+        """The overrides that have matched no channel so far."""
+        return [name for position, name in enumerate(self._overrides) if position not in self._used]
+
+    @property
+    def quiet_files(self) -> set[Path]:
+        return {options.quiet_file for options in self._resolved.values() if options.quiet_file}
+
+    def as_keywords(self) -> dict[str, Any]:
+        """Every keyword but `channels`, with its default where none was given."""
+        general = {key: self._keywords.get(key) for key in CHANNEL_KEYS} | describe_settings(self.general.settings)
+        return general | vars(self.storage) | {"overrides": self._overrides, "quiet_file": self.general.quiet_file}
+
+    def _combined(self, matches: tuple[int, ...]) -> ChannelOptions:
+        if matches not in self._resolved:
+            keywords = self._keywords
+            for position in matches:
+                keywords = changed(keywords, self._changes[position])
+            self._resolved[matches] = _resolve(keywords)
+        return self._resolved[matches]
+
+
+def changed(keywords: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """`changes` laid over `keywords`, less the keywords whose place they take."""
+    gone: list[str] = []
+    for rivals in (_NOISE_KEYS, ("rate", "time")):
+        if any(changes.get(key) is not None for key in rivals):
+            gone += rivals
+    if changes.get("method") == "adaptive":
+        gone += ("window", "width", "lam", "kernel", "criterion")
+    return {key: value for key, value in keywords.items() if key not in gone} | dict(changes)
+
+
+def _check_keys(keywords: Mapping[str, Any], known: tuple[str, ...]) -> None:
+    for key, value in keywords.items():
+        if key in FILE_KEYS and key not in known:
+            raise SettingsError(f"{key} applies to the whole file; in a settings file, put it above the first table")
+        if key not in known:
+            close = difflib.get_close_matches(str(key).lower(), known, 1)
+            hint = f"did you mean {close[0]!r}?" if close else f"the settings are {', '.join(known)}"
+            raise SettingsError(f"{key!r:.60} is not a setting; {hint}")
+        if key in SWITCHES and value not in (True, False):
+            raise SettingsError(f"{key}={value!r:.40} must be true or false")
+        if key not in SWITCHES and value is True:
+            raise SettingsError(f"{key} needs a value, not true")
+
+
+def _names(channels: Any) -> list[str] | None:
+    if channels is None:
+        return None
+    try:
+        wanted = [channels] if isinstance(channels, str | Channel) else list(channels)
+    except TypeError:
+        wanted = [channels]
+    if isinstance(channels, Mapping) or not all(isinstance(name, str | Channel) for name in wanted):
+        raise SettingsError(f"channels={channels!r:.60} must be a list of names; settings for one go under overrides")
+    return [name.name if isinstance(name, Channel) else name for name in wanted]
+
+
+def _resolve(keywords: Mapping[str, Any]) -> ChannelOptions:
+    settings = Settings(**{key: keywords[key] for key in _DEFAULTS if key in keywords})
+    stretch, file = keywords.get("quiet_samples"), keywords.get("quiet_file")
+    if stretch is not None:
+        if not isinstance(stretch, tuple | list) or [isinstance(end, Integral) for end in stretch] != [True, True]:
+            raise SettingsError(f"quiet_samples={stretch!r:.60} must be a start and a stop, as sample numbers")
+        stretch = int(stretch[0]), int(stretch[1])
+    if file is not None and not isinstance(file, str | os.PathLike):
+        raise SettingsError(f"quiet_file={file!r:.60} must be a path")
+    if settings.noise is not None and (stretch or file):
+        raise SettingsError("give either the noise, or quiet samples to learn it from, not both")
+    time_range = check_time_range(keywords.get("time_range"))
+    return ChannelOptions(settings, time_range, stretch, Path(file).absolute() if file else None)

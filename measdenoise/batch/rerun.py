@@ -1,0 +1,64 @@
+"""Telling whether an existing result is still what a run would write."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from measdenoise import __version__
+from measdenoise.batch.options import Options
+from measdenoise.batch.publishing import already_exists
+from measdenoise.batch.summary import FileSummary
+from measdenoise.errors import InputError
+from measdenoise.hdf5.provenance import to_json
+from measdenoise.hdf5.records import file_stamp
+from measdenoise.hdf5.results import read_result
+from measdenoise.hdf5.tree import decode
+
+
+def run_record(path: Path, stamps: Mapping[Path, object], options: Options, summary: FileSummary) -> dict[str, Any]:
+    """What a result keeps about its making."""
+    record = {
+        "version": __version__,
+        "request": _digest(options),
+        "channels": options.channels,
+        "stamp": stamps[path],
+        "other_stamps": {str(file): stamp for file, stamp in stamps.items() if file != path},
+        "summary": summary.as_json(),
+    }
+    with suppress(ValueError):  # on Windows, no relative path leads to another drive
+        record["relative_source"] = Path(os.path.relpath(path, summary.output.parent)).as_posix()
+    return record
+
+
+def finished_summary(path: Path, output: Path, options: Options) -> dict[str, Any] | None:
+    """The summary in `output` if that is complete and up to date; None if a rerun may replace it.
+
+    A rerun replaces only what is out of date, never what could not be made again.
+    """
+    try:
+        result = read_result(output, channels=False)
+    except InputError:
+        raise already_exists(output, ", and is not a result that can be read") from None
+    record = result.record
+    names = decode(os.path.realpath(path)), os.path.realpath(result.source_file)
+    beside = os.path.realpath(output.parent / record.get("relative_source", ""))
+    if names[0] not in (names[1], decode(beside)):
+        raise already_exists(output, f", as the result of {result.source_file}")
+    if record.get("request") != _digest(options):
+        raise already_exists(output, ", made with other settings")
+    stamps = {path: record["stamp"]} | {Path(file): stamp for file, stamp in record["other_stamps"].items()}
+    unchanged = all(file_stamp(file) == stamp for file, stamp in stamps.items())
+    if not unchanged and options.storage.keep_raw:
+        raise already_exists(output, ", and holds raw data from before the input changed")
+    summary: dict[str, Any] = record["summary"]
+    return summary if unchanged and record["version"] == __version__ and not summary["failures"] else None
+
+
+def _digest(options: Options) -> str:
+    request = [options.as_keywords(), options.general.settings.noise, options.channels]
+    return hashlib.sha256(to_json(request).replace(".0,", ",").replace(".0]", "]").encode()).hexdigest()

@@ -1,0 +1,108 @@
+"""Settings in a TOML file; docs/settings-file.md describes it."""
+
+from __future__ import annotations
+
+import math
+import os
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tomli_w
+
+from measdenoise.batch.options import SWITCHES, Options
+from measdenoise.batch.publishing import publishing
+from measdenoise.errors import OutputError, SettingsError
+from measdenoise.hdf5.opening import is_hdf5
+from measdenoise.settings import NoiseProfile, Settings
+
+VERSION = 1
+VERSION_KEY = "format_version"
+LARGEST_BYTES = 2**24
+
+
+def load_settings(path: str | os.PathLike[str]) -> dict[str, Any]:
+    """The keywords in a settings file, checked: `denoise_file(source, **load_settings(path))`."""
+    path = Path(path)
+    try:
+        with path.open("rb") as file:
+            stored = file.read(LARGEST_BYTES + 1)
+        if len(stored) > LARGEST_BYTES:
+            raise SettingsError(f"above the limit of {LARGEST_BYTES >> 20} MiB for a settings file")
+        table = tomllib.loads(stored.decode("utf-8-sig"))
+        version = table.pop(VERSION_KEY, VERSION)
+        if version != VERSION:
+            raise SettingsError(f"{VERSION_KEY}={version!r:.40}, but this measdenoise reads version {VERSION}")
+        keywords = _from_toml(table, path.absolute().parent)
+        Options(keywords)
+    except OSError as error:
+        raise SettingsError(f"{path}: cannot read it: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        raise SettingsError(f"{path}: not UTF-8 text; save it again as UTF-8") from error
+    except SettingsError as error:
+        raise SettingsError(f"{path}: {error}") from error
+    except (ValueError, TypeError, OverflowError, RecursionError) as error:
+        raise SettingsError(f"{path}: not valid TOML settings: {error}") from error
+    return keywords
+
+
+def save_settings(
+    path: str | os.PathLike[str], settings: Settings | Mapping[str, Any] | None = None, **keywords: Any
+) -> None:
+    """Write keywords of `denoise_file` to a settings file, replacing it.
+
+    Args:
+        path: The TOML file.
+        settings: A `Settings`, or a mapping of keywords.
+        **keywords: More of them, such as `channels=[...]` or `overrides={"imu[:,2]": {"smoothing": 2}}`.
+    """
+    path = Path(path)
+    keywords = {**(vars(settings) if isinstance(settings, Settings) else settings or {}), **keywords}
+    keywords["channels"] = Options(keywords).channels
+    if is_hdf5(path):
+        raise OutputError(f"{path}: an HDF5 file, which settings never replace; choose another name")
+    given = {key: value for key, value in keywords.items() if value is not None}
+    text = tomli_w.dumps({VERSION_KEY: VERSION} | _to_toml(given))
+    with publishing(path, overwrite=True) as scratch:
+        scratch.write_text(text, "utf-8")
+
+
+def _from_toml(table: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """TOML has no None, so `false` stands for a setting's default."""
+    keywords = dict(table)
+    for key, value in table.items():
+        if value is False and key not in SWITCHES:
+            keywords[key] = getattr(Settings, key, None)
+        elif key == "noise" and isinstance(value, list):
+            if not all(isinstance(row, list) and all(type(power) in (int, float) for power in row) for row in value):
+                raise SettingsError("noise must be a number, or a noise profile as a list of lists of numbers")
+            keywords[key] = NoiseProfile(tuple(map(tuple, value)))
+        elif key == "quiet_file" and isinstance(value, str):
+            keywords[key] = folder / value
+        elif key in ("quiet_samples", "time_range") and isinstance(value, list):
+            keywords[key] = tuple(value)
+        elif key == "overrides" and isinstance(value, dict):
+            keywords[key] = {name: _from_toml(v, folder) if isinstance(v, dict) else v for name, v in value.items()}
+    return keywords
+
+
+def _to_toml(keywords: Mapping[str, Any]) -> dict[str, Any]:
+    table = {key: _plain(value) for key, value in keywords.items() if key != "overrides"}
+    if ends := keywords.get("time_range"):
+        unset = (-math.inf, math.inf)
+        table["time_range"] = [limit if end is None else _plain(end) for end, limit in zip(ends, unset, strict=True)]
+    if file := keywords.get("quiet_file"):
+        table["quiet_file"] = os.path.abspath(file)
+    if overrides := keywords.get("overrides"):
+        table["overrides"] = {name: _to_toml(changes) for name, changes in overrides.items()}
+    return table
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, NoiseProfile):
+        value = value.spectra
+    if isinstance(value, tuple | list):
+        return [_plain(item) for item in value]
+    return False if value is None else value.item() if isinstance(value, np.generic) else value

@@ -1,0 +1,60 @@
+"""The time axes of a result."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import h5py
+import numpy as np
+from numpy.typing import NDArray
+
+from measdenoise.hdf5.group_writing import Storage
+from measdenoise.hdf5.provenance import set_known
+from measdenoise.hdf5.reading import SourceReader
+from measdenoise.hdf5.records import Rate
+
+TIME_BLOCK = 2**16
+# The time axis counts from the source's start only if float64 then still resolves this share of a step.
+TIME_RESOLUTION = 1e-3
+
+
+class TimeWriter:
+    """Writes each time axis once, and links later groups to it."""
+
+    def __init__(self, storage: Storage) -> None:
+        self._storage = storage
+        self._paths: dict[object, str] = {}
+
+    def add(self, group: h5py.Group, reader: SourceReader, span: range) -> None:
+        source = reader.source
+        identity = source.time_base, span
+        if identity in self._paths:
+            group["time"] = group[self._paths[identity]]
+            return
+        packing = self._storage.packing((min(len(span), TIME_BLOCK),))
+        time = group.create_dataset("time", (len(span),), _times(reader, span[:1]).dtype, **packing)
+        for start in range(0, len(span), TIME_BLOCK):
+            time[start : start + TIME_BLOCK] = _times(reader, span[start : start + TIME_BLOCK])
+        if stamps := source.timestamps:
+            set_known(time, units=stamps.units, source=stamps.dataset, **dict(stamps.epoch))
+        elif source.rate:
+            set_known(time, units="s", origin=source.rate.start - _axis_start(source.rate) or None)
+        self._paths[identity] = time.name
+
+    def forget(self, group: h5py.Group) -> None:
+        self._paths = {identity: path for identity, path in self._paths.items() if path != f"{group.name}/time"}
+
+
+def _times(reader: SourceReader, span: range) -> NDArray[Any]:
+    rate = reader.source.rate
+    if not rate or reader.source.timestamps:
+        return reader.times(span.start, span.stop)
+    times = np.arange(span.start, span.stop, dtype=np.float64)
+    times /= rate.hertz
+    times += _axis_start(rate)
+    return times
+
+
+def _axis_start(rate: Rate) -> float:
+    return rate.start if math.ulp(rate.start) * rate.hertz <= TIME_RESOLUTION else 0.0
