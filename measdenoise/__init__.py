@@ -32,6 +32,7 @@ __all__ = [
     "InputError",
     "MeasdenoiseError",
     "NoiseProfile",
+    "Outcome",
     "OutputError",
     "Result",
     "ResultChannel",
@@ -41,6 +42,8 @@ __all__ = [
     "Stream",
     "denoise",
     "denoise_file",
+    "denoise_files",
+    "export_csv",
     "is_result",
     "learn_noise",
     "list_channels",
@@ -56,12 +59,15 @@ _MODULES = {
     "Diagnostics": "result",
     "FileSummary": "batch.summary",
     "Flag": "result",
+    "Outcome": "batch.outcome",
     "Result": "result",
     "ResultChannel": "hdf5.results",
     "ResultFile": "hdf5.results",
     "Stream": "engine.stream",
     "denoise": "engine.arrays",
     "denoise_file": "batch.files",
+    "denoise_files": "batch.many",
+    "export_csv": "batch.csv_export",
     "is_result": "hdf5.results",
     "learn_noise": "engine.noise",
     "list_channels": "hdf5.discovery",
@@ -71,7 +77,10 @@ _MODULES = {
 }
 
 if TYPE_CHECKING:
+    from measdenoise.batch.csv_export import export_csv
     from measdenoise.batch.files import denoise_file
+    from measdenoise.batch.many import denoise_files
+    from measdenoise.batch.outcome import Outcome
     from measdenoise.batch.settings_file import load_settings, save_settings
     from measdenoise.batch.summary import ChannelSummary, FileSummary
     from measdenoise.engine.arrays import denoise

@@ -84,13 +84,14 @@ def denoise_file(
     stamps = {path: stamp} | {other: file_stamp(other) for other in others}
 
     size = sum(extract.least_bytes(options.storage) for extract in plan.extracts)
+    advancing = Progress(plan.samples, progress, cancelled)
     with (
         OpenFiles() as files,
-        _runner(plan, files, threads, scheduler) as runner,
+        _runner(plan, files, threads, scheduler, advancing) as runner,
         publishing(output, overwrite, size) as scratch,
         create_result(scratch, files, path, options.as_keywords(), options.storage) as writer,
     ):
-        execution = Execution(plan, files, writer, keep_raw, Progress(plan.samples, progress, cancelled))
+        execution = Execution(plan, files, writer, keep_raw, advancing)
         summaries = execution.run(runner)
         if not summaries or (execution.failures and all(entry.is_blank for entry in summaries)):
             raise InputError(f"{path}: {Failure.in_brief(execution.failures)}")
@@ -105,11 +106,13 @@ def denoise_file(
 
 
 @contextmanager
-def _runner(plan: Plan, files: OpenFiles, threads: int | None, scheduler: str | None) -> Iterator[Runner]:
+def _runner(
+    plan: Plan, files: OpenFiles, threads: int | None, scheduler: str | None, progress: Progress
+) -> Iterator[Runner]:
     if scheduler is None:
         yield lambda task, damage: stream_results(task, files, damage, threads)
         return
     from measdenoise.batch.cluster import cluster_runner
 
-    with cluster_runner(scheduler, plan.tasks) as runner:
+    with cluster_runner(scheduler, plan.tasks, lambda: progress.advance(0)) as runner:
         yield runner

@@ -14,10 +14,10 @@ from measdenoise.batch.summary import Failure
 from measdenoise.batch.time_range import samples_within
 from measdenoise.errors import InputError, MeasdenoiseError, SettingsError
 from measdenoise.hdf5.channel import Channel
-from measdenoise.hdf5.discovery import Skipped, read_contents
+from measdenoise.hdf5.discovery import read_contents
 from measdenoise.hdf5.opening import OpenFiles
 from measdenoise.hdf5.reading import SourceReader
-from measdenoise.hdf5.records import Source
+from measdenoise.hdf5.records import Skipped, Source
 from measdenoise.hdf5.writing import Extract
 from measdenoise.settings import NoiseProfile
 

@@ -14,10 +14,10 @@ from measdenoise.batch.options import Options
 from measdenoise.batch.publishing import already_exists
 from measdenoise.batch.summary import FileSummary
 from measdenoise.errors import InputError
+from measdenoise.hdf5.attributes import decode
 from measdenoise.hdf5.provenance import to_json
 from measdenoise.hdf5.records import file_stamp
 from measdenoise.hdf5.results import read_result
-from measdenoise.hdf5.tree import decode
 
 
 def run_record(path: Path, stamps: Mapping[Path, object], options: Options, summary: FileSummary) -> dict[str, Any]:

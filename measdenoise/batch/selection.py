@@ -7,9 +7,9 @@ from collections import Counter
 
 from measdenoise.errors import ChannelError, InputError
 from measdenoise.hdf5.channel import Channel
-from measdenoise.hdf5.discovery import Contents, Skipped
+from measdenoise.hdf5.discovery import Contents
 from measdenoise.hdf5.patterns import Patterns, split_column, tidy, with_groups
-from measdenoise.hdf5.records import Source
+from measdenoise.hdf5.records import Skipped, Source
 
 SUGGESTIONS = 5
 
@@ -24,7 +24,7 @@ def select(contents: Contents, names: list[str] | None) -> tuple[list[Channel], 
     if not names:
         raise ChannelError("channels is empty; name at least one, or pass None for all")
     index, patterns = _Index(contents), Patterns(names)
-    faults = [entry for entry in faults if patterns.matching(with_groups(entry.name))]
+    faults = [entry for entry in faults if not entry.source and patterns.matching(with_groups(entry.name))]
     met = {position for entry in faults for position in patterns.matching(with_groups(entry.name))}
     columns: dict[Source, set[int]] = {}
     for position, name in enumerate(names):

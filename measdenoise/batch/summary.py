@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from measdenoise.hdf5.channel import Channel
-from measdenoise.hdf5.discovery import Skipped
+from measdenoise.hdf5.records import Skipped
 from measdenoise.result import Flag, Result
 
 

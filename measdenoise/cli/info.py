@@ -4,16 +4,14 @@ from __future__ import annotations
 
 import argparse
 import json
+from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
-from measdenoise.cli.terminal import hertz, say, say_table
-from measdenoise.cli.time_options import add_time_options
-
-if TYPE_CHECKING:
-    from measdenoise.hdf5.channel import Channel
-    from measdenoise.hdf5.discovery import Contents
-    from measdenoise.hdf5.records import Source
+from measdenoise.batch.isolation import Isolated
+from measdenoise.cli.input_options import add_input_options
+from measdenoise.cli.terminal import counted, hertz, say, say_table
+from measdenoise.settings import check_number
 
 NAMES_PER_REASON = 3
 
@@ -21,73 +19,65 @@ NAMES_PER_REASON = 3
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", type=Path, metavar="FILE", help="an HDF5 file")
     parser.add_argument("--json", action="store_true", help="print every channel and skipped dataset as JSON")
-    add_time_options(parser)
+    add_input_options(parser)
 
 
 def execute(options: argparse.Namespace) -> int:
-    from measdenoise.hdf5.discovery import read_contents
-    from measdenoise.hdf5.time_choice import TimeChoices
-
-    contents = read_contents(options.file, TimeChoices(vars(options), {}))
+    check_number("timeout", options.timeout, 1, 1e6)
+    about_time = {key: getattr(options, key) for key in ("rate", "axis", "time", "time_units")}
+    with Isolated(options.timeout) as process:
+        arguments = options.file, about_time, options.follow_links
+        listing = process.call(options.file, "measdenoise.hdf5.listing:listing", *arguments)
     if options.json:
-        channels = [_as_json(channel) for channel in contents.channels]
-        skipped = [{"name": entry.name, "reason": entry.reason} for entry in contents.skipped]
-        print(json.dumps({"file": str(contents.file), "channels": channels, "skipped": skipped}, indent=2))
-    else:
-        _print_channels(contents)
-        _print_skipped(contents)
+        print(json.dumps(listing, indent=2))
+        return 0
+    say(f"{options.file}: {counted(len(listing['channels']), 'channel')}")
+    _print_channels(listing["channels"])
+    for heading, fault in (("Cannot be read", True), ("Skipped", False)):
+        reasons: dict[str, list[str]] = {}
+        for entry in listing["skipped"]:
+            if entry["fault"] == fault:
+                reasons.setdefault(entry["reason"], []).append(entry["name"])
+        _print_grouped(heading, reasons)
     return 0
 
 
-def _as_json(channel: Channel) -> dict[str, object]:
-    source = channel.source
-    fields = ("name", "dataset", "samples", "rate", "time", "units", "time_units", "column")
-    return {name: getattr(channel, name) for name in fields} | {
-        "shape": source.layout.shape,
-        "time_axis": source.layout.axis,
-        "dtype": source.dtype,
-        "scale": source.encoding.scale,
-        "offset": source.encoding.offset,
-        "rate_from": source.rate.origin if source.rate else None,
-        "notes": source.notes,
-    }
-
-
-def _print_channels(contents: Contents) -> None:
-    by_source: dict[Source, list[Channel]] = {}
-    for channel in contents.channels:
-        by_source.setdefault(channel.source, []).append(channel)
-    say(f"{contents.file}: {len(contents.channels):,} channel{'s' * (len(contents.channels) != 1)}")
-    if not by_source:
-        return
+def _print_channels(channels: list[dict[str, Any]]) -> None:
     rows = [("name", "samples", "units", "time base")]
     notes: dict[str, list[str]] = {}
-    for source, channels in by_source.items():
-        name = channels[0].name
-        if len(channels) > 1:
-            name += f" to {channels[-1].name.removeprefix(source.name)}"
-        rows.append((name, f"{source.layout.samples:,}", source.units or "-", _time_base(source)))
-        for note in source.notes:
-            notes.setdefault(note, []).append(source.name)
-    say()
-    say_table(rows)
+    # Columns with labels get a line each.
+    for _, grouped in groupby(channels, key=lambda each: (each["dataset"], each["field"], each["label"])):
+        first, *others = grouped
+        name = first["name"]
+        if others:
+            name += f" to [{others[-1]['name'].rpartition('[')[2]}"
+        if first["label"]:
+            name += f" ({first['label']})"
+        rows.append((name, f"{first['samples']:,}", _units(first), _time_base(first)))
+        for note in first["notes"]:
+            notes.setdefault(note, []).append(name)
+    if channels:
+        say()
+        say_table(rows)
     _print_grouped("Notes", notes)
 
 
-def _time_base(source: Source) -> str:
+def _units(channel: dict[str, Any]) -> str:
+    if not channel["units"]:
+        return "-"
+    origin = channel["units_from"]
+    own = origin.startswith(channel["dataset"] + "@")
+    return f"{channel['units']} ({origin.removeprefix(channel['dataset']) if own else origin})"
+
+
+def _time_base(channel: dict[str, Any]) -> str:
     parts = []
-    if source.rate:
-        parts.append(f"{hertz(source.rate.hertz, 7)} ({source.rate.origin})")
-    if source.timestamps:
-        parts.append(f"{source.timestamps.dataset} ({source.timestamps.units or 'unit not stated'})")
+    if channel["rate"]:
+        start = f" from {channel['start']:.12g} s" if channel["start"] else ""
+        parts.append(f"{hertz(channel['rate'], 7)}{start} ({channel['rate_from']})")
+    if channel["time"]:
+        parts.append(f"{channel['time_from']} ({channel['time_units'] or 'unit not stated'})")
     return ", ".join(parts) or "none stated: sample numbers"
-
-
-def _print_skipped(contents: Contents) -> None:
-    reasons: dict[str, list[str]] = {}
-    for entry in contents.skipped:
-        reasons.setdefault(entry.reason, []).append(entry.name)
-    _print_grouped("Skipped", reasons)
 
 
 def _print_grouped(heading: str, names_by_remark: dict[str, list[str]]) -> None:

@@ -3,38 +3,52 @@
 from __future__ import annotations
 
 import argparse
-import os
-from dataclasses import fields
 from pathlib import Path
 from typing import Any, get_args
 
-from measdenoise.cli.run_report import print_summary
-from measdenoise.cli.terminal import complain, printable
-from measdenoise.cli.time_options import add_time_options
-from measdenoise.errors import MeasdenoiseError, OutputError
-from measdenoise.settings import Criterion, Kernel, Method, Settings
+from measdenoise.batch.outcome import Outcome
+from measdenoise.cli.input_options import add_input_options
+from measdenoise.cli.run_report import print_outcome, print_problems, print_totals, print_unused_overrides
+from measdenoise.cli.terminal import printable, say
+from measdenoise.settings import Criterion, Kernel, Method
 
-_FILE_OPTIONS = (
-    "overwrite",
-    "rate",
-    "axis",
-    "time",
-    "time_units",
-    "time_range",
-    "quiet_samples",
-    "quiet_file",
-    "threads",
-)
+DEFAULT_REPORT = "measdenoise_report.html"
+
+_BATCH_OPTIONS = (
+    "workers", "overwrite", "dry_run", "csv", "summary", "report", "timeout", "follow_links", "threads", "scheduler",
+)  # fmt: skip
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s FILE... [-c NAME]... [-o OUT] [options]"
     add = parser.add_argument
-    add("files", nargs="+", type=Path, metavar="FILE", help="HDF5 files; they are never changed")
-    add("-c", "--channel", action="append", metavar="NAME", help="a dataset or channel from `info` (default: all)")
+    add("files", nargs="+", metavar="FILE", help="HDF5 files, folders or globs; inputs are never changed")
+    add(
+        "-c",
+        "--channel",
+        dest="channels",
+        action="append",
+        metavar="NAME",
+        help="a name from `info`, or a pattern with * and ? (default: all)",
+    )
     add("-o", "--output", metavar="OUT", help="the result, or a folder for results (default: NAME_denoised.h5)")
-    add("--overwrite", action="store_true", help="replace existing results")
-    add("--threads", type=int, metavar="N", help="threads to use (default: one for each core)")
+    add("--time-range", type=time_range, metavar="START:STOP", help="keep only these seconds, or dates as START/STOP")
+    add("--settings", type=Path, metavar="TOML", help="a file of settings; options given here count before it")
+    add("--overwrite", action="store_true", help="make every result again, and replace whatever has its name")
+    add("--dry-run", action="store_true", help="only say what would be done")
+
+    add = parser.add_argument_group("outputs").add_argument
+    add("--keep-raw", action="store_true", help="store a copy of the raw samples in the result")
+    add("--compress", action="store_true", help="compress the result with gzip")
+    add("--csv", action="store_true", help="also export each result as CSV")
+    add("--report", nargs="?", const=DEFAULT_REPORT, metavar="HTML", help="write a page of plots (default: %(const)s)")
+    add("--summary", metavar="JSON", help="write a summary of every file and channel")
+    add("--json", action="store_true", help="print that summary in place of the usual lines")
+
+    add = parser.add_argument_group("parallel work").add_argument
+    add("--workers", type=int, metavar="N", help="files to work on at once (default: 1, or 4 with --scheduler)")
+    add("--threads", type=int, metavar="N", help="threads for each worker (default: the cores are shared out)")
+    add("--scheduler", metavar="ADDRESS", help="denoise on this Dask cluster")
 
     add = parser.add_argument_group("denoising").add_argument
     add("--method", choices=get_args(Method), help="adaptive (the default) is more accurate, gcv faster")
@@ -57,8 +71,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--lam", type=float, metavar="LAMBDA", help="the regularisation (default: chosen in each window)")
     add("--kernel", choices=get_args(Kernel), help="the radial basis function (default: gaussian)")
     add("--criterion", choices=get_args(Criterion), help="how width and regularisation are chosen (default: gcv)")
-    add_time_options(parser)
-    parser.add_argument("--time-range", type=time_range, metavar="START:STOP", help="keep only these seconds")
+    add_input_options(parser)
 
 
 def time_range(text: str) -> tuple[float | str | None, ...]:
@@ -82,52 +95,46 @@ def sample_range(text: str) -> tuple[int, int]:
 
 
 def execute(options: argparse.Namespace) -> int:
-    given = {name: value for name, value in vars(options).items() if value is not None}
-    settings = {field.name: given[field.name] for field in fields(Settings) if field.name in given}
-    Settings(**settings)  # a bad setting is reported once, not for every file
-    keywords = settings | {name: given[name] for name in _FILE_OPTIONS if name in given}
-    status = 0
-    for path, output in _plan_outputs(options.files, options.output).items():
-        try:
-            _run_one(path, output, options.files, options.channel, keywords)
-        except MeasdenoiseError as error:
-            complain(error)
-            status = 1
-    return status
-
-
-def _plan_outputs(files: list[Path], wanted: str | None) -> dict[Path, Path]:
-    from measdenoise.batch.publishing import default_output
-
-    outputs = {path: default_output(path) for path in files}
-    if wanted is not None and os.path.isdir(wanted):
-        outputs = {path: Path(wanted, output.name) for path, output in outputs.items()}
-    elif wanted is not None:
-        if len(outputs) > 1 or wanted.endswith(("/", os.sep)):
-            raise OutputError(f"{wanted}: no such folder; for several files, -o names a folder that exists")
-        outputs = {files[0]: Path(wanted)}
-    claimed: dict[str, Path] = {}
-    for path, output in outputs.items():
-        rival = claimed.setdefault(os.path.normcase(os.path.realpath(output)), path)
-        if rival != path:
-            raise OutputError(f"{rival} and {path} would both be written to {output}; run them separately, with -o")
-    return outputs
-
-
-def _run_one(
-    path: Path, output: Path, inputs: list[Path], channels: list[str] | None, keywords: dict[str, Any]
-) -> None:
     from tqdm import tqdm
 
-    from measdenoise.batch.files import denoise_file
-    from measdenoise.batch.publishing import protect_inputs
+    from measdenoise.batch.many import denoise_files
+    from measdenoise.batch.side_files import summary_json
 
-    protect_inputs(output, inputs)
-    with tqdm(desc=printable(path.name), unit="S", unit_scale=True, leave=False, disable=None) as bar:
+    with tqdm(unit="S", unit_scale=True, leave=False, disable=None) as bar:
+        count = 0
 
-        def show(done: int, total: int) -> None:
+        def show(file: Path, done: int, total: int) -> None:
+            bar.set_description_str(printable(file.name), refresh=False)
             bar.total = total
             bar.update(done - bar.n)
 
-        summary = denoise_file(path, output, channels, progress=show, **keywords)
-    print_summary(path, summary)
+        def tell(outcome: Outcome, files: int) -> None:
+            nonlocal count
+            count += 1
+            bar.set_postfix_str(f"{count:,} of {files:,} files finished", refresh=False)
+            with tqdm.external_write_mode():
+                if not options.json:
+                    print_outcome(outcome)
+                print_problems(outcome)
+
+        batch = {name: getattr(options, name) for name in _BATCH_OPTIONS}
+        outcomes = denoise_files(
+            options.files, options.output, progress=show, finished=tell, **batch, **_keywords(options)
+        )
+    print_unused_overrides(outcomes)
+    if options.json:
+        print(summary_json(outcomes))
+    else:
+        print_totals(outcomes)
+        if options.report and not options.dry_run:
+            say(f"The report is in {options.report}")
+    return 0 if all(outcome.ok for outcome in outcomes) else 1
+
+
+def _keywords(options: argparse.Namespace) -> dict[str, Any]:
+    from measdenoise.batch.options import FILE_KEYS, changed
+    from measdenoise.batch.settings_file import load_settings
+
+    given = {key: value for key, value in vars(options).items() if value is not None and value is not False}
+    saved = load_settings(options.settings) if options.settings else {}
+    return changed(saved, {key: given[key] for key in FILE_KEYS if key in given})

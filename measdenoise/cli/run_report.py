@@ -1,56 +1,95 @@
-"""The lines that `run` prints about a finished file."""
+"""The lines that `run` prints about each file, and about the whole batch."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Sequence
 from itertools import groupby
-from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
-from measdenoise.cli.terminal import hertz, say, say_table
+from measdenoise.batch.outcome import OWN_RESULT, Outcome
+from measdenoise.cli.terminal import complain, counted, hertz, say, say_table
 
-if TYPE_CHECKING:
-    from measdenoise.batch.summary import ChannelSummary, FileSummary
-
-MOST_LINES_PER_DATASET = 64
+MOST_LINES_PER_GROUP = 64
+NAMES_PER_FAILURE = 3
 
 _CYCLES_PER = {"1/sample": "per sample", "1/t": "per unit of time"}
 
 
-def print_summary(path: Path, summary: FileSummary) -> None:
+def print_outcome(outcome: Outcome) -> None:
     """A line for each channel; a dataset of very many gets one line with their range."""
-    say(f"{path} -> {summary.output}")
+    if outcome.status == "ignored" and outcome.message != OWN_RESULT:
+        say(f"{outcome.file}: ignored: {outcome.message}")
+    if outcome.output is None:
+        return
+    say(f"{outcome.file} -> {outcome.output}{' is up to date' * (outcome.status == 'unchanged')}")
     rows = []
-    for source, grouped in groupby(summary.channels, key=lambda entry: entry.channel.source):
+    for _, grouped in groupby(outcome.channels, key=lambda entry: entry.get("group", entry["dataset"])):
         entries = list(grouped)
-        if len(entries) > MOST_LINES_PER_DATASET:
-            rows.append(_row(f"{source.name} ({len(entries):,} channels)", entries))
+        if len(entries) > MOST_LINES_PER_GROUP:
+            rows.append(
+                _row(
+                    f"{entries[0]['name'].rpartition('[')[0] or entries[0]['dataset']} ({len(entries):,} channels)",
+                    entries,
+                )
+            )
         else:
-            rows += [_row(entry.channel.name, [entry]) for entry in entries]
-    say_table(rows, indent="  ")
-    if count := len(summary.skipped):
-        say(f"  skipped {count:,} other dataset{'s' * (count > 1)}; `measdenoise info` says why")
+            rows += [_row(entry["name"], [entry]) for entry in entries]
+    if outcome.status != "unchanged":
+        say_table(rows, indent="  ")
+        if outcome.skipped:
+            say(f"  skipped {counted(outcome.skipped, 'other dataset')}; `measdenoise info` says why")
+    for path in outcome.csv:
+        say(f"  exported {path}")
 
 
-def _row(name: str, entries: list[ChannelSummary]) -> tuple[str, ...]:
-    channel, unit = entries[0].channel, entries[0].bandwidth_unit
-    noise = _span([entry.noise for entry in entries], "{:.3g}".format)
-    if channel.units not in (None, "1"):
-        noise += f" {channel.units}"
+def print_problems(outcome: Outcome) -> None:
+    if outcome.status == "failed":
+        complain(f"{outcome.file}: {outcome.message}")
+    names: dict[str, list[str]] = {}
+    for failure in outcome.failures:
+        names.setdefault(failure["reason"], []).append(failure["name"])
+    for reason, failed in names.items():
+        more = f" and {len(failed) - NAMES_PER_FAILURE:,} more" * (len(failed) > NAMES_PER_FAILURE)
+        complain(f"{outcome.file}: {', '.join(failed[:NAMES_PER_FAILURE])}{more}: {reason}")
+
+
+def print_totals(outcomes: Sequence[Outcome]) -> None:
+    counts = Counter(outcome.status for outcome in outcomes)
+    if len(outcomes) > 1:
+        say(
+            f"{counted(len(outcomes), 'file')}: " + ", ".join(f"{count:,} {status}" for status, count in counts.items())
+        )
+    if counts["planned"]:
+        say("This was a dry run; no result was written.")
+
+
+def print_unused_overrides(outcomes: Sequence[Outcome]) -> None:
+    unused = [set(outcome.unused_overrides) for outcome in outcomes if outcome.output]
+    for name in sorted(set.intersection(*unused)) if unused else ():
+        complain(f"the override for {name!r} matched no channel that was denoised; `measdenoise info` lists the names")
+
+
+def _row(name: str, entries: list[dict[str, Any]]) -> tuple[str, ...]:
+    if "noise" not in entries[0]:
+        return name, f"{entries[0]['samples']:,} samples"
+    units, unit = entries[0]["units"], entries[0]["bandwidth_unit"]
+    noise = _span([entry["noise"] for entry in entries], "{:.3g}".format)
+    if units not in (None, "1"):
+        noise += f" {units}"
     bandwidth = _span(
-        [entry.bandwidth for entry in entries],
+        [entry["bandwidth"] for entry in entries],
         lambda width: hertz(width, 3) if unit == "Hz" else f"{width:.3g} {_CYCLES_PER[unit]}",
     )
-    counts = {flag: sum(entry.flagged[flag] for entry in entries) for flag in entries[0].flagged}
-    remarks = [f"{count:,} {str(flag.name).lower()}" for flag, count in counts.items() if count]
-    if blank := sum(entry.only_zeros for entry in entries):
+    counts = sum((Counter(entry["flagged"]) for entry in entries), Counter[str]())
+    remarks = [f"{count:,} {flag}" for flag, count in counts.items()]
+    if blank := sum(entry["only_zeros"] for entry in entries):
         remarks.append("only zeros" + f" in {blank:,} of the channels" * (len(entries) > 1))
-    if not channel.source.has_time_base:
+    if unit == "1/sample":
         remarks.append("no time base")
     return name, f"noise {noise}", f"bandwidth {bandwidth}", ", ".join(remarks)
 
 
-def _span(figures: list[float], spell: Callable[[float], str]) -> str:
-    known = [figure for figure in figures if not math.isnan(figure)]
+def _span(figures: list[float | None], spell: Callable[[float], str]) -> str:
+    known = [figure for figure in figures if figure is not None]
     return " to ".join(dict.fromkeys((spell(min(known)), spell(max(known))))) if known else "unknown"

@@ -33,3 +33,7 @@ def hertz(value: float, digits: int) -> str:
     prefixes = ((1e9, "G"), (1e6, "M"), (1e3, "k"), (1, ""), (1e-3, "m"), (1e-6, "µ"))
     size, prefix = next((entry for entry in prefixes if rounded >= entry[0]), (1, ""))
     return f"{rounded / size:.{digits}g} {prefix}Hz"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -46,6 +46,11 @@ class Channel:
         return self.source.dataset
 
     @property
+    def field(self) -> str | None:
+        """The field of a table, or the half of complex numbers, that holds the samples."""
+        return "/".join(self.source.location.field) or None
+
+    @property
     def samples(self) -> int:
         return self.source.layout.samples
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 from functools import cached_property
 
 from measdenoise.hdf5 import conventions
-from measdenoise.hdf5.probing import probe, runs_like_a_clock, vector_layout
-from measdenoise.hdf5.tree import Node
+from measdenoise.hdf5.encoding import unit_of
+from measdenoise.hdf5.node import Node
+from measdenoise.hdf5.probing import is_written, probe, runs_like_a_clock, vector_layout
 from measdenoise.hdf5.units import seconds_per
 
 
@@ -17,14 +18,14 @@ def named_like_time(name: str) -> bool:
 
 def holds_values(node: Node) -> bool:
     """False for netCDF's dimensions without a variable, which are datasets that were never written."""
-    return node.is_vector and node.self_contained and node.open().id.get_storage_size() > 0
+    return node.is_vector and is_written(node)
 
 
 def is_clock(node: Node) -> bool:
     """Named or labelled as time, and advancing: `T` may be a temperature, and `dead_time` a measurement."""
     if not node.is_vector:
         return False
-    units = node.text(*conventions.UNIT)
+    units = unit_of(node)
     if units and " since " not in units:
         counts_time = seconds_per(units) or conventions.key(node.name).startswith("time")
         labelled = bool(counts_time) and named_like_time(node.name)
@@ -60,7 +61,7 @@ class Clocks:
         return [] if node in best else best
 
     def _rank(self, clock: Node) -> tuple[int, bool, bool]:
-        return len(self._subjects[clock]), bool(clock.text(*conventions.UNIT)), clock.name.lower() == "time"
+        return len(self._subjects[clock]), bool(unit_of(clock)), clock.name.lower() == "time"
 
     @cached_property
     def _unclaimed(self) -> list[Node]:

@@ -4,6 +4,9 @@ Names are compared in lower case, without spaces or punctuation: "samplingrate" 
 """
 
 import re
+from functools import lru_cache
+
+from measdenoise.hdf5.units import seconds_per
 
 # Looked up on a dataset and then on each group above it, as attributes or as one-value datasets.
 RATE = (
@@ -17,15 +20,17 @@ INTERVAL = (
 START = ("t0", "starttime", "startingtime", "xorg", "xorigin", "xstart", "wfstartoffset")
 TIME_UNIT = ("timeunit", "timeunits", "xunit", "xunits")
 SAMPLE_COUNT = ("nsamples", "numsamples", "npoints", "numpoints")
-
-# Looked up on a dataset and its own group only.
 UNIT = ("units", "unit", "yunits", "yunit", "uom", "unitstring", "rawdataunit")
+UNIT_SYSTEMS = ("SI", "si", "cgs", "CGS", "mks", "MKS", "metric", "imperial")  # stated as a unit, but not one
+
+# On the root of files whose standard puts each unit on its own dataset.
+STANDARD_MARKS = ("conventions", "ncproperties", "nwbversion", "nexusversion", "nxclass")
 
 # Text attributes of timestamps that tie them to a date: NeXus's and CF's.
 EPOCH = ("start", "calendar")
 
-# Members whose contents describe the group that holds them: NWB's and SNIRF's.
-DESCRIBING_MEMBERS = ("starting_time", "metaDataTags")
+# Members whose contents describe the group that holds them: NWB's, SNIRF's and home-made ones.
+DESCRIBING_MEMBERS = ("starting_time", "metaDataTags", "metadata", "meta")
 
 # Attributes that name a dataset's dimensions in order: NeXus, PRODML and xarray.
 DIMENSION_NAMES = ("axes", "dimensions", "dims")
@@ -34,16 +39,16 @@ DIMENSION_NAMES = ("axes", "dimensions", "dims")
 SCALINGS = (
     ("scalefactor", "addoffset", False),  # CF
     ("conversion", "offset", False),  # NWB
-    ("scalingfactor", "offset", False),  # NeXus
     ("yinc", "yorg", True),  # Keysight, whose floats are already volts
 )
 # With one of these beside integers, the file does not say whether the unit holds before or after scaling.
-UNDEFINED_SCALINGS = ("scale", "gain", "slope", "lsb")
+UNDEFINED_SCALINGS = ("scalingfactor", "scale", "gain", "slope", "lsb")
 FILL = ("fillvalue", "missingvalue")
 
 # Words in the names of datasets.
 TIME_WORDS = frozenset({"t", "ts", "time", "times", "timestamp", "timestamps", "stamp", "stamps", "seconds"})
 COUNTER_WORDS = frozenset({"counter", "index", "indices", "idx", "id", "num", "seq", "sequence", "frames"})
+TOTAL_WORDS = frozenset({"total", "sum", "cumulative", "accumulated"})
 FLAG_WORDS = frozenset(
     {"flag", "flags", "mask", "bitmask", "status", "state", "severity", "qc", "quality", "valid", "checksum", "digital"}
 )
@@ -54,16 +59,13 @@ MARKS = (
     ("flagmasks", ".*", "flags"),
     ("axis", "[XYZT]", "a coordinate"),
     ("description", "A bitmask.*", "flags"),  # GWOSC
-    ("matlabclass", "char|string", "text"),
-    ("matlabclass", "logical", "flags"),
     ("class", "DIMENSION_SCALE", "an axis"),
-    ("class", "INDEX", "an index"),  # PyTables
-    ("kind", r"datetime64.*|timedelta64.*", "a time axis"),  # pandas
     ("datasubtype", "Digital", "flags"),  # Multi Channel Systems
     ("streamtype", "Event|Segment|TimeStamp", "a list of events"),
 )
 
 
+@lru_cache(4096)
 def key(name: str) -> str:
     """The form in which names are compared."""
     return re.sub(r"[\W_]", "", name.lower().replace("µ", "u").replace("μ", "u"))
@@ -72,3 +74,39 @@ def key(name: str) -> str:
 def words(name: str) -> list[str]:
     """Split a name at punctuation, digits and changes of case: `RawDataTime_2` is raw, data, time, 2."""
     return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-zµμ]+|\d+|[^\W\d_]+", name)]
+
+
+def listed(text: str) -> list[str]:
+    """The names in "a b", "a:b" or "[a, b]"."""
+    return re.findall(r"[^\s:,\[\]]+", text)
+
+
+def unit_in_name(name: str) -> str | None:
+    """The unit of time that ends a name such as `time_ms` or `t (s)`."""
+    parts = words(name)
+    return parts[-1] if parts and seconds_per(parts[-1]) and parts[-1] not in "dh" else None
+
+
+def is_time_name(name: str) -> bool:
+    """True for a name that says time and nothing else, but for a unit. A capital `T` is often a temperature."""
+    parts = [word for word in words(name) if word in TIME_WORDS or not seconds_per(word)]
+    return bool(parts) and TIME_WORDS.issuperset(parts) and name not in ("T", "Ts")
+
+
+def kind_by_name(name: str) -> str | None:
+    """What whole numbers under this name are, if not a measurement."""
+    parts = words(name)
+    return (
+        "flags"
+        if FLAG_WORDS.intersection(parts)
+        else "a counter or index"
+        if COUNTER_WORDS.intersection(parts)
+        else None
+    )
+
+
+@lru_cache(4096)
+def readings(name: str, bases: tuple[str, ...], suffixes: tuple[str, ...]) -> list[tuple[str, str]]:
+    """Each way to read a key as prefix, base and suffix: gives the prefix, and the key without the suffix."""
+    stems = [name.removesuffix(suffix) for suffix in suffixes if name.endswith(suffix)]
+    return [(stem.removesuffix(base), stem) for stem in stems for base in bases if stem.endswith(base)]

@@ -10,13 +10,14 @@ import numpy as np
 
 from measdenoise.hdf5 import conventions
 from measdenoise.hdf5.encoding import find_encoding, find_units
+from measdenoise.hdf5.node import Node, first
 from measdenoise.hdf5.probing import probe, steps_of
 from measdenoise.hdf5.rates import find_rate
 from measdenoise.hdf5.records import Layout, Rate, Source, Timestamps
+from measdenoise.hdf5.standards import statement_about
 from measdenoise.hdf5.storage import unreadable_because
-from measdenoise.hdf5.time_axes import TimeAxes, given_timestamps
+from measdenoise.hdf5.time_axes import TimeAxes
 from measdenoise.hdf5.time_choice import TimeChoice
-from measdenoise.hdf5.tree import Node, first
 from measdenoise.hdf5.units import seconds_per
 
 # With nothing else to go by, time is the axis that is at least this many times longer than the other.
@@ -25,14 +26,17 @@ CLEARLY_LONGER = 2
 RATE_TOLERANCE = 0.1
 
 
-def choose_axis(node: Node, time_axes: TimeAxes, wanted: int | None, notes: list[str]) -> int | None:
+def choose_axis(node: Node, time_axes: TimeAxes, choice: TimeChoice, notes: list[str]) -> int | None:
     """The axis along which time runs; None if that is open to doubt."""
     shape = node.shape or ()
     long_axes = [axis for axis, length in enumerate(shape) if length > 1]
     if len(long_axes) == 1:
         return long_axes[0]
-    if wanted is not None:
-        return wanted % len(shape) if -len(shape) <= wanted < len(shape) else None
+    if choice.axis is not None:
+        return choice.axis % len(shape) if -len(shape) <= choice.axis < len(shape) else None
+    given = time_axes.given(node, choice.time) if choice.time else None
+    if given and shape.count(given.layout.samples) == 1:
+        return shape.index(given.layout.samples)
     if (declared := time_axes.declared_axis(node)) is not None:
         return declared
     count = first(holder.fact(*conventions.SAMPLE_COUNT) for holder in node.lineage())
@@ -53,29 +57,40 @@ def describe(path: Path, node: Node, axis: int, time_axes: TimeAxes, notes: list
     """The dataset with its time base and unit. Doubts are added to `notes`."""
     rate, stamps = find_rate(node, notes), time_axes.timestamps(node, axis, notes)
     if rate and stamps:
-        rate, stamps = _reconcile(node, rate, stamps, notes)
-    units = find_units(node, notes)
-    if unreadable := unreadable_because(node.open().id):
-        notes.append(unreadable)
-    layout = Layout(node.shape or (), axis)
+        rate, stamps = _reconcile(node, rate, stamps, time_axes.nodes[stamps], notes)
+    if not (rate or stamps):
+        stamps = time_axes.scan_axis(node, axis)
+    statement, layout = statement_about(node), Layout(node.shape or (), axis)
+    units, encoding = find_units(node, notes), find_encoding(node)
+    per_channel = [each for each in (encoding.scale, encoding.offset) if isinstance(each, tuple)]
+    as_stated = statement.axis in (None, axis)
+    if per_channel and not (as_stated and all(len(each) == layout.channels for each in per_channel)):
+        notes.append(f"the scaling in {statement.origin} is for other channels, so it is not applied")
+        units, encoding = None, replace(encoding, scale=1.0, offset=0.0)
+    unreadable = unreadable_because(node.open())
     return Source(
         path,
-        node.path,
+        node.dataset,
         node.location,
         layout,
         str(node.dtype),
-        find_encoding(node),
-        units,
+        encoding,
+        units.value if units else None,
         rate,
         stamps,
-        tuple(notes),
+        notes=(*notes, *filter(None, (statement.note, unreadable))),
+        units_from=units.origin if units else None,
+        labels=statement.labels if as_stated and len(statement.labels) == layout.channels else (),
         unreadable=unreadable,
+        path=node.path,
     )
 
 
-def _reconcile(node: Node, rate: Rate, stamps: Timestamps, notes: list[str]) -> tuple[Rate | None, Timestamps | None]:
+def _reconcile(
+    node: Node, rate: Rate, stamps: Timestamps, clock: Node, notes: list[str]
+) -> tuple[Rate | None, Timestamps | None]:
     """Keep both if they agree. Else the timestamps stand, unless they lack a unit and the rate is the dataset's own."""
-    steps = steps_of(probe(node.at(stamps.dataset), stamps.layout))
+    steps = steps_of(probe(clock, stamps.layout, stamps.column))
     steps = steps[steps > 0]
     seconds = (stamps.seconds_per_unit or 1) * float(np.median(steps)) if steps.size else math.nan
     if math.isclose(seconds * rate.hertz, 1, rel_tol=RATE_TOLERANCE):
@@ -87,14 +102,17 @@ def _reconcile(node: Node, rate: Rate, stamps: Timestamps, notes: list[str]) -> 
     return None, stamps
 
 
-def with_choice(source: Source, node: Node, choice: TimeChoice) -> Source:
+def with_choice(source: Source, node: Node, time_axes: TimeAxes, choice: TimeChoice) -> Source:
     """The source with the user's time base in place of the file's."""
     if choice.rate:
         return replace(source, rate=Rate(float(choice.rate), 0.0, "given"), timestamps=None)
-    if choice.time and (stamps := given_timestamps(node, choice.time)):
-        if stamps.layout.samples == source.layout.samples:
-            source = replace(source, rate=None, timestamps=stamps)
+    if choice.time:
+        given = time_axes.given(node, choice.time)
+        if given and given.layout.samples == source.layout.samples:
+            source = replace(source, rate=None, timestamps=replace(given, given=True))
+        else:
+            source = replace(source, notes=(*source.notes, f"{choice.time} does not give a time for each sample"))
     if choice.time_units and source.timestamps:
         stamps = replace(source.timestamps, units=choice.time_units, seconds_per_unit=seconds_per(choice.time_units))
-        source = replace(source, timestamps=stamps)
+        source = replace(source, rate=None, timestamps=stamps)
     return source

@@ -3,55 +3,113 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+import re
 
 import h5py
+import numpy as np
 
 from measdenoise.hdf5 import conventions
+from measdenoise.hdf5.node import Fact, Node, first
 from measdenoise.hdf5.records import Encoding
-from measdenoise.hdf5.tree import Node
+from measdenoise.hdf5.standards import statement_about
 from measdenoise.hdf5.units import seconds_per
+
+Scaling = tuple[float | tuple[float, ...], float | tuple[float, ...]]
 
 
 def find_encoding(node: Node) -> Encoding:
     """The scaling and the missing-value marks that a convention defines for this dataset."""
     scale, offset = _scaling(node) or (1.0, 0.0)
-    fill = [number for key in conventions.FILL for number in _numbers(node, key)] + _declared_fill(node.open())
-    limits = _numbers(node, "validrange")
+    if node.whole is not node and node.name == "imag":
+        offset = 0.0
+    fill = [number for key in conventions.FILL for number in node.numbers(key)] + _declared_fill(node)
+    limits = node.numbers("validrange")
     if len(limits) != 2:
-        limits = [*(_numbers(node, "validmin") or [-math.inf])[:1], *(_numbers(node, "validmax") or [math.inf])[:1]]
+        limits = [*(node.numbers("validmin") or [-math.inf])[:1], *(node.numbers("validmax") or [math.inf])[:1]]
+    unsigned = node.is_integer and node.text("unsigned") == "true"
     # CF states limits in stored numbers, but float limits on packed integers are in the data's unit.
-    if node.is_integer and all(isinstance(limit, float) for limit in limits) and scale:
-        limits = sorted((limit - offset) / scale for limit in limits)
+    if node.is_integer and isinstance(scale, float) and isinstance(offset, float):
+        if all(isinstance(limit, float) for limit in limits):
+            limits = sorted((limit - offset) / scale for limit in limits)
+        elif unsigned and node.dtype:
+            limits = [limit % 256**node.dtype.itemsize if isinstance(limit, int) else limit for limit in limits]
     return Encoding(
         scale,
         offset,
         fill=tuple(dict.fromkeys(number for number in fill if math.isfinite(number))),
         valid_range=(limits[0], limits[1]) if any(map(math.isfinite, limits)) else None,
-        unsigned=node.is_integer and node.text("unsigned") == "true",
+        unsigned=unsigned,
     )
 
 
-def find_units(node: Node, notes: list[str]) -> str | None:
+def own_units(node: Node) -> Fact | None:
+    """The unit that is stated for this dataset or field in particular."""
+    statement, group = statement_about(node), node.group
+    if statement.units is not None:
+        return Fact(statement.units, "", statement.origin) if statement.units else None
+    own = conventions.key(node.whole.name)
+    fact = node.fact(*conventions.UNIT) or group.fact(own + "units", own + "unit")
+    if not fact and group.shape is not None and node.whole.name in group.members:
+        fact = _unit_of_field(group, list(group.members).index(node.whole.name))
+    return _as_text(fact)
+
+
+def unit_of(node: Node) -> str | None:
+    fact = own_units(node)
+    return fact.value if fact else None
+
+
+def find_units(node: Node, notes: list[str]) -> Fact | None:
     """The unit of the values after scaling, if the file states it beyond doubt."""
-    units = node.text(*conventions.UNIT) or _units_on_group(node)
+    units = own_units(node) or (_shared_units(node) if statement_about(node).units is None else None)
     if units and (doubt := _unapplied_scaling(node)):
-        notes.append(f"{doubt} is not applied, so values are as stored and may not be in {units}")
+        notes.append(f"{doubt} is not applied, so values are as stored and may not be in {units.value}")
         return None
     return units
 
 
-def _units_on_group(node: Node) -> str | None:
-    group = node.parent or node
-    own = conventions.key(node.name)
-    shared = group.text(*conventions.UNIT)
-    return group.text(own + "units", own + "unit") or (None if seconds_per(shared) else shared)
+def _as_text(fact: Fact | None) -> Fact | None:
+    """A unit for each channel counts if they are all the same."""
+    if fact and isinstance(fact.value, list) and fact.value and fact.value.count(fact.value[0]) == len(fact.value):
+        fact = fact._replace(value=fact.value[0])
+    return fact if fact and isinstance(fact.value, str) and fact.value else None
 
 
-def _scaling(node: Node) -> tuple[float, float] | None:
+def _unit_of_field(table: Node, number: int) -> Fact | None:
+    if fact := table.fact(f"field{number}units", f"field{number}unit"):
+        return fact
+    if fact := table.fact(*conventions.UNIT):
+        listed = re.split(r"\s*[,;]\s*", fact.value) if isinstance(fact.value, str) else fact.value
+        if isinstance(listed, list) and len(listed) == len(table.members):
+            return fact._replace(value=listed[number])
+    return None
+
+
+def _shared_units(node: Node) -> Fact | None:
+    """The unit stated on the nearest group above. A unit of time there is that of the time axis."""
+    if node.fact(*conventions.UNIT):
+        return None
+    group = node.group
+    if group.shape is not None:  # the fields of a table are different quantities, unless there is only one
+        measured = [name for name in group.members if not conventions.is_time_name(name)]
+        holders = [group] if len(measured) == 1 else []
+    else:
+        has_standard = node.root.fact(*conventions.STANDARD_MARKS) or group.text("nxclass")
+        holders = [group] if has_standard else list(group.lineage())
+    fact = _as_text(first(holder.fact(*conventions.UNIT) for holder in holders))
+    if fact and (seconds_per(fact.value) or re.search(r"[,;:=]", fact.value) or fact.value in conventions.UNIT_SYSTEMS):
+        return None
+    return fact
+
+
+def _scaling(node: Node) -> Scaling | None:
+    statement = statement_about(node)
+    if statement.scale is not None:
+        usable = np.all(statement.scale) and np.isfinite(statement.scale).all() and np.isfinite(statement.offset).all()
+        return (statement.scale, statement.offset) if usable else None
     for scale_key, offset_key, integers_only in conventions.SCALINGS:
-        holder = node.parent if integers_only and node.parent and not node.fact(scale_key) else node
-        scale, offset = _numbers(holder, scale_key), _numbers(holder, offset_key)
+        holder = node.group if integers_only and not node.fact(scale_key) else node
+        scale, offset = holder.numbers(scale_key), holder.numbers(offset_key)
         stated = scale or (offset and offset_key != "offset")  # alone, "offset" could mean anything
         if stated and (node.is_integer or not integers_only) and len(scale) <= 1 and len(offset) <= 1:
             pair = float(scale[0] if scale else 1), float(offset[0] if offset else 0)
@@ -61,22 +119,24 @@ def _scaling(node: Node) -> tuple[float, float] | None:
 
 
 def _unapplied_scaling(node: Node) -> str | None:
-    if node.parent and (per_channel := node.parent.members.get("channel_conversion")):  # NWB
-        return per_channel.path
     if _scaling(node):
         return None
+    if statement_about(node).scale is not None:
+        return f"the scaling in {statement_about(node).origin}"
     defined = [scale for scale, _, integers_only in conventions.SCALINGS if node.is_integer or not integers_only]
-    fact = node.fact(*defined, *(conventions.UNDEFINED_SCALINGS if node.is_integer else ()))
+    keys = (*defined, *(conventions.UNDEFINED_SCALINGS if node.is_integer else ()))
+    fact = node.fact(*keys) or (node.group.fact(*keys) if node.is_integer and not own_units(node) else None)
     return fact.origin if fact and fact.value != 1 else None
 
 
-def _numbers(node: Node, key: str) -> list[float]:
-    fact = node.fact(key)
-    values = [] if fact is None else fact.value if isinstance(fact.value, list) else [fact.value]
-    return [value for value in values if isinstance(value, int | float)]
-
-
-def _declared_fill(dataset: Any) -> list[float]:
+def _declared_fill(node: Node) -> list[float]:
     """HDF5's own fill value, where the writer chose one. Zero is too common a reading to count."""
-    chosen = dataset.id.get_create_plist().fill_value_defined() == h5py.h5d.FILL_VALUE_USER_DEFINED
-    return [dataset.fillvalue.item()] if chosen and dataset.fillvalue else []
+    if node.location.field or node.dtype is None or node.type_class not in (h5py.h5t.INTEGER, h5py.h5t.FLOAT):
+        return []
+    dataset = node.open()
+    creation = dataset.get_create_plist()
+    if creation.fill_value_defined() != h5py.h5d.FILL_VALUE_USER_DEFINED or dataset.dtype.shape:
+        return []
+    fill = np.zeros(1, node.dtype)
+    creation.get_fill_value(fill)
+    return [fill.item()] if fill.item() else []

@@ -79,10 +79,11 @@ class FieldReader:
     def read(self, region: tuple[slice, ...]) -> NDArray[Any]:
         if not self._inner:
             return self._finish(self._rows(region))
-        outer, inner = region[: -len(self._inner)], region[-len(self._inner) :]
+        outer = region[: -len(self._inner)]
+        wanted = (slice(None),) * len(outer) + region[len(outer) :]
         step = max(1, SLAB // (math.prod(self._inner) * math.prod(part.stop - part.start for part in outer[1:])))
         slabs = (slice(row, min(row + step, outer[0].stop)) for row in range(outer[0].start, outer[0].stop, step))
-        return self._finish(np.concatenate([self._rows((slab, *outer[1:]))[..., *inner].copy() for slab in slabs]))
+        return self._finish(np.concatenate([self._rows((slab, *outer[1:]))[wanted].copy() for slab in slabs]))
 
     def _rows(self, region: tuple[slice, ...]) -> NDArray[Any]:
         shape = tuple(part.stop - part.start for part in region)

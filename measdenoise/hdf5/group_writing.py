@@ -70,8 +70,8 @@ class GroupWriter:
 
     def write(self, positions: range, result: Result, raw: NDArray[Any] | None = None) -> None:
         """Store a channels-by-samples result, for the channels at these positions in the group."""
-        arrays = [(self._values, result.values), (self._std, result.std), (self._derivative, result.derivative)]
-        arrays += [(self._raw, raw), (self._flags, result.flags if result.flags.any() else None)]
+        arrays: list[tuple[Any, Any]] = [(self._values, result.values), (self._std, result.std), (self._raw, raw)]
+        arrays += [(self._derivative, result.derivative), (self._flags, result.flags if result.flags.any() else None)]
         for dataset, block in arrays:
             if dataset is not None and block is not None:
                 _put(dataset, self._layout, positions, result.start - self._span.start, block)

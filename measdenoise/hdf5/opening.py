@@ -12,7 +12,7 @@ import h5py
 from measdenoise.errors import InputError, MeasdenoiseError
 
 # h5py maps the library's complaints about a damaged file onto all of these.
-HDF5_FAILURES = (OSError, RuntimeError, KeyError, ValueError, TypeError)
+HDF5_FAILURES = (OSError, RuntimeError, KeyError, ValueError, TypeError, OverflowError, MemoryError)
 
 _CAUSES = {
     "file signature not found": "not an HDF5 file",
@@ -30,9 +30,18 @@ class OpenFiles(ExitStack):
         self._files: dict[Path, h5py.File] = {}
 
     def __getitem__(self, path: Path) -> h5py.File:
+        return self.open(path, path)
+
+    def open(self, path: Path, shown_as: Path) -> h5py.File:
+        """`shown_as` is the user's name for the same file."""
         if path not in self._files:
-            self._files[path] = self.enter_context(open_input(path))
+            self._files[path] = self.enter_context(open_input(path, shown_as))
         return self._files[path]
+
+
+def wait_for_library() -> None:
+    """Return once no other thread is inside HDF5, which h5py lets only one enter at a time."""
+    h5py.h5p.create(h5py.h5p.FILE_ACCESS)
 
 
 def is_hdf5(path: Path) -> bool:
@@ -43,18 +52,19 @@ def is_hdf5(path: Path) -> bool:
         return True
 
 
-def open_input(path: Path) -> h5py.File:
+def open_input(path: Path, shown_as: Path | None = None) -> h5py.File:
     """Open `path` for reading, or raise an `InputError` that names the cause."""
+    name = shown_as or path
     if not os.path.isfile(path):  # HDF5 would wait for ever on a pipe
         kind = "a folder" if os.path.isdir(path) else "a pipe or device"
-        raise InputError(f"{path}: {kind}, not a file" if os.path.exists(path) else f"{path}: no such file")
+        raise InputError(f"{name}: {kind}, not a file" if os.path.exists(path) else f"{name}: no such file")
     try:
         return h5py.File(path, "r")
     except PermissionError as error:
-        raise InputError(f"{path}: no permission to read it") from error
+        raise InputError(f"{name}: no permission to read it") from error
     except HDF5_FAILURES as error:
         known = (cause for sign, cause in _CAUSES.items() if sign in str(error))
-        raise InputError(f"{path}: {next(known, f'the file is damaged or truncated ({error})')}") from error
+        raise InputError(f"{name}: {next(known, f'the file is damaged or truncated ({error})')}") from error
 
 
 @contextmanager

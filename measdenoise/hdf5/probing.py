@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from measdenoise.errors import InputError
 from measdenoise.hdf5.encoding import find_encoding
+from measdenoise.hdf5.node import Node
 from measdenoise.hdf5.reading import ArrayReader
 from measdenoise.hdf5.records import Layout
-from measdenoise.hdf5.tree import Node
 
 PROBE_SAMPLES = 8192
 # Clocks are set back and counters wrap, so a tenth of the steps may break the pattern.
@@ -23,11 +23,15 @@ def vector_layout(node: Node) -> Layout:
     return Layout(shape, shape.index(node.size))
 
 
-def probe(node: Node, layout: Layout) -> NDArray[Any]:
-    """The first samples of the first channel, without missing ones."""
+def is_written(node: Node) -> bool:
+    return node.stored_elsewhere or bool(node.open().get_storage_size())
+
+
+def probe(node: Node, layout: Layout, column: int = 0) -> NDArray[Any]:
+    """The first samples of a channel, without missing ones."""
     try:
-        reader = ArrayReader({node.location.file: node.file}, node.location, layout, find_encoding(node))
-        head = reader.read(range(1), 0, min(layout.samples, PROBE_SAMPLES))[0]
+        reader = ArrayReader(node.files, node.location, layout, find_encoding(node))
+        head = reader.read(range(column, column + 1), 0, min(layout.samples, PROBE_SAMPLES))[0]
     except InputError:  # reported if this dataset is denoised; the others are still of use
         return np.empty(0)
     return np.asarray(head[np.isfinite(head)])

@@ -12,10 +12,10 @@ import h5py
 import numpy as np
 
 from measdenoise import __version__
+from measdenoise.hdf5.attributes import decode, readable_attributes
 from measdenoise.hdf5.opening import OpenFiles, reporting_damage
 from measdenoise.hdf5.output_format import PROCESS, SOURCE_ATTRIBUTES
 from measdenoise.hdf5.records import Source
-from measdenoise.hdf5.tree import decode, readable_attributes
 from measdenoise.settings import NoiseProfile, Settings
 
 # Under their own names these would make viewers take the copy for data.
@@ -95,9 +95,7 @@ def _jsonable(value: object) -> object:
     return dict(value) if isinstance(value, Mapping) else str(value)  # paths and dates
 
 
-def _storable(value: Any) -> Any:
-    if isinstance(value, str):
-        return decode(value)
-    if isinstance(value, np.ndarray) and value.dtype.hasobject:
-        return np.array([decode(text) for text in value.flat], h5py.string_dtype()).reshape(value.shape)
-    return value
+def _storable(values: Any) -> Any:
+    if values.dtype.hasobject:
+        return np.array([decode(text) for text in values.flat], h5py.string_dtype()).reshape(values.shape)
+    return values

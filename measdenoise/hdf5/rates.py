@@ -5,8 +5,9 @@ from __future__ import annotations
 import math
 
 from measdenoise.hdf5 import conventions
+from measdenoise.hdf5.node import Fact, Node, first
 from measdenoise.hdf5.records import Rate
-from measdenoise.hdf5.tree import Fact, Node, first
+from measdenoise.hdf5.standards import statement_about
 from measdenoise.hdf5.units import hertz_per, seconds_per, split_quantity
 
 # A rate and an interval stored side by side are often rounded differently.
@@ -18,8 +19,13 @@ _TIME_SUFFIXES = ("", "s", "sec", "seconds", "ms", "us", "ns", "ps")
 
 def find_rate(node: Node, notes: list[str]) -> Rate | None:
     """The rate stated nearest to the dataset. If that statement is unusable, none farther away stands in for it."""
-    for holder in node.lineage():
-        stated = _stated_rates(holder, node)
+    statement = statement_about(node)
+    if statement.rate is not None:
+        return Rate(statement.rate, statement.start, statement.origin) if 0 < statement.rate < math.inf else None
+    places = [(holder, "") for holder in node.lineage()]
+    places.insert(1 + (node.whole is not node), (node.group, conventions.key(node.whole.name)))  # as in `ecg_fs`
+    for holder, prefix in places:
+        stated = _stated_rates(holder, node, prefix)
         if not stated:
             continue
         fact, hertz = stated[0]
@@ -40,12 +46,12 @@ def stated_time_unit(node: Node) -> str | None:
     return fact.value if fact and isinstance(fact.value, str) and fact.value else None
 
 
-def _stated_rates(holder: Node, node: Node) -> list[tuple[Fact, float]]:
+def _stated_rates(holder: Node, node: Node, prefix: str) -> list[tuple[Fact, float]]:
     """Each rate, then each interval, on `holder`, in Hz; NaN if it cannot be understood."""
     found = []
-    for fact, number, unit in _quantities(holder, conventions.RATE, _RATE_SUFFIXES):
+    for fact, number, unit in _quantities(holder, conventions.RATE, _RATE_SUFFIXES, prefix):
         found.append((fact, number * (hertz_per(unit or "Hz") or math.nan)))
-    for fact, number, unit in _quantities(holder, conventions.INTERVAL):
+    for fact, number, unit in _quantities(holder, conventions.INTERVAL, _TIME_SUFFIXES, prefix):
         seconds = number * (seconds_per(unit or stated_time_unit(node) or "s") or math.nan)
         found.append((fact, 1 / seconds if seconds else math.nan))
     return found
@@ -61,13 +67,12 @@ def _start(holder: Node, node: Node) -> float:
 
 
 def _quantities(
-    holder: Node, keys: tuple[str, ...], suffixes: tuple[str, ...] = _TIME_SUFFIXES
+    holder: Node, keys: tuple[str, ...], suffixes: tuple[str, ...] = _TIME_SUFFIXES, prefix: str = ""
 ) -> list[tuple[Fact, float, str]]:
     """What `holder` states under `keys`, with a unit from the value, a companion, or the name as in `dt_ms`."""
     found = []
-    for key in (key for key in holder.fact_keys if key.startswith(keys)):
-        base = next((base for base in keys if key.startswith(base) and key[len(base) :] in suffixes), None)
-        if base is None or (fact := holder.fact(key)) is None:
+    for key, base in holder.keys_like(keys, suffixes).get(prefix, ()):
+        if (fact := holder.fact(key)) is None:
             continue
         per_channel = isinstance(fact.value, list) and fact.value and fact.value.count(fact.value[0]) == len(fact.value)
         number, unit = split_quantity(fact.value[0] if per_channel else fact.value)

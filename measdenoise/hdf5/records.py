@@ -123,6 +123,7 @@ class Timestamps:
     edges: bool = False
     epoch: tuple[tuple[str, str], ...] = ()  # attributes that tie the times to a date, such as `calendar`
     column: int = 0
+    given: bool = False  # named by the user
 
     @property
     def name(self) -> str:
@@ -146,6 +147,7 @@ class Source:
         units_from: Where the file states the unit.
         labels: The file's own names for the channels, if it has any.
         unreadable: What stops the samples from being decoded here, such as a missing filter.
+        path: Where it is in the file's tree, if not at `dataset`: a field lies below its table.
     """
 
     file: Path
@@ -161,13 +163,14 @@ class Source:
     units_from: str | None = None
     labels: tuple[str, ...] = ()
     unreadable: str | None = None
+    path: str = ""
 
     def __hash__(self) -> int:
         return hash((self.dataset, self.location.field))  # the other fields can be as long as the list of channels
 
     @property
     def name(self) -> str:
-        return "/".join((self.dataset.removeprefix("/"), *self.location.field))
+        return (self.path or self.dataset).removeprefix("/")
 
     @property
     def has_time_base(self) -> bool:
@@ -187,6 +190,21 @@ class Source:
 
     def channel_name(self, channel: int) -> str:
         return self.layout.channel_name(self.name, channel)
+
+
+@dataclass(frozen=True)
+class Skipped:
+    """Something that is not denoised by default.
+
+    Attributes:
+        source: If there is one, it can still be asked for by name.
+        fault: True if it may be a measurement that cannot be read, which a run reports as a failure.
+    """
+
+    name: str
+    reason: str
+    source: Source | None = None
+    fault: bool = False
 
 
 def file_stamp(path: Path) -> list[int] | None:

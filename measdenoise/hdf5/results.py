@@ -36,6 +36,8 @@ class ResultChannel:
         settings: The fields of `Settings` that were used for this channel.
         denoised: The denoised values.
         std, derivative, raw_copy: None unless they were asked for.
+        bandwidth_unit: As in `Diagnostics`.
+        time_axis: Equal for the channels of this result that share their times; None without a time base.
     """
 
     name: str
@@ -48,6 +50,7 @@ class ResultChannel:
     derivative: Channel | None = field(repr=False)
     raw_copy: Channel | None = field(repr=False)
     bandwidth_unit: str = field(repr=False)
+    time_axis: int | None = field(repr=False)
 
     def read_flags(self, start: int = 0, stop: int | None = None) -> NDArray[np.uint8]:
         """The `Flag` bits of the samples [start:stop]."""
@@ -160,13 +163,16 @@ def _channels_of(path: Path, group: h5py.Group) -> list[ResultChannel]:
         for name in (ERRORS, DERIVATIVE, RAW)
     ]
     raw_layout, settings = Layout(tuple(origin["shape"]), origin["axis"]), json.loads(attributes["settings"])
+    shared = h5py.h5o.get_info(group["time"].id).addr if "time" in group else None
     channels = []
     for position, column in enumerate(group["columns"][()].tolist() if "columns" in group else [0]):
         std, derivative, raw = (Channel(extra, position) if extra else None for extra in extras)
         name, denoised = raw_layout.channel_name(origin["name"], column), Channel(source, position)
         arrays = denoised, std, derivative, raw
         channels.append(
-            ResultChannel(name, attributes["source"], group.name, first, settings, *arrays, source.bandwidth_unit)
+            ResultChannel(
+                name, attributes["source"], group.name, first, settings, *arrays, source.bandwidth_unit, shared
+            )
         )
     return channels
 

@@ -2,23 +2,30 @@
 
 from __future__ import annotations
 
+import math
 import re
 
-import h5py
 import numpy as np
+from h5py import h5t
 
 from measdenoise.hdf5 import conventions
-from measdenoise.hdf5.probing import PROBE_SAMPLES, probe, steps_evenly, steps_of
+from measdenoise.hdf5.encoding import unit_of
+from measdenoise.hdf5.node import Node
+from measdenoise.hdf5.probing import PROBE_SAMPLES, is_written, probe, steps_evenly, steps_of
 from measdenoise.hdf5.records import Source
-from measdenoise.hdf5.tree import Node
+from measdenoise.hdf5.standards import statement_about
+from measdenoise.hdf5.storage import Absences
 
 FEWEST_SAMPLES = 8
 FEWEST_SAMPLES_WITHOUT_TIME = 32  # shorter ones are nearly always coefficients or settings
 MOST_SAMPLES = 2**40
 MOST_CHANNELS = 100_000
+# A dataset of more samples than this must hold at least this share of them.
+MOST_SPARSE_SAMPLES, LEAST_SHARE = 2**30, 0.001
+RESETS = 0.15
 RARELY = 0.01  # even a quiet converter's last bit changes in more of its samples than this
 
-_KINDS = {"b": "flags", "S": "text", "O": "text or references", "c": "complex numbers, which are not supported"}
+_KINDS = {"b": "flags", "S": "text", "O": "text or references"}
 _NO_UNIT = (None, "1", "none", "None")
 _COUNTING_UNITS = (*_NO_UNIT, "counts", "frames")
 
@@ -28,44 +35,57 @@ def unusable_because(node: Node) -> str | None:
     if node.size <= 1:
         return "a single value" if node.size else "empty"
     if node.dtype is None or not node.is_numeric:
-        return _KINDS.get(node.dtype.kind if node.dtype else "", "a table or other compound, which is not supported")
-    if not node.self_contained:
-        return "virtual or stored in other files, which is not supported; open the files that hold the samples"
-    if node.size > MOST_SAMPLES:
-        return f"declares {node.size:.3g} samples, above the limit of {MOST_SAMPLES:.3g}"
+        return _KINDS.get(node.dtype.kind if node.dtype else "", "not numbers")
     if max(node.shape or ()) < FEWEST_SAMPLES:
         return f"fewer than {FEWEST_SAMPLES} samples"
-    return None if node.open().id.get_storage_size() else "never written"
+    return None if node.size > MOST_SAMPLES or is_written(node) else "never written"
+
+
+def too_large(node: Node) -> str | None:
+    if node.size > MOST_SAMPLES:
+        return f"declares {node.size:.3g} samples, above the limit of {MOST_SAMPLES:.3g}"
+    return None
+
+
+def mostly_empty(node: Node) -> str | None:
+    """Catches a tiny file whose result would fill a disk with NaN."""
+    if node.size > MOST_SPARSE_SAMPLES:
+        dataset = node.open()
+        if Absences(dataset).held < LEAST_SHARE * math.prod(dataset.shape):
+            return (
+                f"declares {node.size:.3g} samples and holds under {LEAST_SHARE:.1%}; name it with -c and --time-range"
+            )
+    return None
 
 
 def marked_as(node: Node) -> str | None:
     """What the dataset's type, attributes or exact name say that it is, if not a measurement."""
+    if stated := statement_about(node).skip:
+        return stated
     for key, pattern, kind in conventions.MARKS:
-        for holder in (node, node.parent or node):
-            if key in holder.attributes and re.fullmatch(pattern, str(holder.attributes[key].value), re.DOTALL):
+        for holder in (node, node.group):
+            if (fact := holder.attribute(key)) and re.fullmatch(pattern, str(fact.value), re.DOTALL):
                 return kind
-    if node.path.startswith(("/#refs#/", "/#subsystem#/")):
-        return "part of a MATLAB cell or object"
-    if h5py.check_enum_dtype(node.dtype):
+    if node.type_class in (h5t.ENUM, h5t.BITFIELD):
         return "flags"
-    if conventions.key(node.name) in ("time", "times", "timestamp", "timestamps") or " since " in (
-        node.text(*conventions.UNIT) or ""
-    ):
+    if conventions.key(node.name) in ("time", "times", "timestamp", "timestamps") or " since " in (unit_of(node) or ""):
         return "a time axis"
-    if node.parent and node.parent.text("nxclass") and node.name.endswith("errors"):
-        return "uncertainties"
     words = conventions.words(node.name)
     return "an axis" if words[:1] == ["axis"] and all(word.isdigit() for word in words[1:]) else None
 
 
 def named_as(node: Node, source: Source) -> str | None:
-    """What the name says that whole numbers are. Fractions under such a name, as in `refractive_index`, are data."""
+    """What the name says, if the numbers agree. Fractions under a name such as `refractive_index` are data."""
     # NeXus logs are all called `value` or `value_log/value`.
-    name = next(holder.name for holder in node.lineage() if holder.name not in ("value", "value_log"))
-    for vocabulary, kind in ((conventions.FLAG_WORDS, "flags"), (conventions.COUNTER_WORDS, "a counter or index")):
-        if vocabulary.intersection(conventions.words(name)) and source.units in _COUNTING_UNITS:
-            head = probe(node, source.layout)
-            return kind if np.array_equal(head, np.round(head)) else None
+    name = next(holder.name for holder in node.whole.lineage() if holder.name not in ("value", "value_log"))
+    if (kind := conventions.kind_by_name(name)) and source.units in _COUNTING_UNITS:
+        head = probe(node, source.layout)
+        return kind if np.array_equal(head, np.round(head)) else None
+    if conventions.TOTAL_WORDS.intersection(conventions.words(name)):
+        steps = steps_of(probe(node, source.layout))
+        # A total falls only when it is reset, and noise falls as often as it rises.
+        if steps.size and np.count_nonzero(steps < 0) <= RESETS * np.count_nonzero(steps):
+            return "a running total"
     return None
 
 
@@ -75,7 +95,8 @@ def first_channel_looks_like(node: Node, source: Source) -> str | None:
     may_be_a_ramp = alone and not node.is_integer and (source.rate or source.units)
     if steps_evenly(head) and not may_be_a_ramp:
         return "evenly spaced values: an axis or a counter"
-    if not (node.is_integer and alone and head.size > 1 and source.units in _COUNTING_UNITS):
+    whole = node.is_integer or (node.group.text("nxclass") == "NXlog" and np.array_equal(head, np.round(head)))
+    if not (whole and alone and head.size > 1 and source.units in _COUNTING_UNITS):
         return None
     steps = steps_of(head)
     if steps.min() >= 0 and np.mean(steps > 0) >= 0.5:

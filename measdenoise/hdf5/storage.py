@@ -67,6 +67,18 @@ def hyperslab_of(space: h5s.SpaceID) -> Hyperslab | None:
     return tuple(space.get_regular_hyperslab()) if regular else None
 
 
+def count_selected(hyperslab: Hyperslab, shape: tuple[int, ...]) -> int:
+    """How many elements a hyperslab selects within `shape`."""
+    if len(hyperslab[0]) != len(shape):
+        return 0
+    total = 1
+    for start, stride, count, block, length in zip(*hyperslab, shape, strict=True):
+        room = max(length - start, 0)
+        whole, rest = divmod(room, stride)
+        total *= min(block, room) if count == 1 else min(count * block, whole * block + min(rest, block))
+    return total
+
+
 class Absences:
     """The parts of a dataset that hold no samples: chunks never written, and what a virtual dataset does not map."""
 
@@ -77,14 +89,20 @@ class Absences:
         self._written: set[tuple[int, ...]] = set()
         self._mapped: list[Hyperslab] = []
         self.exist = False
+        self.held = math.prod(shape)  # elements; for overlapping mappings and edge chunks, an upper bound
         if self.chunk_shape:
             chunks = math.prod(-(-length // step) for length, step in zip(shape, self.chunk_shape, strict=True))
             self.exist = dataset.get_num_chunks() < chunks
             if self.exist:
                 dataset.chunk_iter(lambda chunk: self._written.add(chunk.chunk_offset))
+                self.held = min(len(self._written) * math.prod(self.chunk_shape), self.held - 1)
         elif creation.get_layout() == h5d.VIRTUAL:
             spaces = map(creation.get_virtual_vspace, range(creation.get_virtual_count()))
             self._mapped, self.exist = list(filter(None, map(hyperslab_of, spaces))), True
+            self.held = sum(count_selected(hyperslab, shape) for hyperslab in self._mapped)
+        elif not (dataset.get_storage_size() or creation.get_external_count()):
+            self.held = 0
+        self.is_complete = self.held >= math.prod(shape)
 
     def mask(self, region: tuple[slice, ...]) -> NDArray[np.bool_]:
         """True for each element of `region` that is absent. Axes beyond the dataset's are those of a sub-array."""
@@ -111,7 +129,7 @@ def _selected(part: slice, start: int, stride: int, count: int, block: int) -> N
     """The positions within `part` that one axis of a hyperslab selects."""
     end = min(start + stride * (count - 1) + block, part.stop)
     indices = np.arange(min(max(start, part.start), end), end)
-    return (indices if count == 1 else indices[(indices - start) % stride < block]) - part.start
+    return np.asarray((indices if count == 1 else indices[(indices - start) % stride < block]) - part.start)
 
 
 def _unpacked_chunk_bytes(dataset: h5d.DatasetID) -> int:

@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any
+
+import h5py
 
 from measdenoise.hdf5 import conventions
 from measdenoise.hdf5.clocks import Clocks, holds_values, is_clock, named_like_time
-from measdenoise.hdf5.encoding import find_encoding
+from measdenoise.hdf5.encoding import find_encoding, unit_of
+from measdenoise.hdf5.node import Node
 from measdenoise.hdf5.opening import HDF5_FAILURES
 from measdenoise.hdf5.patterns import split_column
 from measdenoise.hdf5.probing import vector_layout
 from measdenoise.hdf5.rates import stated_time_unit
 from measdenoise.hdf5.records import Layout, Timestamps
-from measdenoise.hdf5.tree import Node, Tree
+from measdenoise.hdf5.standards import cf, nexus, statement_about
+from measdenoise.hdf5.tree import Tree
 from measdenoise.hdf5.units import seconds_per
 
 
@@ -28,10 +30,12 @@ class Dimension:
 
     @property
     def is_time(self) -> bool:
-        units = self.coordinate.text(*conventions.UNIT) if self.coordinate else None
-        if units:
+        coordinate = self.coordinate
+        if coordinate and (coordinate.text("axis") == "T" or coordinate.text("standardname") == "time"):
+            return True
+        if units := coordinate and unit_of(coordinate):
             return bool(seconds_per(units)) or " since " in units
-        return named_like_time(self.label) or bool(self.coordinate and named_like_time(self.coordinate.name))
+        return named_like_time(self.label) or bool(coordinate and named_like_time(coordinate.name))
 
 
 class TimeAxes:
@@ -42,98 +46,132 @@ class TimeAxes:
         self.dimensions = cache(self._dimensions)
         self.is_clock = cache(is_clock)
         self._clocks_in = cache(self._list_clocks)
+        self._timestamps_in = cache(_timestamps_in)
+        self.nodes: dict[Timestamps, Node] = {}
 
     def declared_axis(self, node: Node) -> int | None:
         """The axis that dimension scales, dimension names or the file's standard declare to be time."""
+        if (stated := statement_about(node).axis) is not None:
+            return stated
         timed = [axis for axis, dimension in enumerate(self.dimensions(node)) if dimension.is_time]
-        if not timed and node.name == "data" and node.parent and node.parent.fact("neurodatatype"):
-            return 0  # NWB puts time first
+        if not timed and node.location.field and len(node.group.shape or ()) == 1:
+            return 0  # a table's rows
         return timed[0] if len(timed) == 1 else None
 
     def timestamps(self, node: Node, axis: int, notes: list[str]) -> Timestamps | None:
         """The times along `axis`: a declared coordinate, else a clock of the same length beside or above it."""
-        dimension, samples = self.dimensions(node)[axis], (node.shape or ())[axis]
+        statement, samples = statement_about(node), (node.shape or ())[axis]
+        if statement.time and statement.axis in (None, axis):
+            stated = self._describe(statement.time, node, statement.time_column, statement.time_units)
+            if stated and stated.layout.samples == samples:
+                return stated
+            notes.append(f"{statement.time.path} does not give one time for each sample, so it is not used")
+            return None
+        dimension = self.dimensions(node)[axis]
         declared = dimension.coordinate
-        if dimension.is_time and declared and holds_values(declared) and declared.size - samples in (0, 1):
-            return _describe(declared, node, edges=declared.size > samples)
+        if dimension.is_time and (stamps := self._along(declared, node, samples)):
+            return stamps
+        if statement.rate:
+            return None
         for group in node.lineage():
             clocks = self._clocks_in(group).get(samples)
-            best = clocks.best_for(node) if clocks else []
+            best = clocks.best_for(node.whole) if clocks else []
             if declared:  # a clock along some other dimension has this length by chance
                 best = [clock for clock in best if declared in (other.coordinate for other in self.dimensions(clock))]
             if len(best) == 1:
-                return _describe(best[0], node)
+                return self._describe(best[0], node)
             if best:
                 notes.append(f"{best[0].path} and {best[1].path} could both be its time axis, so neither is used")
                 break
         return None
 
+    def scan_axis(self, node: Node, axis: int) -> Timestamps | None:
+        """What a NeXus signal is plotted against, where that is not time."""
+        declared = self.dimensions(node)[axis].coordinate if nexus.is_signal(node) else None
+        return self._along(declared, node, (node.shape or ())[axis])
+
+    def given(self, node: Node, written: str) -> Timestamps | None:
+        """The timestamps that the user names: a vector or a column, by absolute path or as seen from `node`."""
+        name, indices = split_column(written)
+        holders = [node.root] if name.startswith("/") else node.lineage()
+        clock = next(filter(None, (holder.find(name) for holder in holders)), None)
+        if clock is None or not clock.is_numeric:
+            return None
+        if not indices:
+            return self._describe(clock, node)
+        layout = Layout(clock.shape or (), indices.index(":"))
+        column = layout.channel_at(indices)
+        return None if column is None else self._remember(clock, _timestamps_in(clock, layout, column, None))
+
+    def _along(self, coordinate: Node | None, node: Node, samples: int) -> Timestamps | None:
+        if not (coordinate and holds_values(coordinate) and coordinate.size - samples in (0, 1)):
+            return None
+        stamps = self._describe(coordinate, node)
+        return stamps and self._remember(coordinate, replace(stamps, edges=coordinate.size > samples))
+
+    def _describe(
+        self, clock: Node, node: Node, column: int | None = None, units: str | None = None
+    ) -> Timestamps | None:
+        if column is None and not clock.is_vector:
+            return None
+        layout = vector_layout(clock) if column is None else Layout(clock.shape or (), 0)
+        units = unit_of(clock) or units or conventions.unit_in_name(clock.name) or stated_time_unit(node)
+        return self._remember(clock, self._timestamps_in(clock, layout, column or 0, units))
+
+    def _remember(self, clock: Node, stamps: Timestamps) -> Timestamps:
+        self.nodes[stamps] = clock
+        return stamps
+
     def _list_clocks(self, group: Node) -> dict[int, Clocks]:
         by_length: dict[int, list[Node]] = {}
         for member in dict.fromkeys(group.members.values()):
-            if self.is_clock(member):
+            if member.is_vector and self.is_clock(member):
                 by_length.setdefault(member.size, []).append(member)
         return {length: Clocks(group, clocks) for length, clocks in by_length.items()}
 
     def _dimensions(self, node: Node) -> list[Dimension]:
-        rank, group = len(node.shape or ()), node.parent or node
-        names = _listed_names(node, *conventions.DIMENSION_NAMES)
-        if not names and group.text("nxclass"):
-            names = _listed_names(group, "axes") if _plotted_in(group, node) else []
+        rank, group = len(node.shape or ()), node.group
+        names = node.names(*conventions.DIMENSION_NAMES)
         if len(names) == rank:
             return [Dimension(name, group.members.get(name)) for name in names]
-        try:
-            return [self._scaled_dimension(dimension) for dimension in node.open().dims]
-        except HDF5_FAILURES:  # tools that copy attributes blindly leave references that lead nowhere
+        if group.text("nxclass") and any(axes := nexus.axes_of(node)):
+            return [_preferring_time([Dimension(axis.name, axis) for axis in options]) for options in axes]
+        holder = node.whole
+        if not {"dimensionlist", "dimensionlabels"}.intersection(holder.attribute_names):
             return [Dimension()] * rank
+        try:
+            found = [
+                _preferring_time(
+                    [Dimension(dim.label or name, self._tree.node_of(holder, scale.id)) for name, scale in dim.items()]
+                    or [Dimension(dim.label)]
+                )
+                for dim in h5py.Dataset(holder.open(), readonly=True).dims
+            ]
+        except HDF5_FAILURES:  # tools that copy attributes blindly leave references that lead nowhere
+            found = []
+        return self._with_auxiliary_time(node, found + [Dimension()] * (rank - len(found)))
 
-    def _scaled_dimension(self, dimension: Any) -> Dimension:
-        label, scales = dimension.label, dimension.items()
-        options = [Dimension(label or name, self._tree.node_of(scale)) for name, scale in scales] or [Dimension(label)]
-        return next((option for option in options if option.is_time), options[0])
+    def _with_auxiliary_time(self, node: Node, dimensions: list[Dimension]) -> list[Dimension]:
+        """CF lets `coordinates` name a time along a dimension such as `obs`."""
+        if any(dimension.is_time for dimension in dimensions) or Dimension("", node).is_time:
+            return dimensions
+        times = [other for other in cf.coordinates_of(node) if other.is_vector and Dimension("", other).is_time]
+        shared = self.dimensions(times[0])[0].coordinate if len(times) == 1 else None
+        return [Dimension("", times[0]) if shared and each.coordinate is shared else each for each in dimensions]
 
 
 def declared_coordinates(node: Node) -> list[Node]:
     """The neighbours that a dataset or NeXus group names as its axes or coordinates."""
-    group = node.parent or node
-    names = _listed_names(node, "coordinates") + _listed_names(node, "axes") + _listed_names(group, "axes")
-    return [group.members[name] for name in names if name in group.members]
+    group = node.group
+    names = node.names("axes") + group.names("axes")
+    return [group.members[name] for name in names if name in group.members] + cf.coordinates_of(node)
 
 
-def _plotted_in(group: Node, node: Node) -> bool:
-    """True if the group's `axes` apply to this dataset: it is shaped like the signal."""
-    signal = group.members.get(group.text("signal") or "")
-    return signal is not None and signal.shape == node.shape
+def _preferring_time(options: list[Dimension]) -> Dimension:
+    return next((option for option in options if option.is_time), options[0] if options else Dimension())
 
 
-def _listed_names(node: Node, *keys: str) -> list[str]:
-    fact = node.fact(*keys)
-    if fact and isinstance(fact.value, str):
-        return re.findall(r"[^\s:,\[\]]+", fact.value)
-    return [str(name) for name in fact.value] if fact and isinstance(fact.value, list) else []
-
-
-def _describe(clock: Node, node: Node, edges: bool = False) -> Timestamps:
-    name_words = conventions.words(clock.name)
-    in_name = name_words[-1] if name_words and seconds_per(name_words[-1]) and name_words[-1] not in "dh" else None
-    units = clock.text(*conventions.UNIT) or in_name or stated_time_unit(node)
+def _timestamps_in(clock: Node, layout: Layout, column: int, units: str | None) -> Timestamps:
     epoch = tuple((key, text) for key in conventions.EPOCH if (text := clock.text(key)))
-    return Timestamps(
-        clock.path, clock.location, vector_layout(clock), find_encoding(clock), units, seconds_per(units), edges, epoch
-    )
-
-
-def given_timestamps(node: Node, written: str) -> Timestamps | None:
-    """The timestamps that the user names: a vector or a column, by absolute path or as seen from `node`."""
-    name, indices = split_column(written)
-    holders = [node.at("/")] if name.startswith("/") else node.lineage()
-    clock = next(filter(None, (holder.find(name) for holder in holders)), None)
-    if clock is None or not clock.is_numeric:
-        return None
-    if not indices:
-        return _describe(clock, node) if clock.is_vector else None
-    layout = Layout(clock.shape or (), indices.index(":"))
-    column = layout.channel_at(indices)
-    if column is None:
-        return None
-    return Timestamps(clock.path, clock.location, layout, find_encoding(clock), None, None, column=column)
+    dataset, encoding = (clock.target or clock).dataset, find_encoding(clock)
+    return Timestamps(dataset, clock.location, layout, encoding, units, seconds_per(units), epoch=epoch, column=column)

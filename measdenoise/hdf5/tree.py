@@ -1,243 +1,168 @@
-"""The groups and datasets of an open file, with their metadata read on demand."""
+"""Every group, dataset and field that a file holds or links to."""
 
 from __future__ import annotations
 
-import math
+import os
 import posixpath
 from collections import deque
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import h5py
-import numpy as np
+from h5py import h5d, h5g, h5l, h5o, h5t
 
 from measdenoise.errors import InputError
 from measdenoise.hdf5 import conventions
-from measdenoise.hdf5.opening import HDF5_FAILURES
+from measdenoise.hdf5.attributes import attribute_names, decode
+from measdenoise.hdf5.fields import dtype_of, element_of, members_of
+from measdenoise.hdf5.links import Links
+from measdenoise.hdf5.node import Node
+from measdenoise.hdf5.opening import HDF5_FAILURES, OpenFiles
 from measdenoise.hdf5.records import Location
 
 DEEPEST_NESTING = 64
 MOST_OBJECTS = 200_000
-LONGEST_ATTRIBUTE = 100_000
+MOST_CELLS = 10_000
 
 
-class Fact(NamedTuple):
-    """One piece of metadata as plain Python, with its name as written and the place where it was found."""
-
-    value: Any
-    name: str
-    origin: str
-
-
-@dataclass(eq=False)
-class Node:
-    """A group or dataset. It keeps no handle, since thousands of open datasets cost much memory."""
-
-    file: h5py.File
-    path: str
-    parent: Node | None
-    identity: int = 0  # equal for hard links to one object
-    shape: tuple[int, ...] | None = None  # None for a group
-    dtype: np.dtype[Any] | None = None  # None also where numpy has no such type
-    self_contained: bool = True  # False where the samples lie in other datasets or files
-    members: dict[str, Node] = field(default_factory=dict)
-
-    @property
-    def name(self) -> str:
-        return posixpath.basename(self.path)
-
-    @property
-    def size(self) -> int:
-        return 0 if self.shape is None else math.prod(self.shape)
-
-    @property
-    def is_numeric(self) -> bool:
-        return self.dtype is not None and self.dtype.kind in "iuf"
-
-    @property
-    def is_integer(self) -> bool:
-        return self.dtype is not None and self.dtype.kind in "iu"
-
-    @property
-    def is_vector(self) -> bool:
-        return self.is_numeric and self.size > 1 and self.size in (self.shape or ())
-
-    @property
-    def location(self) -> Location:
-        return Location(Path(self.file.filename).absolute(), self.path)
-
-    def open(self) -> Any:
-        return self.file[self.path]
-
-    def at(self, path: str) -> Node:
-        """The node of the same file at an absolute path; KeyError if there is none."""
-        *_, node = self.lineage()
-        for name in filter(None, path.split("/")):
-            node = node.members[name]
-        return node
-
-    def find(self, path: str) -> Node | None:
-        """The node at a path below this one."""
-        node: Node | None = self
-        for name in filter(None, path.split("/")):
-            node = node and node.members.get(name)
-        return node
-
-    def lineage(self) -> Iterator[Node]:
-        """This node, then each group above it."""
-        node: Node | None = self
-        while node is not None:
-            yield node
-            node = node.parent
-
-    @cached_property
-    def attributes(self) -> dict[str, Fact]:
-        """The attributes, by `conventions.key` of their names."""
-        return {
-            conventions.key(name): Fact(_plain(value), name, f"{self.path}@{name}")
-            for name, value in readable_attributes(self.open().id)
-        }
-
-    @cached_property
-    def scalars(self) -> dict[str, Node]:
-        """The members that hold one value, by `conventions.key` of their names."""
-        return {
-            conventions.key(name): member
-            for name, member in self.members.items()
-            if member.size == 1 and member.self_contained and member.dtype is not None and member.dtype.kind in "iufSO"
-        }
-
-    @cached_property
-    def fact_keys(self) -> list[str]:
-        """Every key for which `fact` has an answer."""
-        described = (key for member in self._describers for key in member.fact_keys)
-        return [*self.attributes, *self.scalars, *described]
-
-    def fact(self, *keys: str) -> Fact | None:
-        """The first of `keys` that this node states, as an attribute or a one-value dataset."""
-        for key in keys:
-            if key in self.attributes:
-                return self.attributes[key]
-            if scalar := self.scalars.get(key):
-                return Fact(_plain(scalar.open()[()]), scalar.name, scalar.path)
-        return first(member.fact(*keys) for member in self._describers)
-
-    def text(self, *keys: str) -> str | None:
-        """The first of `keys` that is stated, if it is text and not empty."""
-        fact = self.fact(*keys)
-        return fact.value if fact and isinstance(fact.value, str) and fact.value else None
-
-    @property
-    def _describers(self) -> list[Node]:
-        found = (self.members.get(name) for name in conventions.DESCRIBING_MEMBERS)
-        return [member for member in found if member and member.parent is self]
+class _LimitError(InputError):
+    """Refuses the whole file, where other errors cost only one of its objects."""
 
 
 class Tree:
-    """Every object of a file, found without following any link that leaves it.
-
-    Attributes:
-        datasets: The datasets, in order of their paths.
-        unreachable: Why each remaining link could not be followed, by path.
+    """Attributes:
+    arrays: The datasets and fields that have no fields of their own, with stored names before links to them.
+    faults: Why each remaining name could not be followed, by path.
+    links: Knows the other files that were reached.
     """
 
-    def __init__(self, file: h5py.File) -> None:
-        self.root = Node(file, "/", None, hash(file["/"].id))
-        self.datasets: list[Node] = []
-        self.unreachable: dict[str, str] = {}
+    def __init__(self, files: OpenFiles, path: Path, follow_links: bool) -> None:
+        real = Path(os.path.realpath(path))
+        self._files, self._path = files, path
+        handle = h5o.open(files.open(real, shown_as=path).id, b"/")
+        self.links = Links(files, real, follow_links)
+        self.root = Node(files, "", "/", "/", Location(real, "/"), None, (real, h5o.get_info(handle).addr))
+        self.root.attribute_names = _attribute_keys(handle)
+        self.arrays: list[Node] = []
+        self.faults: dict[str, str] = {}
         self._by_identity = {self.root.identity: self.root}
-        self._soft_links: list[tuple[Node, str, str]] = []
-        self._links_seen = 0
-        groups = deque([self.root])
-        while groups:
-            groups.extend(self._list_members(groups.popleft()))
-        self._join_soft_links()
-        self.datasets.sort(key=lambda node: node.path)
+        self._objects = 0
+        self._groups, self._links, self._cells = deque[Node](), deque[tuple[Node, str]](), deque[Node]()
+        self._list_members(self.root)
+        while self._groups or self._links or self._cells:
+            if self._groups:
+                with self._guarding(self._groups[0].path, "a group that"):
+                    self._list_members(self._groups.popleft())
+            elif self._links:
+                self._follow(*self._links.popleft())
+            else:
+                with self._guarding(self._cells[0].path, "a cell array that"):
+                    self._open_cells(self._cells.popleft())
 
-    def node_of(self, handle: Any) -> Node | None:
-        return self._by_identity.get(hash(handle.id))
+    def node_of(self, near: Node, handle: Any) -> Node | None:
+        """The node for an object that was reached by reference from `near`."""
+        return self._by_identity.get((near.location.file, h5o.get_info(handle).addr))
 
-    def _list_members(self, group: Node) -> Iterator[Node]:
-        """Record the members of `group`, and yield those that are groups not met before."""
-        handle = group.open()
-        self._links_seen += len(handle)
-        if self._links_seen > MOST_OBJECTS:
-            raise InputError(f"{group.file.filename}: holds more than {MOST_OBJECTS:,} objects, which is the limit")
-        if group.path.count("/") > DEEPEST_NESTING:
-            raise InputError(f"{group.file.filename}: groups nest more than {DEEPEST_NESTING} deep, which is the limit")
-        for name in handle:
-            path = posixpath.join(group.path, decode(name))
-            if isinstance(name, bytes):
-                self.unreachable[path] = "its name is not UTF-8"
-                continue
-            link = handle.get(name, getlink=True)
-            if isinstance(link, h5py.SoftLink):
-                self._soft_links.append((group, name, posixpath.normpath(posixpath.join(group.path, link.path))))
-            elif isinstance(link, h5py.ExternalLink):
-                self.unreachable[path] = f"a link into another file, {link.filename}; open that file instead"
-            elif new_group := self._add(group, Node(group.file, path, group), handle[name]):
-                yield new_group
-
-    def _add(self, group: Node, node: Node, handle: Any) -> Node | None:
-        node.identity = hash(handle.id)
-        known = self._by_identity.setdefault(node.identity, node)
-        if isinstance(handle, h5py.Group):
-            group.members[node.name] = known
-            return node if known is node else None
-        if isinstance(handle, h5py.Dataset):
-            node.shape = (0,) if handle.shape is None else handle.shape
-            node.dtype = _dtype_of(handle)
-            node.self_contained = not handle.is_virtual and not handle.external
-            group.members[node.name] = node
-            self.datasets.append(node)
-        return None
-
-    def _join_soft_links(self) -> None:
-        for group, name, target in self._soft_links:
-            try:
-                group.members[name] = group.at(target)
-            except KeyError:
-                self.unreachable[posixpath.join(group.path, name)] = f"a link to {target}, which cannot be reached"
-
-
-def first(facts: Iterable[Fact | None]) -> Fact | None:
-    return next(filter(None, facts), None)
-
-
-def decode(text: str | bytes) -> str:
-    """Valid Unicode from stored text; h5py passes bad bytes on as surrogates, which nothing can print or store."""
-    stored = text if isinstance(text, bytes) else text.encode("utf-8", "surrogateescape")
-    return stored.decode("utf-8", "replace")
-
-
-def readable_attributes(handle: Any) -> Iterator[tuple[str, Any]]:
-    """An object's attributes, without references and those that numpy has no type for."""
-    attributes = h5py.AttributeManager(h5py.HLObject(handle))
-    for name in attributes:
+    @contextmanager
+    def _guarding(self, path: str, subject: str) -> Iterator[None]:
         try:
-            stored = attributes.get_id(name)
-            plain = not stored.dtype.hasobject or h5py.check_string_dtype(stored.dtype)
-            if plain and stored.shape is not None and math.prod(stored.shape) <= LONGEST_ATTRIBUTE:
-                yield decode(name), attributes[name]
-        except HDF5_FAILURES:
-            continue
+            yield
+        except _LimitError:
+            raise
+        except InputError as error:
+            self.faults[path] = f"{subject} {error}"
+        except HDF5_FAILURES as error:
+            self.faults[path] = f"{subject} is damaged ({error})"
+
+    def _count(self, holder: Node, members: int) -> None:
+        self._objects += members
+        if self._objects > MOST_OBJECTS:
+            raise _LimitError(f"{self._path}: holds more than {MOST_OBJECTS:,} objects, which is the limit")
+        if holder.path.count("/") > DEEPEST_NESTING:
+            raise _LimitError(f"{self._path}: groups nest more than {DEEPEST_NESTING} deep, which is the limit")
+
+    def _list_members(self, group: Node) -> None:
+        handle = group.open()
+        self._count(group, handle.get_num_objs())
+        entries: list[tuple[bytes, int, int]] = []
+        handle.links.iterate(lambda name, info: entries.append((name, info.type, info.u)), info=True)
+        for stored, kind, address in entries:
+            name = decode(stored)
+            path = posixpath.join(group.path, name)
+            if name.encode() != stored:
+                self.faults[path] = "its name is not UTF-8; rename it"
+            elif kind != h5l.TYPE_HARD:
+                self._links.append((group, name))
+            else:
+                location = Location(group.location.file, posixpath.join(group.location.dataset, name))
+                with self._guarding(path, "a dataset that"):
+                    self._add(group, name, location, h5o.open(handle, stored), address)
+
+    def _follow(self, group: Node, name: str) -> None:
+        with self._guarding(posixpath.join(group.path, name), "a link that"):
+            location = self.links.resolve(Location(group.location.file, f"{group.location.dataset}/{name}"))
+            handle = h5o.open(self._files[location.file].id, location.dataset.encode())
+            known = self.node_of(group, handle) if location.file == group.location.file else None
+            if node := self._add(group, name, location, handle, h5o.get_info(handle).addr):
+                node.target = known
+
+    def _open_cells(self, holder: Node) -> None:
+        """MATLAB keeps what is in cells and arrays of structs under `#refs#`; here it gets its number as a name."""
+        self._count(holder, holder.size)
+        file, references = self._files[holder.location.file].id, holder.read()
+        for number, reference in enumerate([] if references is None else references.flat, 1):
+            handle = h5py.h5r.dereference(reference, file) if reference else None
+            stored = handle and self.node_of(holder, handle)
+            if stored and stored.size != 1 and stored.path.startswith("/#refs#/"):
+                del self._by_identity[stored.identity]  # so that a struct's members are listed under the new name
+                self._add(holder, str(number), stored.location, handle, h5o.get_info(handle).addr)
+
+    def _add(self, group: Node, name: str, location: Location, handle: Any, address: int) -> Node | None:
+        path = posixpath.join(group.path, name)
+        in_cell = location.dataset.startswith("/#refs#/")
+        node = Node(
+            self._files, name, path, location.dataset if in_cell else path, location, group, (location.file, address)
+        )
+        if isinstance(handle, h5g.GroupID) and node.identity in self._by_identity:
+            group.members[name] = self._by_identity[node.identity]
+            return None
+        if not isinstance(handle, h5g.GroupID | h5d.DatasetID):
+            return None
+        node.attribute_names = _attribute_keys(handle)
+        if isinstance(handle, h5g.GroupID):
+            self._groups.append(node)
+        else:
+            creation = handle.get_create_plist()
+            node.stored_elsewhere = creation.get_layout() == h5d.VIRTUAL or bool(creation.get_external_count())
+            if node.stored_elsewhere:
+                self.links.check_storage(location.file, handle)
+            shape = handle.shape
+            self._add_array(node, (0,) if shape is None else shape, handle.get_type())
+        self._by_identity.setdefault(node.identity, node)
+        group.members[name] = node
+        return node
+
+    def _add_array(self, node: Node, shape: tuple[int, ...], stored: Any) -> None:
+        element, inner = element_of(stored)
+        node.shape, node.dtype, node.type_class = shape + inner, dtype_of(element), element.get_class()
+        fields = members_of(element)
+        is_complex = node.dtype is not None and node.dtype.kind == "c"
+        is_cell = node.type_class == h5t.REFERENCE and "#refs#" in self.root.members and not node.path.startswith("/#")
+        if is_cell and node.size <= MOST_CELLS:
+            self._cells.append(node)
+        if not fields or node.size <= 1 or not shape or (inner and not is_complex):
+            self.arrays.append(node)
+            return
+        self._count(node, len(fields))
+        for name, member in fields.items():
+            location = Location(node.location.file, node.location.dataset, (*node.location.field, name))
+            field = Node(self._files, name, f"{node.path}/{name}", node.dataset, location, node, (node.identity, name))
+            field.stored_elsewhere = node.stored_elsewhere
+            node.members[name] = field
+            self._add_array(field, node.shape, member)
 
 
-def _plain(stored: Any) -> Any:
-    """A number, a text or a list of them. One value is the same as an array of one."""
-    array = np.asarray(stored).ravel()
-    if array.dtype == np.float32:  # through its shortest decimal, so that 0.001 stays 0.001
-        array = array.astype(str).astype(np.float64)
-    items = [decode(item).strip("\0 \r\n\t") if isinstance(item, str | bytes) else item for item in array.tolist()]
-    return items[0] if len(items) == 1 else items
-
-
-def _dtype_of(dataset: h5py.Dataset) -> np.dtype[Any] | None:
-    try:
-        dtype: np.dtype[Any] = dataset.dtype
-    except (TypeError, ValueError):  # such as PyTables' time columns
-        return None
-    return dtype
+def _attribute_keys(handle: Any) -> dict[str, bytes]:
+    return {conventions.key(decode(name)): name for name in attribute_names(handle)}

@@ -38,7 +38,7 @@ class Extract:
 
     def least_bytes(self, storage: Storage) -> int:
         arrays = 1 + self.settings.std + bool(self.settings.derivative) + storage.keep_raw
-        return self.samples * arrays * (1 if storage.compress else 8)
+        return self.samples * arrays * (4 if storage.compress else 8)
 
 
 @contextmanager

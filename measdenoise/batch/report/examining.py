@@ -1,0 +1,119 @@
+"""Comparing a result with its raw data, channel by channel."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from datetime import timedelta
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+
+from measdenoise.batch.blocks import batches, spans
+from measdenoise.batch.outcome import Outcome
+from measdenoise.batch.report.doubts import doubts
+from measdenoise.batch.report.page import Panel, limit_plots
+from measdenoise.batch.report.plots import distinct_labels, envelope, plot
+from measdenoise.batch.report.profiles import Profiles
+from measdenoise.hdf5.opening import OpenFiles
+from measdenoise.hdf5.reading import SourceReader
+from measdenoise.hdf5.results import ResultChannel, read_result
+
+DECADES = 5  # of amplitude, shown below the raw spectrum's peak, or one below its floor if that is lower
+FAILURE_WEIGHT = 100
+
+
+def examine(outcome: Outcome, follow_links: bool) -> list[Panel]:
+    assert outcome.output
+    result = read_result(outcome.output)
+    summaries = {entry["name"]: entry for entry in outcome.channels}
+    failures = {failure["name"]: failure["reason"] for failure in outcome.failures}
+    panels: list[Panel] = []
+    with OpenFiles() as files:
+        for _, grouped in groupby(result.channels, key=lambda channel: channel.group):
+            channels = list(grouped)
+            raws = [result.raw(channel, follow_links=follow_links) for channel in channels]
+            raw, denoised = SourceReader(files, raws[0].source), SourceReader(files, channels[0].denoised.source)
+            axis = _Axis(denoised, channels[0].first_sample)
+            for channel, profiles, row in _profiles(channels, [each.column for each in raws], raw, denoised):
+                summary = summaries[channel.name]
+                hum = bool(channel.settings["hum"])
+                found = list(
+                    doubts(summary, profiles.removed[row], profiles.spectra[2, row], profiles.frames[row], hum)
+                )
+                if channel.name in failures:
+                    found.append((FAILURE_WEIGHT, f"It {failures[channel.name]}."))
+                name = f"{channel.name} ({label})" if (label := channel.denoised.label) else channel.name
+                reasons, weight = [text for _, text in sorted(found, reverse=True)], sum(each for each, _ in found)
+                plots = _plots(profiles, row, axis, channel.denoised.units)
+                panels.append(Panel(str(outcome.file), name, _figures(summary), reasons, weight, plots))
+                limit_plots(panels)
+    return panels
+
+
+def _profiles(
+    channels: list[ResultChannel], columns: list[int], raw: SourceReader, denoised: SourceReader
+) -> Iterator[tuple[ResultChannel, Profiles, int]]:
+    first, samples = channels[0].first_sample, channels[0].denoised.samples
+    for batch in batches(raw.source.layout, columns):
+        profiles = Profiles(len(batch.columns), samples)
+        for start, stop in spans(range(samples), 2 * len(batch.columns)):
+            before = raw.samples(batch.columns, first + start, first + stop, damaged=set())
+            profiles.add(start, before.astype(np.float64), denoised.samples(batch.positions, start, stop))
+        for row, position in enumerate(batch.positions):
+            yield channels[position], profiles, row
+
+
+class _Axis:
+    """Samples are drawn evenly spaced, and three of them are labelled with their true times."""
+
+    def __init__(self, reader: SourceReader, first_sample: int) -> None:
+        source, last = reader.source, reader.source.layout.samples - 1
+        stamps, marked = source.timestamps, (0, last // 2, last)
+        times = [float(reader.times(k, k + 1)[0]) if source.has_time_base else first_sample + k for k in marked]
+        units = stamps.units if stamps else "s"
+        self.label = "sample" if not source.has_time_base else f"time ({units})" if units else "time"
+        if stamps and units and not stamps.seconds_per_unit:
+            self.label = units
+        self.ticks = distinct_labels(times)
+        self.hertz = source.rate.hertz if source.rate else None
+        if stamps and stamps.seconds_per_unit:
+            steps = np.diff(reader.times(0, min(last + 1, 4096))).astype(np.float64)
+            steps = steps[steps > 0]
+            self.hertz = 1 / (float(np.median(steps)) * stamps.seconds_per_unit) if steps.size else None
+            seconds = [time * stamps.seconds_per_unit for time in times]
+            if (zero := stamps.date_of_zero) and seconds[2] - seconds[0] > 3600:
+                with suppress(OverflowError, ValueError):
+                    self.ticks = [f"{zero + timedelta(seconds=each):%Y-%m-%d %H:%M}" for each in seconds]
+                    self.label = "time (UTC)"
+
+
+def _plots(profiles: Profiles, row: int, axis: _Axis, units: str | None) -> str:
+    names, unit = ("raw", "denoised", "residual"), f" ({units})" if units else ""
+    curves = [envelope(name, profiles.low[k, row], profiles.high[k, row]) for k, name in enumerate(names)]
+    with np.errstate(divide="ignore"):
+        density = np.log10(profiles.spectra[:, row] * 2 / (axis.hertz or 1)) / 2
+    if (finite := density[0][np.isfinite(density[0])]).size:
+        density = np.maximum(density, max(finite.min() - 2, min(finite.max() - DECADES, finite.min() - 1)))
+    decades = np.log10(profiles.frequencies * (axis.hertz or 1))
+    across = (decades - decades[0]) / (decades[-1] - decades[0])
+    ticks = [f"{10**decade:.3g}" for decade in np.linspace(decades[0], decades[-1], 3)]
+    title, label = "Spectrum", "cycles per sample"
+    if axis.hertz:
+        title, label = f"Spectrum ({units or '1'}/√Hz)", "frequency (Hz)"
+    return (
+        plot(f"Raw and denoised{unit}", curves[:2], axis.ticks, axis.label)
+        + plot(f"Residual{unit}", curves[2:], axis.ticks, axis.label)
+        + plot(title, [(names[k], across, density[k]) for k in (0, 2, 1)], ticks, label, logarithmic=True)
+    )
+
+
+def _figures(summary: Mapping[str, Any]) -> str:
+    noise, bandwidth = (math.nan if summary[key] is None else summary[key] for key in ("noise", "bandwidth"))
+    parts = [f"{summary['samples']:,} samples"]
+    if math.isfinite(noise + bandwidth):
+        parts.append(f"noise {noise:.3g} {summary['units'] or ''}".strip())
+        parts.append(f"bandwidth {bandwidth:.3g} {summary['bandwidth_unit']}")
+    return " · ".join(parts + [f"{count:,} {flag}" for flag, count in summary["flagged"].items()])

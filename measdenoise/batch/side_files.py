@@ -1,0 +1,72 @@
+"""The files that describe a whole batch: its JSON summary and its HTML report."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from measdenoise import __version__
+from measdenoise.batch.inputs import Entry
+from measdenoise.batch.outcome import Outcome
+from measdenoise.batch.publishing import already_exists, check_output, protect_inputs, publishing
+from measdenoise.batch.report.page import GENERATOR, Report
+from measdenoise.errors import OutputError
+from measdenoise.hdf5.opening import is_hdf5
+
+SUMMARY_VERSION = 1
+SUMMARY_VERSION_KEY = "measdenoise_summary_version"
+HEAD_BYTES = 300
+
+
+def check_side_files(
+    summary: str | os.PathLike[str] | None,
+    report: str | os.PathLike[str] | None,
+    entries: Sequence[Entry],
+    overwrite: bool,
+) -> None:
+    """Refuse now, not after a night's work. A rerun may replace a summary or report, but nothing else."""
+    marks = [
+        (Path(name), mark) for name, mark in ((summary, SUMMARY_VERSION_KEY), (report, GENERATOR)) if name is not None
+    ]
+    taken = {os.path.abspath(entry.output) for entry in entries}
+    for path, mark in marks:
+        protect_inputs(path, (entry.file for entry in entries))
+        if os.path.abspath(path) in taken or is_hdf5(path):
+            raise OutputError(f"{path}: holds data or another output; choose another name for the summary or report")
+        taken.add(os.path.abspath(path))
+        if not any(os.path.abspath(path.parent) == os.path.dirname(name) for name in taken - {os.path.abspath(path)}):
+            check_output(path, overwrite=True)
+        if os.path.lexists(path) and not overwrite and mark.encode() not in _head(path):
+            raise already_exists(path)
+
+
+def summary_json(outcomes: Sequence[Outcome]) -> str:
+    summary = {
+        SUMMARY_VERSION_KEY: SUMMARY_VERSION,
+        "version": __version__,
+        "ok": all(outcome.ok for outcome in outcomes),
+        "counts": Counter(outcome.status for outcome in outcomes),
+        "files": [vars(outcome) for outcome in outcomes],
+    }
+    return json.dumps(summary, indent=1, default=str)
+
+
+def write_summary(path: Path, outcomes: Sequence[Outcome]) -> None:
+    with publishing(path, overwrite=True) as scratch:
+        scratch.write_text(summary_json(outcomes) + "\n", "utf-8")
+
+
+def write_report(path: Path, report: Report) -> None:
+    with publishing(path, overwrite=True) as scratch, scratch.open("w", encoding="utf-8", errors="replace") as file:
+        file.writelines(report.html())
+
+
+def _head(path: Path) -> bytes:
+    if os.path.isfile(path):
+        with suppress(OSError), path.open("rb") as file:
+            return file.read(HEAD_BYTES)
+    return b""

@@ -1,0 +1,23 @@
+"""The options with which `info` and `run` are told how to read a file."""
+
+import argparse
+
+from measdenoise.batch.isolation import STALL_SECONDS
+
+
+def add_input_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("time base (default: what the file says)").add_argument
+    add("--rate", type=float, metavar="HZ", help="use this sample rate in place of the file's time base")
+    add("--time", metavar="NAME", help="use this dataset, field or column as the timestamps")
+    add("--time-units", metavar="UNIT", help="the unit of the timestamps, such as s or ms")
+    add("--axis", type=int, metavar="N", help="the axis along which time runs in multi-channel datasets")
+
+    add = parser.add_argument_group("reading").add_argument
+    add("--follow-links", action="store_true", help="also read what links lead to outside the input's folder")
+    add(
+        "--timeout",
+        type=float,
+        default=STALL_SECONDS,
+        metavar="SECONDS",
+        help="give up on a file if one call into HDF5 takes this long (default: %(default)g)",
+    )

@@ -1,0 +1,39 @@
+"""The contents of a file as plain data, in the form that `info --json` prints."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from measdenoise.hdf5.channel import Channel
+from measdenoise.hdf5.discovery import read_contents
+from measdenoise.hdf5.time_choice import TimeChoices
+
+_PROPERTIES = ("name", "dataset", "samples", "rate", "time", "units", "time_units", "field", "column", "label")
+
+
+def listing(path: Path, about_time: Mapping[str, Any], follow_links: bool) -> dict[str, Any]:
+    contents = read_contents(path, TimeChoices(about_time, {}), follow_links)
+    return {
+        "file": str(contents.file),
+        "channels": [_describe(channel) for channel in contents.channels],
+        "skipped": [{"name": entry.name, "reason": entry.reason, "fault": entry.fault} for entry in contents.skipped],
+    }
+
+
+def _describe(channel: Channel) -> dict[str, object]:
+    source, stamps = channel.source, channel.source.timestamps
+    scale, offset = source.encoding.scaling_of(channel.column)
+    return {name: getattr(channel, name) for name in _PROPERTIES} | {
+        "shape": source.layout.shape,
+        "time_axis": source.layout.axis,
+        "dtype": source.dtype,
+        "scale": scale,
+        "offset": offset,
+        "start": source.rate.start if source.rate and not stamps else None,
+        "rate_from": source.rate.origin if source.rate else None,
+        "time_from": stamps.name if stamps else None,
+        "units_from": source.units_from,
+        "notes": source.notes,
+    }

@@ -1,0 +1,159 @@
+"""Sorting the datasets of a file into channels and the rest."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from measdenoise.errors import InputError, SettingsError
+from measdenoise.hdf5 import conventions, screening
+from measdenoise.hdf5.channel import Channel
+from measdenoise.hdf5.describing import choose_axis, describe, with_choice
+from measdenoise.hdf5.node import Node
+from measdenoise.hdf5.opening import HDF5_FAILURES
+from measdenoise.hdf5.output_format import SIGNAL, VERSION_ATTRIBUTE
+from measdenoise.hdf5.records import Location, Skipped, Source
+from measdenoise.hdf5.standards import cf, nexus, statement_about
+from measdenoise.hdf5.time_axes import TimeAxes, declared_coordinates
+from measdenoise.hdf5.time_choice import TimeChoices
+from measdenoise.hdf5.tree import Tree
+
+MOST_CHANNELS_IN_A_FILE = 1_000_000
+
+
+class Survey:
+    """Describes every dataset first, since whether one is a channel can depend on the others."""
+
+    def __init__(self, path: Path, tree: Tree, choices: TimeChoices) -> None:
+        self._path, self._tree, self._choices, self._time_axes = path, tree, choices, TimeAxes(tree)
+        self._skipped = [Skipped(name[1:], reason, fault=True) for name, reason in tree.faults.items()]
+        self._sources: dict[Node, Source] = {}  # as the file describes them
+        self._chosen: dict[Node, Source] = {}  # with the user's time bases
+        self._coordinates: set[object] = set()
+        self._interleaved: set[Location] = set()
+        for node in tree.arrays:
+            with self._guarding(node):
+                self._describe(node)
+        if sum(source.layout.channels for source in self._sources.values()) > MOST_CHANNELS_IN_A_FILE:
+            raise InputError(f"{path}: holds more than {MOST_CHANNELS_IN_A_FILE:,} channels, which is the limit")
+        self._check_given_times()
+        self._any_timed = any(source.bandwidth_unit == "Hz" for source in self._sources.values())
+        stamps = (source.timestamps for source in self._chosen.values())
+        self._given_times = {(each.location, each.column) for each in stamps if each and each.given}
+        self._lengths_under: dict[Node, set[int]] = defaultdict(set)
+        for node, source in self._sources.items():
+            for group in node.lineage():
+                self._lengths_under[group].add(source.layout.samples)
+
+    def sort_out(self) -> tuple[list[Channel], list[Skipped]]:
+        channels: list[Channel] = []
+        listed: dict[object, str] = {}
+        # Of several names for one dataset, that with a time base is listed; then a stored name before a link.
+        for node in sorted(self._chosen, key=lambda n: (not self._sources[n].has_time_base, bool(n.target), n.path)):
+            with self._guarding(node):
+                channels += self._channels_of(node, listed)
+        return sorted(channels, key=lambda channel: channel.dataset), self._skipped
+
+    @contextmanager
+    def _guarding(self, node: Node) -> Iterator[None]:
+        try:
+            yield
+        except HDF5_FAILURES as error:
+            if isinstance(error, SettingsError):
+                raise
+            self._skipped.append(Skipped(node.path[1:], f"its description is damaged ({error})", fault=True))
+
+    def _describe(self, node: Node) -> None:
+        name, notes = node.path[1:], list[str]()
+        if reason := screening.unusable_because(node):
+            return self._skipped.append(Skipped(name, reason))
+        if reason := screening.too_large(node):
+            return self._skipped.append(Skipped(name, reason, fault=True))
+        choice = self._choices.for_dataset(name)
+        axis = choose_axis(node, self._time_axes, choice, notes)
+        if axis is None:
+            doubt = f"it is unclear which axis of {node.shape} is time; name it with --axis"
+            return self._skipped.append(Skipped(name, screening.marked_as(node) or doubt))
+        if (node.shape or ())[axis] < screening.FEWEST_SAMPLES:
+            return self._skipped.append(
+                Skipped(name, f"fewer than {screening.FEWEST_SAMPLES} samples along axis {axis}")
+            )
+        if (count := node.size // (node.shape or ())[axis]) > screening.MOST_CHANNELS:
+            marked = screening.marked_as(node)
+            reason = marked or f"{count:,} channels, above the limit of {screening.MOST_CHANNELS:,}"
+            return self._skipped.append(Skipped(name, reason, fault=not marked))
+        source = describe(self._path, node, axis, self._time_axes, notes)
+        self._coordinates.update(other.identity for other in declared_coordinates(node))
+        if cf.interleaves_stations(node) and source.timestamps:
+            self._interleaved.add(source.timestamps.location)
+        self._sources[node], self._chosen[node] = source, with_choice(source, node, self._time_axes, choice)
+        return None
+
+    def _check_given_times(self) -> None:
+        used: dict[str, bool] = defaultdict(bool)
+        for source in self._chosen.values():
+            if name := self._choices.for_dataset(source.name).time:
+                stamps = source.timestamps
+                is_itself = stamps and (stamps.location, source.layout.channels) == (source.location, 1)
+                used[name] |= bool(stamps and stamps.given and not is_itself)
+        for name, fits in used.items():
+            if not fits:
+                raise SettingsError(
+                    f"{self._path}: time={name!r} names no vector or column that is as long as a channel; "
+                    "`measdenoise info` lists the datasets"
+                )
+
+    def _channels_of(self, node: Node, listed: dict[object, str]) -> list[Channel]:
+        stated, source = self._sources[node], self._chosen[node]
+        if summary := self._summary_of_others(node, stated):
+            source = source if source.rate is not stated.rate else replace(source, rate=None)
+        timed = replace(stated, timestamps=source.timestamps) if source.timestamps else stated
+        if reason := listed.get(node.identity) or self._not_a_measurement(node, timed) or summary:
+            self._skipped.append(Skipped(source.name, reason, source))
+            return []
+        if reason := screening.mostly_empty(node):
+            self._skipped.append(Skipped(source.name, reason, source, fault=True))
+            return []
+        statement, columns = statement_about(node), range(source.layout.channels)
+        left_out = dict(statement.skip_columns or {}) if statement.axis in (None, source.layout.axis) else {}
+        left_out |= {column: "a time axis" for location, column in self._given_times if location == source.location}
+        if 0 not in left_out and (reason := screening.first_channel_looks_like(node, stated)):
+            left_out[0] = reason
+        self._skipped += [Skipped(source.channel_name(column), why, source) for column, why in left_out.items()]
+        listed[node.identity] = left_out[0] if len(left_out) == len(columns) else f"another name for {source.name}"
+        return [Channel(source, column) for column in columns if column not in left_out]
+
+    def _not_a_measurement(self, node: Node, source: Source) -> str | None:
+        if self._tree.root.fact(conventions.key(VERSION_ATTRIBUTE)):
+            return None if node.name == SIGNAL else "part of a result"
+        if self._time_axes.is_clock(node):
+            return "a time axis"
+        if mark := screening.marked_as(node) or screening.named_as(node, source):
+            return mark
+        if node.identity in self._coordinates:
+            return "a coordinate"
+        if source.timestamps and source.timestamps.location in self._interleaved:
+            return "several stations' samples in turn, as a CF indexed ragged array"
+        if source.has_time_base:
+            return None
+        if source.layout.samples < screening.FEWEST_SAMPLES_WITHOUT_TIME:
+            return f"fewer than {screening.FEWEST_SAMPLES_WITHOUT_TIME} samples, and no time base"
+        # A file that declares its axes would have declared time here too.
+        dimension = self._time_axes.dimensions(node)[source.layout.axis]
+        declared = (dimension.coordinate or node.group.text("nxclass")) and not nexus.is_signal(node)
+        return "does not run along time" if declared and self._any_timed and not dimension.is_time else None
+
+    def _summary_of_others(self, node: Node, source: Source) -> str | None:
+        """Catches decimated copies, which lie under the recording's rate without sharing it."""
+        for holder in node.lineage():
+            if count := holder.fact(*conventions.SAMPLE_COUNT):
+                true_count = isinstance(count.value, int | float) and count.value in self._lengths_under[holder]
+                if true_count and count.value != source.layout.samples:
+                    return f"not the {count.value} samples that {count.origin} states for the recording"
+                break
+            if source.rate and source.rate.origin.rpartition("@")[0] == holder.path:
+                break
+        return None
