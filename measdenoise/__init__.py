@@ -30,6 +30,7 @@ __all__ = [
     "Flag",
     "IncompleteError",
     "InputError",
+    "Inspection",
     "MeasdenoiseError",
     "NoiseProfile",
     "Outcome",
@@ -40,10 +41,12 @@ __all__ = [
     "Settings",
     "SettingsError",
     "Stream",
+    "concatenate",
     "denoise",
     "denoise_file",
     "denoise_files",
     "export_csv",
+    "inspect",
     "is_result",
     "learn_noise",
     "list_channels",
@@ -60,15 +63,18 @@ _MODULES = {
     "FileSummary": "batch.summary",
     "Flag": "result",
     "Outcome": "batch.outcome",
+    "Inspection": "engine.inspection",
     "Result": "result",
     "ResultChannel": "hdf5.results",
     "ResultFile": "hdf5.results",
     "Stream": "engine.stream",
+    "concatenate": "result",
     "denoise": "engine.arrays",
     "denoise_file": "batch.files",
     "denoise_files": "batch.many",
     "export_csv": "batch.csv_export",
     "is_result": "hdf5.results",
+    "inspect": "engine.inspection",
     "learn_noise": "engine.noise",
     "list_channels": "hdf5.discovery",
     "load_settings": "batch.settings_file",
@@ -84,12 +90,13 @@ if TYPE_CHECKING:
     from measdenoise.batch.settings_file import load_settings, save_settings
     from measdenoise.batch.summary import ChannelSummary, FileSummary
     from measdenoise.engine.arrays import denoise
+    from measdenoise.engine.inspection import Inspection, inspect
     from measdenoise.engine.noise import learn_noise
     from measdenoise.engine.stream import Stream
     from measdenoise.hdf5.channel import Channel
     from measdenoise.hdf5.discovery import list_channels
     from measdenoise.hdf5.results import ResultChannel, ResultFile, is_result, read_result
-    from measdenoise.result import Diagnostics, Flag, Result
+    from measdenoise.result import Diagnostics, Flag, Result, concatenate
 else:
 
     def __getattr__(name: str) -> object:
