@@ -41,10 +41,9 @@ def export_csv(result: str | os.PathLike[str], *, overwrite: bool = False, keep_
         protect_inputs(path, (described.path, described.source_file))
         if keep_newer and path.is_file() and path.stat().st_mtime_ns >= described.path.stat().st_mtime_ns:
             continue
-        with publishing(path, overwrite) as scratch, OpenFiles() as files:
-            # Without the byte-order mark, spreadsheets misread units such as µV.
-            with scratch.open("w", encoding="utf-8-sig", newline="") as file:
-                csv.writer(file).writerows(_rows(channels, files))
+        # Without the byte-order mark, spreadsheets misread units such as µV.
+        with publishing(path, overwrite) as scratch, scratch.open("w", encoding="utf-8-sig", newline="") as file, OpenFiles() as files:
+            csv.writer(file).writerows(_rows(channels, files))
     return paths
 
 

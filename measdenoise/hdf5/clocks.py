@@ -26,15 +26,16 @@ def is_clock(node: Node) -> bool:
     if not node.is_vector:
         return False
     units = unit_of(node)
+    name = node.group.name if node.name.isdecimal() and node.group.shape else node.name  # in a MATLAB cell
     if units and " since " not in units:
-        counts_time = seconds_per(units) or conventions.key(node.name).startswith("time")
-        labelled = bool(counts_time) and named_like_time(node.name)
+        counts_time = seconds_per(units) or conventions.key(name).startswith("time")
+        labelled = bool(counts_time) and named_like_time(name)
     else:
-        labelled = bool(units) or named_like_time(node.name)
+        labelled = bool(units) or named_like_time(name)
     if not (labelled and holds_values(node)):
         return False
     # A coarse thermometer that warms up only ever rises too, but it repeats its readings.
-    return runs_like_a_clock(probe(node, vector_layout(node)), may_repeat=bool(units) or node.name != "T")
+    return runs_like_a_clock(probe(node, vector_layout(node)), may_repeat=bool(units) or name != "T")
 
 
 class Clocks:

@@ -95,8 +95,7 @@ def first_channel_looks_like(node: Node, source: Source) -> str | None:
     may_be_a_ramp = alone and not node.is_integer and (source.rate or source.units)
     if steps_evenly(head) and not may_be_a_ramp:
         return "evenly spaced values: an axis or a counter"
-    whole = node.is_integer or (node.group.text("nxclass") == "NXlog" and np.array_equal(head, np.round(head)))
-    if not (whole and alone and head.size > 1 and source.units in _COUNTING_UNITS):
+    if not (node.is_integer and alone and head.size > 1 and source.units in _COUNTING_UNITS):
         return None
     steps = steps_of(head)
     if steps.min() >= 0 and np.mean(steps > 0) >= 0.5:
@@ -105,6 +104,8 @@ def first_channel_looks_like(node: Node, source: Source) -> str | None:
     seen_whole = source.layout.samples <= PROBE_SAMPLES
     if source.units in _NO_UNIT and np.isin(head, (0, 1)).all() and (seen_whole or steps.any()):
         return "only 0 and 1: flags"
+    if source.units in _NO_UNIT and seen_whole and np.isin(head, (1, 2)).all():
+        return "only 1 and 2: a state or label"
     if source.units in _NO_UNIT and seen_whole and np.mean(steps != 0) < RARELY and np.all(abs(head) < 100):
         return "small integers that rarely change: a state or label"
     return None
