@@ -40,6 +40,7 @@ __all__ = [
     "ResultFile",
     "Settings",
     "SettingsError",
+    "Statement",
     "Stream",
     "concatenate",
     "denoise",
@@ -67,6 +68,7 @@ _MODULES = {
     "Result": "result",
     "ResultChannel": "hdf5.results",
     "ResultFile": "hdf5.results",
+    "Statement": "hdf5.statement",
     "Stream": "engine.stream",
     "concatenate": "result",
     "denoise": "engine.arrays",
@@ -96,6 +98,7 @@ if TYPE_CHECKING:
     from measdenoise.hdf5.channel import Channel
     from measdenoise.hdf5.discovery import list_channels
     from measdenoise.hdf5.results import ResultChannel, ResultFile, is_result, read_result
+    from measdenoise.hdf5.statement import Statement
     from measdenoise.result import Diagnostics, Flag, Result, concatenate
 else:
 

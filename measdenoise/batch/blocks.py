@@ -24,15 +24,15 @@ class Batch:
     positions: range
 
 
-def batch_width(layout: Layout) -> int:
-    """The most channels to stream together."""
-    shortest = SHORTEST_PUSH if layout.time_is_last else SHORTEST_INTERLEAVED_PUSH
+def batch_width(layout: Layout, striped: bool = False) -> int:
+    """The most channels to stream together. `striped` says that they will be read through `Stripes`."""
+    shortest = SHORTEST_PUSH if layout.time_is_last or striped else SHORTEST_INTERLEAVED_PUSH
     return max(1, BLOCK_SAMPLES // min(layout.samples + CHANNEL_OVERHEAD, shortest))
 
 
-def batches(layout: Layout, columns: Sequence[int]) -> Iterator[Batch]:
+def batches(layout: Layout, columns: Sequence[int], width: int) -> Iterator[Batch]:
     """Split ascending columns into runs that one slice can read."""
-    width, first = batch_width(layout), 0
+    first = 0
     for end in range(1, len(columns) + 1):
         continues = end < len(columns) and columns[end] == columns[end - 1] + 1 and columns[end] % layout.row_length
         if not continues or end - first == width:

@@ -42,7 +42,11 @@ def export_csv(result: str | os.PathLike[str], *, overwrite: bool = False, keep_
         if keep_newer and path.is_file() and path.stat().st_mtime_ns >= described.path.stat().st_mtime_ns:
             continue
         # Without the byte-order mark, spreadsheets misread units such as µV.
-        with publishing(path, overwrite) as scratch, scratch.open("w", encoding="utf-8-sig", newline="") as file, OpenFiles() as files:
+        with (
+            publishing(path, overwrite) as scratch,
+            scratch.open("w", encoding="utf-8-sig", newline="") as file,
+            OpenFiles() as files,
+        ):
             csv.writer(file).writerows(_rows(channels, files))
     return paths
 

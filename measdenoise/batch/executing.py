@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import groupby
+from operator import itemgetter
 
-from measdenoise.batch.blocks import batch_width
 from measdenoise.batch.planning import Plan
 from measdenoise.batch.streaming import Damage, Task, TaskReader, rows_of
 from measdenoise.batch.summary import ChannelSummary, Failure, Tally
@@ -18,6 +20,40 @@ from measdenoise.result import Result
 from measdenoise.settings import NoiseProfile
 
 Runner = Callable[[Task, Damage], Iterator[Result]]
+# A task's results come one by one, and then either what was lost in reading or the error that stopped it.
+Step = tuple[Task, Result | Damage | Exception]
+
+_CHANNEL_ERRORS = (InputError, DataError, SettingsError)
+
+
+def steps_of(tasks: Iterable[Task], runner: Runner) -> Generator[Step, None, None]:
+    for task in tasks:
+        damage: Damage = {}
+        try:
+            for result in runner(task, damage):
+                yield task, result
+        except _CHANNEL_ERRORS as error:
+            yield task, error
+        else:
+            yield task, damage
+
+
+def one_ahead(steps: Iterator[Step]) -> Generator[Step, None, None]:
+    """The next result is computed in a thread while the caller stores this one."""
+
+    def through_next_result() -> list[Step]:
+        taken = []
+        for step in steps:
+            taken.append(step)
+            if isinstance(step[1], Result):
+                break
+        return taken
+
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(through_next_result)
+        while taken := coming.result():
+            coming = pool.submit(through_next_result)
+            yield from taken
 
 
 @dataclass
@@ -45,36 +81,38 @@ class Execution:
         self._summaries: dict[int, list[ChannelSummary]] = {}
         self.failures = list(plan.failures)
 
-    def run(self, runner: Runner) -> list[ChannelSummary]:
+    def run(self, steps: Iterable[Step]) -> list[ChannelSummary]:
+        self._writer.prepare(self._plan.extracts)
         self._progress.advance(0)
-        for task in self._plan.tasks:
+        for task, own_steps in groupby(steps, key=itemgetter(0)):
             done = self._progress.done + task.rows * len(task.span)
             try:
-                self._run_task(task, runner)
-            except (InputError, DataError, SettingsError) as error:
+                self._store(task, map(itemgetter(1), own_steps))
+            except _CHANNEL_ERRORS as error:
                 for part in task.parts:
                     self._abandon(part.extract, error)
                 self._progress.advance(done - self._progress.done)
         return [summary for summaries in self._summaries.values() for summary in summaries]
 
-    def _run_task(self, task: Task, runner: Runner) -> None:
+    def _store(self, task: Task, events: Iterator[Result | Damage | Exception]) -> None:
         self._open_groups(task)
         parts = [(part, rows) for part, rows in task.placed_parts() if part.extract not in self._abandoned]
-        if not parts:
-            self._progress.advance(task.rows * len(task.span))
-            return
         damage: Damage = {}
-        tally, raw_reader = Tally(task.rows), TaskReader(task, self._files, damage)
-        for result in runner(task, damage):
-            stop = result.start + result.values.shape[-1]
-            raw = raw_reader.samples(result.start, stop) if self._keep_raw else None
+        tally = Tally(task.rows)
+        raw_reader = TaskReader(task, self._files, damage) if self._keep_raw else None
+        for event in events:
+            if isinstance(event, Exception):
+                raise event
+            if not isinstance(event, Result):
+                damage |= event
+                break
+            raw = raw_reader.samples(event.start, event.start + event.values.shape[-1]) if raw_reader else None
             for part, rows in parts:
                 self._groups[part.extract].write(
-                    part.positions, rows_of(result, rows), None if raw is None else raw[rows]
+                    part.positions, rows_of(event, rows), None if raw is None else raw[rows]
                 )
-            tally.add(result)
-            del result, raw  # so that two blocks are never held at once
-            self._progress.advance(tally.latest_samples)
+            tally.add(event)
+            self._progress.advance(event.values.size)
         for part, rows in parts:
             group = self._groups[part.extract]
             if isinstance(task.settings.noise, NoiseProfile):
@@ -93,7 +131,7 @@ class Execution:
             if number not in self._groups and number not in self._abandoned:
                 extract = self._plan.extracts[number]
                 try:
-                    self._groups[number] = self._writer.add(extract, batch_width(extract.source.layout))
+                    self._groups[number] = self._writer.add(extract)
                 except InputError as error:
                     self._abandon(number, error)
 

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from measdenoise.batch.executing import Execution, Progress, Runner
+from measdenoise.batch.executing import Execution, Progress, Step, one_ahead, steps_of
 from measdenoise.batch.options import Options
 from measdenoise.batch.planning import Plan, make_plan
 from measdenoise.batch.publishing import check_output, default_output, protect_inputs, publishing
 from measdenoise.batch.rerun import run_record
 from measdenoise.batch.streaming import stream_results
+from measdenoise.batch.stripes import Stripes
 from measdenoise.batch.summary import Failure, FileSummary
 from measdenoise.errors import IncompleteError, InputError
 from measdenoise.hdf5.channel import Channel
@@ -76,7 +77,7 @@ def denoise_file(
     if threads is not None:
         check_number("threads", threads, 1, 256, whole=True)
     stamp = file_stamp(path)
-    plan = make_plan(path, options, follow_links)
+    plan = make_plan(path, options, follow_links, striped=scheduler is None)
     output = default_output(path) if output is None else Path(output)
     others = [*plan.linked_files, *sorted(options.quiet_files)]
     protect_inputs(output, [path, *others])
@@ -87,12 +88,12 @@ def denoise_file(
     advancing = Progress(plan.samples, progress, cancelled)
     with (
         OpenFiles() as files,
-        _runner(plan, files, threads, scheduler, advancing) as runner,
         publishing(output, overwrite, size) as scratch,
         create_result(scratch, files, path, options.as_keywords(), options.storage) as writer,
+        _steps(plan, output.parent, threads, scheduler, advancing) as steps,
     ):
         execution = Execution(plan, files, writer, keep_raw, advancing)
-        summaries = execution.run(runner)
+        summaries = execution.run(steps)
         if not summaries or (execution.failures and all(entry.is_blank for entry in summaries)):
             raise InputError(f"{path}: {Failure.in_brief(execution.failures)}")
         for file, before in stamps.items():
@@ -106,13 +107,16 @@ def denoise_file(
 
 
 @contextmanager
-def _runner(
-    plan: Plan, files: OpenFiles, threads: int | None, scheduler: str | None, progress: Progress
-) -> Iterator[Runner]:
-    if scheduler is None:
-        yield lambda task, damage: stream_results(task, files, damage, threads)
-        return
-    from measdenoise.batch.cluster import cluster_runner
+def _steps(
+    plan: Plan, folder: Path, threads: int | None, scheduler: str | None, progress: Progress
+) -> Iterator[Iterator[Step]]:
+    if scheduler is not None:
+        from measdenoise.batch.cluster import cluster_runner
 
-    with cluster_runner(scheduler, plan.tasks, lambda: progress.advance(0)) as runner:
-        yield runner
+        with cluster_runner(scheduler, plan.tasks, lambda: progress.advance(0)) as runner:
+            yield steps_of(plan.tasks, runner)
+        return
+    with OpenFiles() as files, Stripes(folder) as stripes:
+        steps = steps_of(plan.tasks, lambda task, damage: stream_results(task, files, damage, threads, stripes))
+        with closing(steps if threads == 1 else one_ahead(steps)) as running:
+            yield running

@@ -40,7 +40,7 @@ class Plan:
         return sum(extract.samples for extract in self.extracts)
 
 
-def make_plan(path: Path, options: Options, follow_links: bool) -> Plan:
+def make_plan(path: Path, options: Options, follow_links: bool, striped: bool = True) -> Plan:
     """Raises an error if nothing at all can be denoised."""
     contents = read_contents(path, options.time_choices, follow_links)
     channels, faults = select(contents, options.channels)
@@ -50,7 +50,7 @@ def make_plan(path: Path, options: Options, follow_links: bool) -> Plan:
     grouped: dict[tuple[Source, ChannelOptions], list[int]] = {}
     for channel in channels:
         grouped.setdefault((channel.source, options.for_channel(channel)), []).append(channel.column)
-    planner = _Planner(plan, channels, NoiseReference(options.time_choices, follow_links))
+    planner = _Planner(plan, channels, NoiseReference(options.time_choices, follow_links), striped)
     with OpenFiles() as files:
         for (source, chosen), columns in grouped.items():
             try:
@@ -66,8 +66,8 @@ def make_plan(path: Path, options: Options, follow_links: bool) -> Plan:
 
 
 class _Planner:
-    def __init__(self, plan: Plan, channels: list[Channel], reference: NoiseReference) -> None:
-        self._plan, self._reference = plan, reference
+    def __init__(self, plan: Plan, channels: list[Channel], reference: NoiseReference, striped: bool) -> None:
+        self._plan, self._reference, self._striped = plan, reference, striped
         self._order = {(channel.source, channel.column): row for row, channel in enumerate(channels)}
         self._spans: dict[object, range] = {}
 
@@ -81,15 +81,17 @@ class _Planner:
         if not span:
             self._plan.skipped.append(Skipped(source.name, "no sample in the time range", source))
             return
-        extract = Extract(source, columns, span, settings)
+        extract = Extract(source, columns, span, settings, batch_width(source.layout, self._striped))
         tasks = []
-        for batch in batches(source.layout, columns):
+        for batch in batches(source.layout, columns, extract.batch):
             noise = self._noise(source, batch.columns, chosen)
-            part = Part(len(self._plan.extracts), source, batch.columns, batch.positions)
+            part = Part(
+                len(self._plan.extracts), source, batch.columns, batch.positions, range(columns[0], columns[-1] + 1)
+            )
             tasks.append(Task([part], span, settings if noise is settings.noise else replace(settings, noise=noise)))
         self._plan.extracts.append(extract)
         for task in tasks:
-            if self._plan.tasks and _fit_together(self._plan.tasks[-1], task):
+            if self._plan.tasks and _fit_together(self._plan.tasks[-1], task, extract.batch):
                 self._plan.tasks[-1].add(task.parts[0])
             else:
                 self._plan.tasks.append(task)
@@ -114,10 +116,10 @@ class _Planner:
         return NoiseProfile(tuple(noise.spectra[self._order[source, column]] for column in columns))
 
 
-def _fit_together(first: Task, second: Task) -> bool:
+def _fit_together(first: Task, second: Task, width: int) -> bool:
     """Short channels on one time base share a stream, which costs much less than one each."""
     return (
         first.settings is second.settings
         and (first.source.time_base, first.span) == (second.source.time_base, second.span)
-        and first.rows + second.rows <= batch_width(first.source.layout)
+        and first.rows + second.rows <= width
     )

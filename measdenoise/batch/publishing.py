@@ -7,13 +7,16 @@ import os
 import re
 import shutil
 import sys
+import threading
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from measdenoise.errors import OutputError
 
 RESULT_ENDING = "_denoised.h5"
+FLUSH_SECONDS = 0.1
 LONGEST_STEM = 50  # so that a scratch name fits where the final name does
 
 
@@ -49,8 +52,8 @@ def publishing(output: Path, overwrite: bool, size: int = 0) -> Iterator[Path]:
             if size > free:
                 raise OutputError(f"{output}: needs {size / 1e6:,.1f} MB, but the disk has {free / 1e6:,.1f} MB free")
             with scratch.open("xb") as ours:
-                yield scratch
-                os.fsync(ours.fileno())  # else a power cut could leave the name without the contents
+                with _flushing(ours.fileno()):
+                    yield scratch
                 if not os.path.samestat(os.fstat(ours.fileno()), scratch.stat()):  # where locks do not work
                     raise _busy(output)
             _name(scratch, output, overwrite)
@@ -67,6 +70,28 @@ def sweep(output: Path) -> None:
 
 def already_exists(output: Path, detail: str = "") -> OutputError:
     return OutputError(f"{output}: exists already{detail}; choose another output, or replace it with --overwrite")
+
+
+@contextmanager
+def _flushing(descriptor: int) -> Iterator[None]:
+    """See the file onto the disk, else a power cut could leave its name without its contents.
+
+    Most of the waiting is done in a thread while the file is still being written.
+    """
+    written = threading.Event()
+
+    def flush_often() -> None:
+        while not written.wait(FLUSH_SECONDS):
+            os.fsync(descriptor)
+
+    with ThreadPoolExecutor(1) as pool:
+        flusher = pool.submit(flush_often)
+        try:
+            yield
+        finally:
+            written.set()
+    flusher.result()  # the system reports a failed write only once
+    os.fsync(descriptor)
 
 
 @contextmanager

@@ -10,6 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from measdenoise.batch.blocks import spans
+from measdenoise.batch.stripes import Stripes
+from measdenoise.engine.arrays import denoise
 from measdenoise.engine.stream import Stream
 from measdenoise.errors import InputError
 from measdenoise.hdf5.opening import OpenFiles
@@ -26,12 +28,16 @@ _Record = TypeVar("_Record", Result, Diagnostics)
 
 @dataclass(frozen=True)
 class Part:
-    """Neighbouring channels of the plan's `extract`: their `columns` in the source and `positions` in the result."""
+    """Neighbouring channels of the plan's `extract`: their `columns` in the source and `positions` in the result.
+
+    `wanted` runs from the first column of the whole extract to its last.
+    """
 
     extract: int
     source: Source
     columns: range
     positions: range
+    wanted: range
 
 
 @dataclass(eq=False)
@@ -62,24 +68,36 @@ class Task:
             row += len(part.columns)
 
     def open_stream(self, start: int = 0, threads: int | None = None) -> Stream:
+        return Stream(start=start, threads=threads, **self._keywords)
+
+    def denoise_whole(self, samples: NDArray[Any], times: NDArray[Any] | None, threads: int | None) -> Result:
+        return denoise(samples, times, threads=threads, **self._keywords)
+
+    @property
+    def _keywords(self) -> dict[str, Any]:
         stamps, rate = self.source.timestamps, self.source.rate
-        hertz, unit = (None, stamps.seconds_per_unit) if stamps else (rate.hertz if rate else None, None)
-        return Stream(hertz, time_unit=unit, start=start, threads=threads, **vars(self.settings))
+        time_base = {"time_unit": stamps.seconds_per_unit} if stamps else {"rate": rate.hertz if rate else None}
+        return vars(self.settings) | time_base
 
 
 class TaskReader:
     """Reads a task's channels as one block. What cannot be read is NaN, and is recorded in `damage`."""
 
-    def __init__(self, task: Task, files: OpenFiles, damage: Damage) -> None:
+    def __init__(self, task: Task, files: OpenFiles, damage: Damage, stripes: Stripes | None = None) -> None:
         self._parts = [(part, rows, SourceReader(files, part.source)) for part, rows in task.placed_parts()]
-        self._damage = damage
+        self._damage, self._stripes = damage, stripes
+        self.fed = range(task.source.layout.samples)  # the task's samples, with the engine's margins
+        if task.span != self.fed:
+            margin = task.open_stream().margin
+            self.fed = self.fed[max(task.span.start - margin, 0) : task.span.stop + margin]
 
     def samples(self, start: int, stop: int) -> NDArray[Any]:
         blocks = []
         for part, rows, reader in self._parts:
             damaged: set[int] = set()
             try:
-                blocks.append(reader.samples(part.columns, start, stop, damaged))
+                stripe = self._stripes and self._stripes.covering(reader, part.columns, part.wanted, self.fed)
+                blocks.append((stripe or reader).samples(part.columns, start, stop, damaged))
                 self._damage |= {rows.start + part.columns.index(column): DAMAGED for column in damaged}
             except InputError as error:
                 blocks.append(np.full((len(part.columns), stop - start), np.nan))
@@ -90,17 +108,18 @@ class TaskReader:
         return self._parts[0][2].timestamps(start, stop)
 
 
-def stream_results(task: Task, files: OpenFiles, damage: Damage, threads: int | None) -> Iterator[Result]:
+def stream_results(
+    task: Task, files: OpenFiles, damage: Damage, threads: int | None, stripes: Stripes | None = None
+) -> Iterator[Result]:
     """Channels-by-samples results in order, none of them empty. They equal those of a run over the whole source."""
-    reader, span = TaskReader(task, files, damage), task.span
-    fed = range(task.source.layout.samples)
-    if span != fed:
-        margin = task.open_stream().margin
-        fed = fed[max(span.start - margin, 0) : span.stop + margin]
-    stream = task.open_stream(fed.start, threads)
-    for start, stop in spans(fed, task.rows):
-        yield from _within(stream.push(reader.samples(start, stop), reader.timestamps(start, stop)), span)
-    yield from _within(stream.flush(), span)
+    reader = TaskReader(task, files, damage, stripes)
+    if next(spans(reader.fed, task.rows)) == (0, end := reader.fed.stop):  # a stream would fit its tail twice
+        yield from _within(task.denoise_whole(reader.samples(0, end), reader.timestamps(0, end), threads), task.span)
+        return
+    stream = task.open_stream(reader.fed.start, threads)
+    for start, stop in spans(reader.fed, task.rows):
+        yield from _within(stream.push(reader.samples(start, stop), reader.timestamps(start, stop)), task.span)
+    yield from _within(stream.flush(), task.span)
 
 
 def rows_of(result: Result, rows: slice) -> Result:

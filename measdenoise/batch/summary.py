@@ -101,7 +101,7 @@ class Tally:
         self._counts = np.zeros((2, rows))
         self._flagged = {flag: np.zeros(rows, np.int64) for flag in Flag}
         self._only_zeros = np.ones(rows, bool)
-        self._samples = self.latest_samples = 0
+        self._samples = 0
 
     def add(self, result: Result) -> None:
         figures = np.stack([result.diagnostics.noise, result.diagnostics.bandwidth])
@@ -109,11 +109,10 @@ class Tally:
         self._sums += figures.sum(axis=-1, where=known)
         self._counts += known.sum(axis=-1)
         self._samples += result.values.shape[-1]
-        self.latest_samples = result.values.size
         self._only_zeros &= result.values[:, 0] == 0
         if self._only_zeros.any():
             self._only_zeros &= ~result.values.any(axis=-1)
-        rows, samples = np.divmod(np.flatnonzero(result.flags), result.flags.shape[-1])
+        rows, samples = np.divmod(np.flatnonzero(result.flags != 0), result.flags.shape[-1])
         raised = result.flags[rows, samples]
         for flag, counts in self._flagged.items():
             counts += np.bincount(rows[raised & np.uint8(flag) != 0], minlength=len(counts))

@@ -11,6 +11,7 @@ import numpy as np
 from h5py import h5a, h5t
 
 from measdenoise.hdf5.fields import dtype_of
+from measdenoise.hdf5.opening import HDF5_FAILURES
 
 LONGEST_ATTRIBUTE = 100_000
 
@@ -37,13 +38,18 @@ def read_attribute(handle: Any, name: bytes) -> Any:
     if dtype.hasobject and not h5py.check_string_dtype(dtype):
         return None
     values = np.zeros(shape, dtype)
-    attribute.read(values, h5t.py_create(dtype))
+    attribute.read(values, stored if stored.get_class() == h5t.BITFIELD else h5t.py_create(dtype))
     return values
 
 
 def readable_attributes(handle: Any) -> Iterator[tuple[str, Any]]:
+    """Those that can be copied. Any that a channel's values depend on have been read before."""
     for name in attribute_names(handle):
-        if (values := read_attribute(handle, name)) is not None:
+        try:
+            values = read_attribute(handle, name)
+        except HDF5_FAILURES:
+            continue
+        if values is not None:
             yield decode(name), values
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -45,7 +45,9 @@ class GroupWriter:
         settings: Settings,
         batch: int,
         storage: Storage,
+        fill_time: Callable[[range], None] | None,
     ) -> None:
+        self._fill_time = fill_time
         self._group, self._source, self._span, self._batch, self._storage = group, source, span, batch, storage
         self._layout = _result_layout(source.layout, len(columns), len(span))
         self.path: str = group.name
@@ -75,6 +77,8 @@ class GroupWriter:
         for dataset, block in arrays:
             if dataset is not None and block is not None:
                 _put(dataset, self._layout, positions, result.start - self._span.start, block)
+        if self._fill_time and positions.start == 0:
+            self._fill_time(range(result.start, result.start + result.values.shape[-1]))
         if result.diagnostics.sample.size:
             start = self._described.index(int(result.diagnostics.sample[0]))
             for name, dataset in self._diagnostics.items():

@@ -103,6 +103,8 @@ class Links:
             place = f"leads to {source.dataset} in {source.file.name}, which is"
             if not isinstance(dataset, h5d.DatasetID):
                 raise InputError(f"{place} not a dataset")
+            if dataset.get_create_plist().get_external_count():  # HDF5 would look in the working folder
+                raise InputError(f"{place} itself stored in raw files; denoise that dataset")
             self.check_storage(source.file, dataset, depth + 1)
             if reason := unreadable_because(dataset):
                 raise InputError(f"{place} {reason}")

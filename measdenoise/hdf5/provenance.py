@@ -61,21 +61,26 @@ class AttributeMirror:
     def copy(self, source: Source) -> h5py.Group:
         """Returns the group that stands for the source's dataset."""
         names = source.dataset.split("/")
-        held_at = source.location.dataset.split("/")
         for depth in range(1, len(names) + 1):
             path = "/".join(names[:depth])
             if path in self._copied:
                 continue
             with reporting_damage(source.file, f"the attributes of {path or '/'}"):
-                holder = _without_links(self._inputs[source.file], names[1:depth])
-                if holder is None and (above := len(held_at) - len(names) + depth) > 0:
-                    holder = _without_links(self._inputs[source.location.file], held_at[1:above])
-                attributes = [] if holder is None else list(readable_attributes(holder.id))
+                holder = self._original(source, names[1:depth], len(names) - depth)
+                attributes = [] if holder is None else list(readable_attributes(holder))
             mirror = nexus_group(self._entry, SOURCE_ATTRIBUTES + path, "NXcollection")
             for key, value in attributes:
                 mirror.attrs[f"source_{key}" if key in _STRUCTURAL else key] = _storable(value)
             self._copied.add(path)
         return self._entry[SOURCE_ATTRIBUTES + source.dataset]
+
+    def _original(self, source: Source, names: list[str], height: int) -> Any:
+        """The object at `names`, which is `height` levels above the dataset. Beyond a link, it is found from there."""
+        group = _without_links(self._inputs[source.file], names)
+        held_at = source.location.dataset.split("/")
+        if group is None and height < len(held_at):
+            group = _without_links(self._inputs[source.location.file], held_at[1 : len(held_at) - height])
+        return None if group is None else group.id
 
 
 def _without_links(holder: Any, names: list[str]) -> Any:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -52,6 +53,14 @@ class ArrayReader:
             missing = absent if missing is None else missing | absent
         return _decode(self._as_rows(stored), self._encoding, channels, missing)
 
+    def storage_block(self) -> tuple[int, int]:
+        """How many neighbouring channels, and how many of their samples, are stored together."""
+        layout, chunks = self._layout, self._absences.chunk_shape
+        if not chunks:
+            return 1 if layout.time_is_last else layout.row_length, 1
+        block = Layout((*chunks, *layout.shape[len(chunks) :]), layout.axis)
+        return block.row_length, block.samples
+
     def _as_rows(self, block: NDArray[Any]) -> NDArray[Any]:
         return np.moveaxis(block, self._layout.axis, -1).reshape(-1, block.shape[self._layout.axis])
 
@@ -78,14 +87,18 @@ class SourceReader:
 
     def __init__(self, files: OpenFiles, source: Source) -> None:
         self.source, self._files = source, files
-        self._samples: ArrayReader | None = None
         self._stamps: ArrayReader | None = None
 
     def samples(self, channels: range, start: int, stop: int, damaged: set[int] | None = None) -> NDArray[Any]:
         """Channels by samples, in the source's unit, with NaN for what is missing."""
-        source = self.source
-        self._samples = self._samples or ArrayReader(self._files, source.location, source.layout, source.encoding)
         return self._samples.read(channels, start, stop, damaged)
+
+    def storage_block(self) -> tuple[int, int]:
+        return self._samples.storage_block()
+
+    @cached_property
+    def _samples(self) -> ArrayReader:
+        return ArrayReader(self._files, self.source.location, self.source.layout, self.source.encoding)
 
     def timestamps(self, start: int, stop: int) -> NDArray[Any] | None:
         """The stored times of these samples, if there are any: int64 where that keeps them exact, else float64."""

@@ -18,6 +18,7 @@ class Location:
     file: Path
     dataset: str
     field: tuple[str, ...] = ()
+    external: bool = False  # its samples lie in raw files
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,8 @@ Hyperslab = tuple[tuple[int, ...], ...]  # start, stride, count and block, each 
 def open_dataset(files: OpenFiles, location: Location) -> h5d.DatasetID:
     def opened(cache_bytes: int) -> h5d.DatasetID:
         access = h5p.create(h5p.DATASET_ACCESS)
-        access.set_efile_prefix(os.fsencode(location.file.parent))  # else HDF5 looks in the working folder
+        if location.external:  # else HDF5 looks for the raw files in the working folder
+            access.set_efile_prefix(os.fsencode(location.file.parent))
         access.set_chunk_cache(521, cache_bytes, 0.75)
         return h5d.open(files[location.file].id, location.dataset.encode(), access)
 

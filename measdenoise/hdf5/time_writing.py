@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import h5py
@@ -26,21 +27,28 @@ class TimeWriter:
         self._storage = storage
         self._paths: dict[object, str] = {}
 
-    def add(self, group: h5py.Group, reader: SourceReader, span: range) -> None:
+    def add(self, group: h5py.Group, reader: SourceReader, span: range) -> Callable[[range], None] | None:
+        """Times from a rate are not written yet: the function returned writes a stretch, while the engine works."""
         source = reader.source
         identity = source.time_base, span
         if identity in self._paths:
             group["time"] = group[self._paths[identity]]
-            return
+            return None
         packing = self._storage.packing((min(len(span), TIME_BLOCK),))
         time = group.create_dataset("time", (len(span),), _times(reader, span[:1]).dtype, **packing)
-        for start in range(0, len(span), TIME_BLOCK):
-            time[start : start + TIME_BLOCK] = _times(reader, span[start : start + TIME_BLOCK])
+
+        def fill(samples: range) -> None:
+            for start in range(0, len(samples), TIME_BLOCK):
+                part = samples[start : start + TIME_BLOCK]
+                time[part.start - span.start : part.stop - span.start] = _times(reader, part)
+
         if stamps := source.timestamps:
+            fill(span)
             set_known(time, units=stamps.units, source=stamps.dataset, **dict(stamps.epoch))
         elif source.rate:
             set_known(time, units="s", origin=source.rate.start - _axis_start(source.rate) or None)
         self._paths[identity] = time.name
+        return None if stamps else fill
 
     def forget(self, group: h5py.Group) -> None:
         self._paths = {identity: path for identity, path in self._paths.items() if path != f"{group.name}/time"}

@@ -7,6 +7,7 @@ import posixpath
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -135,7 +136,9 @@ class Tree:
             self._groups.append(node)
         else:
             creation = handle.get_create_plist()
-            node.stored_elsewhere = creation.get_layout() == h5d.VIRTUAL or bool(creation.get_external_count())
+            if creation.get_external_count():
+                node.location = replace(location, external=True)
+            node.stored_elsewhere = creation.get_layout() == h5d.VIRTUAL or node.location.external
             if node.stored_elsewhere:
                 self.links.check_storage(location.file, handle)
             shape = handle.shape
@@ -157,7 +160,7 @@ class Tree:
             return
         self._count(node, len(fields))
         for name, member in fields.items():
-            location = Location(node.location.file, node.location.dataset, (*node.location.field, name))
+            location = replace(node.location, field=(*node.location.field, name))
             field = Node(self._files, name, f"{node.path}/{name}", node.dataset, location, node, (node.identity, name))
             field.stored_elsewhere = node.stored_elsewhere
             node.members[name] = field

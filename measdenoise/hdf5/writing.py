@@ -31,6 +31,7 @@ class Extract:
     columns: Sequence[int]
     span: range
     settings: Settings
+    batch: int  # how many columns are written at a time
 
     @property
     def samples(self) -> int:
@@ -78,20 +79,30 @@ class ResultWriter:
         self._names = dict.fromkeys((output_format.PROCESS, output_format.SOURCE_ATTRIBUTES), False)
         self._stems: Counter[str] = Counter()
 
-    def add(self, extract: Extract, batch: int) -> GroupWriter:
-        """Start the group for an extract, whose columns will be written `batch` at a time."""
+    def prepare(self, extracts: Sequence[Extract]) -> None:
+        """Call before reading starts: HDF5 cannot list attributes of a dataset while it is reading its raw files."""
+        for extract in extracts:
+            if extract.source.location.external:
+                with suppress(InputError):  # it fails again, and is reported, when its group is added
+                    self._mirror.copy(extract.source)
+
+    def add(self, extract: Extract) -> GroupWriter:
+        """Start the group for an extract."""
         source = extract.source
         name = self._free_name(source.name)
         group = nexus_group(self._entry, name, "NXdata")
         self._names[name] = True
         try:
             group[output_format.SOURCE_ATTRIBUTES] = self._mirror.copy(source)
+            fill_time = None
             if source.has_time_base:
-                self._times.add(group, SourceReader(self._inputs, source), extract.span)
+                fill_time = self._times.add(group, SourceReader(self._inputs, source), extract.span)
         except InputError:
             self.discard(name)
             raise
-        return GroupWriter(group, source, extract.columns, extract.span, extract.settings, batch, self._storage)
+        return GroupWriter(
+            group, source, extract.columns, extract.span, extract.settings, extract.batch, self._storage, fill_time
+        )
 
     def discard(self, path: str) -> None:
         """Remove a group that cannot be completed."""

@@ -149,7 +149,7 @@ def test_settings_from_notepad(tmp_path):
         (b'std = "no"', "true or false"),
         (b"format_version = 2", "reads version 1"),
         (b"[overrides.a]\ncompress = true", "above the first table"),
-        (b"[overrides.a]\nsmoothing = 99", "overrides for 'a': smoothing=99"),
+        (b"[overrides.a]\nsmoothing = -1", "overrides for 'a': smoothing=-1"),
         (b"[overrides]\nsmoothing = 2", "table of settings"),
         (b"[channels.a]\nsmoothing = 2", "go under overrides"),
         (b"time_range = [5, 1]", "start before"),

@@ -16,7 +16,7 @@ def source(tmp_path):
     before = path.read_bytes()
     yield path
     assert path.read_bytes() == before
-    assert not list(tmp_path.glob(".*partial"))
+    assert not list(tmp_path.glob(".*"))
 
 
 def test_an_existing_output_is_replaced_only_on_request(source, tmp_path):
@@ -131,5 +131,8 @@ def test_a_missing_filter_is_named(tmp_path):
 def test_a_result_too_large_for_the_disk_is_refused_at_once(tmp_path):
     with h5py.File(tmp_path / "in.h5", "w") as file:
         file.create_dataset("y", (2**40,), float, chunks=(N,))[:N] = noisy()
+    with pytest.raises(md.InputError, match=r"declares 1.1e\+12 samples and holds under"):
+        md.denoise_file(tmp_path / "in.h5")
+    assert md.denoise_file(tmp_path / "in.h5", tmp_path / "head.h5", "y", time_range=(0, N)).channels[0].samples == N
     with pytest.raises(md.OutputError, match=r"needs .* MB, but the disk has"):
-        md.denoise_file(tmp_path / "in.h5", std=True, derivative=1)
+        md.denoise_file(tmp_path / "in.h5", channels="y", std=True, derivative=1)

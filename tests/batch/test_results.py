@@ -10,7 +10,8 @@ from hdf5.layouts import SECONDS, N, build, noisy
 from numpy.testing import assert_allclose, assert_array_equal
 
 import measdenoise as md
-from measdenoise.batch import blocks
+from measdenoise.batch import blocks, stripes
+from measdenoise.hdf5.fields import FieldReader
 
 TOLERANCE = 1e-4  # a thousandth of the noise
 
@@ -174,3 +175,19 @@ def test_memory_does_not_grow_with_the_file(tmp_path, monkeypatch):
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] < peaks[0] + 2**21  # one byte for each sample
+
+
+@pytest.mark.usefixtures("small_blocks")
+@pytest.mark.parametrize(("axis", "chunks"), [(0, None), (0, (700, 9)), (1, (20, 500))])
+def test_interleaved_channels_are_read_once(tmp_path, monkeypatch, axis, chunks):
+    monkeypatch.setattr(stripes, "TILE_SAMPLES", 15_000)
+    monkeypatch.setattr(blocks, "CHANNEL_OVERHEAD", 15_000)
+    samples, reads, read = np.moveaxis(noisy(2000, 20), 0, axis), [], FieldReader.read
+    with h5py.File(tmp_path / "in.h5", "w") as file:
+        file.create_dataset("y", data=samples, chunks=chunks)
+    monkeypatch.setattr(FieldReader, "read", lambda self, region: reads.append(region) or read(self, region))
+    output = md.denoise_file(tmp_path / "in.h5", method="gcv", time_range=(100, None)).output
+    assert len(reads) < 9  # there are ten batches
+    with h5py.File(output) as file:
+        expected = md.denoise(samples, axis=axis, method="gcv").values.take(range(100, 2000), axis)
+        assert_allclose(file["entry/y/denoised"][()], expected, atol=TOLERANCE)

@@ -30,12 +30,12 @@ def test_info_json(command):
         ("log/v[:,1]", "/log/v", N, None, "/log/time", None),
         ("y", "/y", N, 2000, None, "V"),
     ]
-    assert listing["skipped"] == [{"name": "log/time", "reason": "a time axis"}]
+    assert listing["skipped"] == [{"name": "log/time", "reason": "a time axis", "fault": False}]
 
 
 def test_info_table(command):
     output = command("info in.h5")[1]
-    assert re.search(r"^y +600 +V +2 kHz \(/y@fs\)$", output, re.MULTILINE)
+    assert re.search(r"^y +600 +V \(@units\) +2 kHz \(/y@fs\)$", output, re.MULTILINE)
     assert "a time axis:\n    log/time" in output
 
 
@@ -87,9 +87,12 @@ def test_quiet_stretch_option(command):
         ("run cut.h5", "truncated"),
         ("run bare.h5", "no channel to denoise"),
         ("run in.h5 -c z", "no channel named 'z'"),
-        ("run in.h5 cut.h5 --smoothing 99", "smoothing=99.0 must be"),
-        ("run in.h5 cut.h5 -o out.h5", "a folder that exists"),
-        ("run in.h5 in.hdf5", "would both be written"),
+        ("run in.h5 cut.h5 --smoothing 0", "smoothing=0.0 must be"),
+        ("run in.h5 cut.h5 -o out.h5", "-o names a folder"),
+        ("run in.h5 --time nope", "names no vector"),
+        ("run in.h5 --report cut.h5", "holds data"),
+        ("run in.h5 --summary text.h5", "exists already"),
+        ("run *.nxs", "no HDF5 file"),
     ],
 )
 def test_a_failure_is_one_line(command, tmp_path, line, cause):
@@ -128,7 +131,7 @@ def test_running_out_of_space_is_one_line_and_leaves_nothing(command, tmp_path, 
     run = subprocess.run(
         [sys.executable, "-B", "-c", limit, "run", "in.h5", "--method=gcv"], capture_output=True, text=True
     )
-    assert (run.returncode, run.stderr) == (1, "measdenoise: in_denoised.h5: cannot write it: File too large\n")
+    assert (run.returncode, run.stderr) == (1, "measdenoise: in.h5: in_denoised.h5: cannot write it: File too large\n")
     assert [path.name for path in tmp_path.iterdir()] == ["in.h5"]
 
 

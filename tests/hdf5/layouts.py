@@ -5,6 +5,8 @@ from pathlib import Path
 import h5py
 import numpy as np
 
+import measdenoise as md
+
 N = 600
 SECONDS = np.arange(N) / 100
 
@@ -33,3 +35,7 @@ def build(path: Path, contents: dict) -> Path:
             else:
                 file.create_group(holder).attrs[key] = value
     return path
+
+
+def by_name(path: Path, **options) -> dict:
+    return {channel.name: channel for channel in md.list_channels(path, **options)}

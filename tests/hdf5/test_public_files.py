@@ -11,30 +11,34 @@ import measdenoise as md
 
 FOLDER = Path(__file__).parents[3] / "shared" / "hdf5"
 MANIFEST = json.loads((FOLDER / "manifest.json").read_text("utf-8")) if FOLDER.is_dir() else []
-TABLES = ("pandas_table", "pytables")
 
 
 @pytest.mark.parametrize("entry", MANIFEST, ids=lambda entry: entry["file"])
-def test_nothing_reported_is_wrong(entry):
+def test_the_manifest_is_listed_and_nothing_reported_is_wrong(entry):
     channels = md.list_channels(FOLDER / entry["file"])
-    if entry["file"].startswith(TABLES):
-        assert channels == []
-        return
     for expected in entry["channels"]:
-        columns = [channel for channel in channels if channel.dataset == expected["path"]]
-        position = expected.get("sub_index", [expected.get("column", 0)])
+        column = expected.get("column", 0)
+        field, column = (column, 0) if isinstance(column, str) else (None, column)
+        columns = [channel for channel in channels if (channel.dataset, channel.field) == (expected["path"], field)]
+        position = np.atleast_1d(expected.get("sub_index", column))
         channel = columns[np.ravel_multi_index(position, columns[0].source.layout.channel_shape or (1,))]
         assert channel.samples == expected["samples"]
-        assert channel.rate in (None, pytest.approx(expected.get("sample_rate_hz")))
+        assert channel.rate == pytest.approx(expected.get("sample_rate_hz"))
         assert channel.time in (None, expected.get("time_path"))
-        assert channel.units in (None, expected.get("units"))
+        assert channel.units == (None if "prose" in entry["traps"] else expected.get("units"))
         assert channel.rate or channel.time or not entry["time_base_required"]
         if channel.time:
-            assert channel.time_units == expected.get("time_units")
-        if not entry["file"].startswith("fast5"):  # needs a filter plugin
+            assert channel.time_units == {"Unix s": "seconds since 1970-01-01"}.get(
+                unit := expected.get("time_units"), unit
+            )
+        scale, offset = expected.get("scale", 1), expected.get("offset", 0)
+        assert channel.source.encoding.scaling_of(channel.column) == pytest.approx((scale, offset))
+        if channel.source.unreadable:
+            assert "pip install vbz-h5py-plugin" in channel.source.unreadable
+        else:
             stored = np.array(expected["first_raw"], float)
             stored[stored == -999999] = np.nan
-            assert_allclose(channel.read(0, 3), stored * (expected.get("scale", 1) if channel.units else 1))
+            assert_allclose(channel.read(0, 3), stored * scale + offset)
 
 
 @pytest.mark.skipif(not MANIFEST, reason="the public files are absent")

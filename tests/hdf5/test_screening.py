@@ -31,13 +31,13 @@ def names_and_reasons(path):
         ({"label": np.array([b"a"] * N)}, "text"),
         ({"label": COUNTS.astype(np.uint16), "label@MATLAB_class": "char"}, "text"),
         ({"lat": noisy(), "y@coordinates": "lat lon"}, "a coordinate"),
-        ({"iq": noisy() * 1j}, "complex"),
-        ({"rows": np.zeros(N, "f8,i4")}, "table"),
+        ({"total_counts": np.cumsum(noisy() > 1).astype(float)}, "running total"),
+        ({"period": 1 + (COUNTS > 0)}, "only 1 and 2"),
         ({"gains": noisy(12)}, "fewer than 32"),
         ({"nothing": h5py.Empty("f8")}, "empty"),
         ({"preview": noisy(60), "@nsamples": N, "@fs": 10}, "not the 600 samples"),
-        ({"away": h5py.ExternalLink("other.h5", "/y")}, "another file"),
-        ({"loop": h5py.SoftLink("/loop")}, "cannot be reached"),
+        ({"away": h5py.ExternalLink("other.h5", "/y")}, "other.h5, which is missing"),
+        ({"loop": h5py.SoftLink("/loop")}, "circular"),
     ],
 )
 def test_what_is_not_a_measurement_is_skipped_with_its_reason(tmp_path, extra, reason):
@@ -48,6 +48,7 @@ def test_what_is_not_a_measurement_is_skipped_with_its_reason(tmp_path, extra, r
 
 def test_measurements_with_misleading_names_are_kept(tmp_path):
     kept = {"counts": np.abs(COUNTS), "dataTimeSeries": noisy(), "reaction_time": noisy(), "refractive_index": noisy()}
+    kept["total_pressure"] = noisy()
     assert names_and_reasons(build(tmp_path / "in.h5", kept))[0] == list(kept)
 
 
@@ -61,19 +62,7 @@ def test_links_list_each_dataset_once_and_cycles_end(tmp_path):
     path = build(tmp_path / "in.h5", {"a/y": noisy(), "b@fs": 10, "soft": h5py.SoftLink("/a/y")})
     with h5py.File(path, "a") as file:
         file["b/y"], file["a/up"] = file["a/y"], file["/"]
-    assert names_and_reasons(path) == (["b/y"], {"a/y": "another name for b/y"})
-
-
-def test_data_held_elsewhere_is_never_read(tmp_path):
-    noisy().tofile(tmp_path / "raw.bin")
-    virtual = h5py.VirtualLayout((N,), float)
-    virtual[:] = h5py.VirtualSource("gone.h5", "y", (N,))
-    with h5py.File(tmp_path / "in.h5", "w") as file:
-        file.create_virtual_dataset("virtual", virtual)
-        file.create_dataset("external", (N,), float, external=[(str(tmp_path / "raw.bin"), 0, 8 * N)])
-    names, reasons = names_and_reasons(tmp_path / "in.h5")
-    assert names == []
-    assert all("other files" in reasons[name] for name in ("virtual", "external"))
+    assert names_and_reasons(path) == (["b/y"], dict.fromkeys(("a/y", "soft"), "another name for b/y"))
 
 
 def test_odd_types_and_names_do_not_stop_the_listing(tmp_path):

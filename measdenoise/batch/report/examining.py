@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from measdenoise.batch.blocks import batches, spans
+from measdenoise.batch.blocks import batch_width, batches, spans
 from measdenoise.batch.outcome import Outcome
 from measdenoise.batch.report.doubts import doubts
 from measdenoise.batch.report.page import Panel, limit_plots
@@ -47,7 +47,7 @@ def examine(outcome: Outcome, follow_links: bool) -> list[Panel]:
                     found.append((FAILURE_WEIGHT, f"It {failures[channel.name]}."))
                 name = f"{channel.name} ({label})" if (label := channel.denoised.label) else channel.name
                 reasons, weight = [text for _, text in sorted(found, reverse=True)], sum(each for each, _ in found)
-                plots = _plots(profiles, row, axis, channel.denoised.units)
+                plots = _plots(profiles, row, axis, _units(channel.denoised.units))
                 panels.append(Panel(str(outcome.file), name, _figures(summary), reasons, weight, plots))
                 limit_plots(panels)
     return panels
@@ -57,7 +57,7 @@ def _profiles(
     channels: list[ResultChannel], columns: list[int], raw: SourceReader, denoised: SourceReader
 ) -> Iterator[tuple[ResultChannel, Profiles, int]]:
     first, samples = channels[0].first_sample, channels[0].denoised.samples
-    for batch in batches(raw.source.layout, columns):
+    for batch in batches(raw.source.layout, columns, batch_width(raw.source.layout)):
         profiles = Profiles(len(batch.columns), samples)
         for start, stop in spans(range(samples), 2 * len(batch.columns)):
             before = raw.samples(batch.columns, first + start, first + stop, damaged=set())
@@ -84,7 +84,7 @@ class _Axis:
             steps = steps[steps > 0]
             self.hertz = 1 / (float(np.median(steps)) * stamps.seconds_per_unit) if steps.size else None
             seconds = [time * stamps.seconds_per_unit for time in times]
-            if (zero := stamps.date_of_zero) and seconds[2] - seconds[0] > 3600:
+            if (zero := stamps.date_of_zero) and abs(seconds[2] - seconds[0]) > 3600:
                 with suppress(OverflowError, ValueError):
                     self.ticks = [f"{zero + timedelta(seconds=each):%Y-%m-%d %H:%M}" for each in seconds]
                     self.label = "time (UTC)"
@@ -99,7 +99,7 @@ def _plots(profiles: Profiles, row: int, axis: _Axis, units: str | None) -> str:
         density = np.maximum(density, max(finite.min() - 2, min(finite.max() - DECADES, finite.min() - 1)))
     decades = np.log10(profiles.frequencies * (axis.hertz or 1))
     across = (decades - decades[0]) / (decades[-1] - decades[0])
-    ticks = [f"{10**decade:.3g}" for decade in np.linspace(decades[0], decades[-1], 3)]
+    ticks = [f"{float(f'{10**decade:.3g}'):g}" for decade in np.linspace(decades[0], decades[-1], 3)]
     title, label = "Spectrum", "cycles per sample"
     if axis.hertz:
         title, label = f"Spectrum ({units or '1'}/√Hz)", "frequency (Hz)"
@@ -110,10 +110,14 @@ def _plots(profiles: Profiles, row: int, axis: _Axis, units: str | None) -> str:
     )
 
 
+def _units(units: str | None) -> str | None:
+    return None if units == "1" else units
+
+
 def _figures(summary: Mapping[str, Any]) -> str:
     noise, bandwidth = (math.nan if summary[key] is None else summary[key] for key in ("noise", "bandwidth"))
     parts = [f"{summary['samples']:,} samples"]
     if math.isfinite(noise + bandwidth):
-        parts.append(f"noise {noise:.3g} {summary['units'] or ''}".strip())
+        parts.append(f"noise {noise:.3g} {_units(summary['units']) or ''}".strip())
         parts.append(f"bandwidth {bandwidth:.3g} {summary['bandwidth_unit']}")
     return " · ".join(parts + [f"{count:,} {flag}" for flag, count in summary["flagged"].items()])

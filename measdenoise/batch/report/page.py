@@ -84,7 +84,7 @@ class Report:
         files = ", ".join(f"{count:,} {status}" for status, count in self._statuses.items())
         keys = (f'<span class="key" style="background: var(--{n})"></span>{n}' for n in ("raw", "denoised", "residual"))
         yield f"{_HEAD}{_STYLE}<h1>measdenoise {__version__} report</h1>"
-        yield f"<p>Files: {files}. Channels: {len(panels):,}, {doubtful:,} of them doubtful.</p>"
+        yield f"<p>Files: {files}. Doubtful channels: {doubtful:,} of {len(panels):,}.</p>"
         yield f"<p>{''.join(keys)}. The residual is raw minus denoised, and should look like noise.</p>\n"
         yield from _table("Failures", ("File", "Channel", "Cause"), self._problems)
         for heading, part in (("Doubtful channels", panels[:doubtful]), ("Other channels", panels[doubtful:])):
