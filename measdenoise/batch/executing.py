@@ -10,6 +10,7 @@ from operator import itemgetter
 
 from measdenoise.batch.planning import Plan
 from measdenoise.batch.streaming import Damage, Task, TaskReader, rows_of
+from measdenoise.batch.stripes import Stripes
 from measdenoise.batch.summary import ChannelSummary, Failure, Tally
 from measdenoise.errors import CancelledError, DataError, InputError, SettingsError
 from measdenoise.hdf5.channel import Channel
@@ -72,10 +73,13 @@ class Progress:
 
 
 class Execution:
-    """A channel that fails is recorded in `failures`, and the others carry on."""
+    """A channel that fails is recorded in `failures`, and the others carry on. `raw_stripes` asks for a raw copy."""
 
-    def __init__(self, plan: Plan, files: OpenFiles, writer: ResultWriter, keep_raw: bool, progress: Progress) -> None:
-        self._plan, self._files, self._writer, self._keep_raw, self._progress = plan, files, writer, keep_raw, progress
+    def __init__(
+        self, plan: Plan, files: OpenFiles, writer: ResultWriter, raw_stripes: Stripes | None, progress: Progress
+    ) -> None:
+        self._plan, self._files, self._writer, self._progress = plan, files, writer, progress
+        self._raw_stripes = raw_stripes
         self._groups: dict[int, GroupWriter] = {}
         self._abandoned: set[int] = set()
         self._summaries: dict[int, list[ChannelSummary]] = {}
@@ -99,7 +103,7 @@ class Execution:
         parts = [(part, rows) for part, rows in task.placed_parts() if part.extract not in self._abandoned]
         damage: Damage = {}
         tally = Tally(task.rows)
-        raw_reader = TaskReader(task, self._files, damage) if self._keep_raw else None
+        raw_reader = TaskReader(task, self._files, damage, self._raw_stripes) if self._raw_stripes else None
         for event in events:
             if isinstance(event, Exception):
                 raise event

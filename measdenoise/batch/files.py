@@ -91,8 +91,9 @@ def denoise_file(
         publishing(output, overwrite, size) as scratch,
         create_result(scratch, files, path, options.as_keywords(), options.storage) as writer,
         _steps(plan, output.parent, threads, scheduler, advancing) as steps,
+        Stripes(output.parent) as stripes,
     ):
-        execution = Execution(plan, files, writer, keep_raw, advancing)
+        execution = Execution(plan, files, writer, stripes if keep_raw else None, advancing)
         summaries = execution.run(steps)
         if not summaries or (execution.failures and all(entry.is_blank for entry in summaries)):
             raise InputError(f"{path}: {Failure.in_brief(execution.failures)}")

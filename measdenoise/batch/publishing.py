@@ -116,13 +116,15 @@ if sys.platform == "win32":
         with suppress(OSError):  # Windows refuses to delete a file that a live process holds open
             path.unlink()
         try:
-            descriptor = os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY | os.O_TEMPORARY)
+            descriptor = os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY)
         except FileExistsError:
             raise BlockingIOError from None
         try:
             yield
         finally:
             os.close(descriptor)
+            with suppress(OSError):
+                path.unlink()
 
 else:
     import fcntl

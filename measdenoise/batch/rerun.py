@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import json
 import os
 from collections.abc import Mapping
 from contextlib import suppress
@@ -61,4 +62,5 @@ def finished_summary(path: Path, output: Path, options: Options) -> dict[str, An
 
 def _digest(options: Options) -> str:
     request = [options.as_keywords(), options.general.settings.noise, options.channels]
-    return hashlib.sha256(to_json(request).replace(".0,", ",").replace(".0]", "]").encode()).hexdigest()
+    alike = json.loads(to_json(request), parse_int=float)  # so that 2 is 2.0
+    return hashlib.sha256(to_json(alike).encode()).hexdigest()

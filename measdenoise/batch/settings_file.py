@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -31,10 +32,10 @@ def load_settings(path: str | os.PathLike[str]) -> dict[str, Any]:
             stored = file.read(LARGEST_BYTES + 1)
         if len(stored) > LARGEST_BYTES:
             raise SettingsError(f"above the limit of {LARGEST_BYTES >> 20} MiB for a settings file")
-        table = tomllib.loads(stored.decode("utf-8-sig"))
+        table = _parse(stored.decode("utf-8-sig"))
         version = table.pop(VERSION_KEY, VERSION)
         if version != VERSION:
-            raise SettingsError(f"{VERSION_KEY}={version!r:.40}, but this measdenoise reads version {VERSION}")
+            raise SettingsError(f"{VERSION_KEY}={version!r:.40} must be the number {VERSION} for this measdenoise")
         keywords = _from_toml(table, path.absolute().parent)
         Options(keywords)
     except OSError as error:
@@ -67,6 +68,17 @@ def save_settings(
     text = tomli_w.dumps({VERSION_KEY: VERSION} | _to_toml(given))
     with publishing(path, overwrite=True) as scratch:
         scratch.write_text(text, "utf-8")
+
+
+def _parse(text: str) -> dict[str, Any]:
+    if not text.strip():
+        raise SettingsError("the file is empty; save the settings again")
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        place = re.search(r"line (\d+)", str(error))
+        line = text.split("\n")[int(place[1]) - 1] if place else text[-60:]
+        raise SettingsError(f"not valid TOML: {error}: {line!r:.80}") from error
 
 
 def _from_toml(table: dict[str, Any], folder: Path) -> dict[str, Any]:

@@ -38,7 +38,9 @@ def check_side_files(
         if os.path.abspath(path) in taken or is_hdf5(path):
             raise OutputError(f"{path}: holds data or another output; choose another name for the summary or report")
         taken.add(os.path.abspath(path))
-        if not any(os.path.abspath(path.parent) == os.path.dirname(name) for name in taken - {os.path.abspath(path)}):
+        folder = Path(os.path.abspath(path.parent))
+        to_be_made = any(entry.in_folder and folder in entry.output.absolute().parents for entry in entries)
+        if os.path.isdir(folder) or not to_be_made:
             check_output(path, overwrite=True)
         if os.path.lexists(path) and not overwrite and mark.encode() not in _head(path):
             raise already_exists(path)

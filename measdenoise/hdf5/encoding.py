@@ -91,8 +91,8 @@ def _shared_units(node: Node) -> Fact | None:
         return None
     group = node.group
     if group.shape is not None:  # the fields of a table are different quantities, unless there is only one
-        measured = [name for name in group.members if not conventions.is_time_name(name)]
-        holders = [group] if len(measured) == 1 else []
+        others = (name for name in group.members if name != node.whole.name)
+        holders = [group] if all(map(conventions.is_time_name, others)) else []
     else:
         has_standard = node.root.fact(*conventions.STANDARD_MARKS) or group.text("nxclass")
         holders = [group] if has_standard else list(group.lineage())

@@ -39,13 +39,19 @@ def members_of(element: Any) -> dict[str, Any]:
     """The types of a compound's members, or of a complex number's two parts."""
     if element.get_class() in (h5t.INTEGER, h5t.FLOAT, h5t.STRING):
         return {}
-    dtype = dtype_of(element)
-    if dtype is not None and dtype.kind == "c":
-        return dict.fromkeys(COMPLEX_PARTS, h5t.py_create(np.finfo(dtype).dtype))
+    if _is_complex(element):
+        return dict.fromkeys(COMPLEX_PARTS, h5t.py_create(np.finfo(element.dtype).dtype))
     if element.get_class() != h5t.COMPOUND:
         return {}
     numbers = range(element.get_nmembers())
     return {element.get_member_name(k).decode(errors="replace"): element.get_member_type(k) for k in numbers}
+
+
+def _is_complex(element: Any) -> bool:
+    if element.get_class() == h5t.COMPOUND and element.get_nmembers() != 2:
+        return False
+    dtype = dtype_of(element)
+    return dtype is not None and dtype.kind == "c"
 
 
 class FieldReader:
@@ -59,13 +65,11 @@ class FieldReader:
         stored, path = dataset.get_type(), []
         element, self._inner = element_of(stored)
         for name in field:
-            dtype = dtype_of(element)
-            if dtype is not None and dtype.kind == "c":
+            if _is_complex(element):
                 self._part = name
                 break
-            members = members_of(element)
-            path.append(element.get_member_name(list(members).index(name)))
-            stored = members[name]
+            path.append(name.encode())
+            stored = element.get_member_type(element.get_member_index(path[-1]))
             element, self._inner = element_of(stored)
         self._stored_dtype = np.dtype(dtype_of(element))
         self._is_time = element.get_class() == h5t.TIME

@@ -16,6 +16,7 @@ from measdenoise.hdf5 import conventions
 from measdenoise.hdf5.attributes import LONGEST_ATTRIBUTE, decode, plain, read_attribute
 from measdenoise.hdf5.opening import OpenFiles
 from measdenoise.hdf5.records import Location
+from measdenoise.hdf5.storage import open_dataset
 
 if TYPE_CHECKING:
     from measdenoise.hdf5.statement import Statement
@@ -110,7 +111,7 @@ class Node:
         """All of a small dataset that describes others; None if it is too large for that."""
         if self.shape is None or self.dtype is None or self.size * self.dtype.itemsize > 256 * LONGEST_ATTRIBUTE:
             return None
-        return np.asarray(h5py.Dataset(self.open(), readonly=True)[()])
+        return np.asarray(h5py.Dataset(open_dataset(self.files, self.location), readonly=True)[()])
 
     def find(self, path: str) -> Node | None:
         """The node at a path below this one."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import lru_cache
 
 from measdenoise.hdf5 import conventions
 from measdenoise.hdf5.node import Node
@@ -46,8 +47,7 @@ def axes_of(node: Node) -> list[list[Node]]:
     if not (is_signal(node) or (signal and signal.shape == shape)):
         return axes
     named = group.names("axes")
-    fitting = (member for member in group.members.values() if member.is_vector and member is not node)
-    for member in sorted(fitting, key=lambda member: (member.name not in named, not member.attribute("primary"))):
+    for member in (member for member in _declared_axes(group) if member is not node):
         possible = [axis for axis, length in enumerate(shape) if member.size - length in (0, 1)]
         stated = [int(axis) for axis in group.numbers(conventions.key(member.name) + "indices")]
         if not stated and member.name in named:
@@ -59,6 +59,18 @@ def axes_of(node: Node) -> list[list[Node]]:
         if len(stated) == 1 and stated[0] in possible:
             axes[stated[0]].append(member)
     return axes
+
+
+@lru_cache(1)
+def _declared_axes(group: Node) -> list[Node]:
+    named = group.names("axes")
+    found = (
+        member
+        for name, member in group.members.items()
+        if member.is_vector
+        and (name in named or member.attribute("axis") or group.attribute(conventions.key(name) + "indices"))
+    )
+    return sorted(found, key=lambda member: (member.name not in named, not member.attribute("primary")))
 
 
 def _with_scaling(statement: Statement, node: Node) -> Statement:
