@@ -6,13 +6,11 @@ The input is float64. With the result it takes up to three times its size in the
 """
 
 import argparse
-import os
-import subprocess
-import sys
 import tempfile
-import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+
+from file_speed import run_command
 
 BLOCK = 2**21
 
@@ -45,19 +43,11 @@ def main() -> None:
     samples = int(options.gigabytes * 1e9 / 8 / options.channels)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "large.h5")
-        with ProcessPoolExecutor(
-            1
-        ) as maker:  # a child's peak counts from its parent's size, so this process stays small
+        with ProcessPoolExecutor(1) as maker:  # a child's peak counts from its parent's size
             maker.submit(make_input, path, samples, options.channels, options.time_first).result()
-        began = time.perf_counter()
-        command = [sys.executable, "-m", "measdenoise", "run", str(path), *options.run_options]
-        _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
-        seconds = time.perf_counter() - began
-    if status:
-        sys.exit("the run failed")
-    megabytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+        seconds, megabytes = run_command([str(path), *options.run_options])
     print(
-        f"{options.gigabytes:g} GB, {options.channels} x {samples:,} samples: peak {megabytes:.0f} MB, "
+        f"{options.gigabytes:g} GB, {options.channels} x {samples:,} samples: largest process {megabytes:.0f} MB, "
         f"{seconds:.1f} s, {samples * options.channels / seconds / 1e6:.1f} MS/s"
     )
 

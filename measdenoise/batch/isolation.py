@@ -38,7 +38,10 @@ class Isolated:
 
     def call(self, file: Path, function: str, *arguments: object, progress: Callable[..., None] | None = None) -> Any:
         """Call "module:name" with `arguments`, and with `progress` if given. A death is blamed on `file`."""
-        process, began = self._start(), time.monotonic()
+        try:
+            process, began = self._start(), time.monotonic()
+        except OSError as error:
+            raise ProcessDiedError(f"{file}: cannot start a process to read it: {error}") from error
         assert process.stdin
         assert process.stdout
         try:
