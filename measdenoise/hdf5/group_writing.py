@@ -10,8 +10,9 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
+from measdenoise.hdf5.creating import new_dataset, nexus_group, set_known
 from measdenoise.hdf5.output_format import DERIVATIVE, DIAGNOSTICS, ERRORS, FLAGS, RAW, SIGNAL
-from measdenoise.hdf5.provenance import describe_settings, nexus_group, set_known, to_json
+from measdenoise.hdf5.provenance import describe_settings, to_json
 from measdenoise.hdf5.records import Layout, Source
 from measdenoise.result import DIAGNOSTIC_STEP, Flag, Result
 from measdenoise.settings import NoiseProfile, Settings
@@ -25,12 +26,6 @@ class Storage:
 
     keep_raw: bool = False
     compress: bool = False
-
-    def packing(self, chunks: tuple[int, ...]) -> dict[str, Any]:
-        """gzip, because every HDF5 reader has it; higher levels gain little on measurements."""
-        return (
-            {"chunks": chunks, "compression": "gzip", "compression_opts": 1, "shuffle": True} if self.compress else {}
-        )
 
 
 class GroupWriter:
@@ -59,9 +54,8 @@ class GroupWriter:
             self._derivative = self._create(group, DERIVATIVE, self._layout, _derivative_units(source, order))
             set_known(self._derivative, order=order)
         # Chunks without a flag are never written, so they take no space.
-        chunks = self._chunks(self._layout)
-        self._flags = group.create_dataset(
-            FLAGS, self._layout.shape, np.uint8, **{"chunks": chunks} | storage.packing(chunks)
+        self._flags = new_dataset(
+            group, FLAGS, self._layout.shape, np.uint8, self._chunks(self._layout), storage.compress
         )
         meanings = " ".join(name.lower() for name in Flag.__members__)
         set_known(self._flags, flag_masks=np.array(list(Flag), np.uint8), flag_meanings=meanings)
@@ -90,11 +84,10 @@ class GroupWriter:
         spectra[positions.start : positions.stop] = profile.spectra
 
     def _create(self, group: h5py.Group, name: str, layout: Layout, units: str | None) -> h5py.Dataset:
-        options = self._storage.packing(self._chunks(layout)) if layout.samples else {}
         # A few columns of a time-first array would be scattered over the whole file, unless chunks keep them together.
-        if layout.samples and not layout.time_is_last and self._batch < layout.channels:
-            options["chunks"] = self._chunks(layout)
-        dataset = group.create_dataset(name, layout.shape, np.float64, **options)
+        scattered = not layout.time_is_last and self._batch < layout.channels
+        chunks = self._chunks(layout) if layout.samples and (scattered or self._storage.compress) else None
+        dataset = new_dataset(group, name, layout.shape, np.float64, chunks, self._storage.compress)
         set_known(dataset, units=units)
         return dataset
 
@@ -105,7 +98,7 @@ class GroupWriter:
 
     def _create_diagnostics(self) -> dict[str, h5py.Dataset]:
         group, source = nexus_group(self._group, "diagnostics", "NXcollection"), self._source
-        sample = group.create_dataset("sample", (len(self._described),), np.int64)
+        sample = new_dataset(group, "sample", (len(self._described),), np.int64)
         for start in range(0, len(self._described), CHUNK):
             part = self._described[start : start + CHUNK]
             sample[start : start + CHUNK] = np.arange(part.start, part.stop, part.step)

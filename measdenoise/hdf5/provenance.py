@@ -13,6 +13,7 @@ import numpy as np
 
 from measdenoise import __version__
 from measdenoise.hdf5.attributes import decode, readable_attributes
+from measdenoise.hdf5.creating import nexus_group
 from measdenoise.hdf5.opening import OpenFiles, reporting_damage
 from measdenoise.hdf5.output_format import PROCESS, SOURCE_ATTRIBUTES
 from measdenoise.hdf5.records import Source
@@ -20,16 +21,6 @@ from measdenoise.settings import NoiseProfile, Settings
 
 # Under their own names these would make viewers take the copy for data.
 _STRUCTURAL = ("NX_class", "signal", "axes", "default", "target", "CLASS", "NAME")
-
-
-def nexus_group(parent: h5py.Group, name: str, nexus_class: str) -> h5py.Group:
-    group = parent.create_group(name)
-    set_known(group, NX_class=nexus_class)
-    return group
-
-
-def set_known(target: Any, **attributes: object) -> None:
-    target.attrs.update({name: value for name, value in attributes.items() if value is not None})
 
 
 def to_json(value: object) -> str:

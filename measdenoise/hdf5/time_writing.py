@@ -10,8 +10,7 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
-from measdenoise.hdf5.group_writing import Storage
-from measdenoise.hdf5.provenance import set_known
+from measdenoise.hdf5.creating import new_dataset, set_known
 from measdenoise.hdf5.reading import SourceReader
 from measdenoise.hdf5.records import Rate
 
@@ -23,8 +22,8 @@ TIME_RESOLUTION = 1e-3
 class TimeWriter:
     """Writes each time axis once, and links later groups to it."""
 
-    def __init__(self, storage: Storage) -> None:
-        self._storage = storage
+    def __init__(self, compress: bool) -> None:
+        self._compress = compress
         self._paths: dict[object, str] = {}
 
     def add(self, group: h5py.Group, reader: SourceReader, span: range) -> Callable[[range], None] | None:
@@ -34,8 +33,8 @@ class TimeWriter:
         if identity in self._paths:
             group["time"] = group[self._paths[identity]]
             return None
-        packing = self._storage.packing((min(len(span), TIME_BLOCK),))
-        time = group.create_dataset("time", (len(span),), _times(reader, span[:1]).dtype, **packing)
+        chunks = (min(len(span), TIME_BLOCK),) if self._compress else None
+        time = new_dataset(group, "time", (len(span),), _times(reader, span[:1]).dtype, chunks, self._compress)
 
         def fill(samples: range) -> None:
             for start in range(0, len(samples), TIME_BLOCK):

@@ -14,9 +14,10 @@ import h5py
 
 from measdenoise.errors import InputError
 from measdenoise.hdf5 import output_format
+from measdenoise.hdf5.creating import nexus_group
 from measdenoise.hdf5.group_writing import GroupWriter, Storage
 from measdenoise.hdf5.opening import OpenFiles
-from measdenoise.hdf5.provenance import AttributeMirror, nexus_group, to_json, write_process
+from measdenoise.hdf5.provenance import AttributeMirror, to_json, write_process
 from measdenoise.hdf5.reading import SourceReader
 from measdenoise.hdf5.records import Source
 from measdenoise.hdf5.time_writing import TimeWriter
@@ -75,7 +76,7 @@ class ResultWriter:
         self._inputs, self._storage = inputs, storage
         self._entry = nexus_group(file, output_format.ENTRY, "NXentry")
         self._process = write_process(self._entry, source_file, settings)
-        self._mirror, self._times = AttributeMirror(inputs, self._entry), TimeWriter(storage)
+        self._mirror, self._times = AttributeMirror(inputs, self._entry), TimeWriter(storage.compress)
         self._names = dict.fromkeys((output_format.PROCESS, output_format.SOURCE_ATTRIBUTES), False)
         self._stems: Counter[str] = Counter()
 
