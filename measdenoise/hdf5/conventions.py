@@ -35,6 +35,9 @@ DESCRIBING_MEMBERS = ("starting_time", "metaDataTags", "metadata", "meta")
 # Attributes that name a dataset's dimensions in order: NeXus, PRODML and xarray.
 DIMENSION_NAMES = ("axes", "dimensions", "dims")
 
+# Attributes that name the channels of a 2-D dataset.
+COLUMN_NAMES = ("columns", "columnnames", "channelnames", "channellabels", "labels")
+
 # value = stored * scale + offset, as (scale, offset, only for integers).
 SCALINGS = (
     ("scalefactor", "addoffset", False),  # CF

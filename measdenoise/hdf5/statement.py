@@ -19,7 +19,7 @@ class Statement:
         axis: The axis along which time runs.
         rate, start: The sample rate in Hz, and the first sample's time in seconds.
         time: The dataset of timestamps.
-        time_column: Their column, if `time` is 2-D with time first.
+        time_column: Their column or row, if `time` is 2-D; its time axis is `axis`.
         time_units: Their unit, if not that of `time`.
         units: The unit after scaling; "" if there is none.
         scale, offset: value = stored * scale + offset. A tuple has one number for each channel.

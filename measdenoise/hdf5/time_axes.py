@@ -114,8 +114,11 @@ class TimeAxes:
     ) -> Timestamps | None:
         if column is None and not clock.is_vector:
             return None
-        layout = vector_layout(clock) if column is None else Layout(clock.shape or (), 0)
-        units = unit_of(clock) or units or conventions.unit_in_name(clock.name) or stated_time_unit(node)
+        if column is None:
+            layout, units = vector_layout(clock), unit_of(clock) or units or conventions.unit_in_name(clock.name)
+        else:  # the dataset's unit is that of its other columns
+            layout = Layout(clock.shape or (), statement_about(node).axis or 0)
+        units = units or stated_time_unit(node)
         return self._remember(clock, self._timestamps_in(clock, layout, column or 0, units))
 
     def _remember(self, clock: Node, stamps: Timestamps) -> Timestamps:

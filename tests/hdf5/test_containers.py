@@ -77,6 +77,15 @@ def test_a_column_can_be_the_time_axis(tmp_path):
     assert_array_equal(channels["log[:,2]"].read_time(), SECONDS**2)
 
 
+@pytest.mark.parametrize("axis", [0, 1])
+@pytest.mark.parametrize("names", [["volts", "Time (ms)", "T"], "volts, Time (ms), T"])
+def test_named_columns_give_labels_and_a_clock(tmp_path, axis, names):
+    log = np.stack([noisy(), SECONDS**2, noisy()], axis=1 - axis)
+    channels = md.list_channels(build(tmp_path / "in.h5", {"log": log, "log@columns": names, "log@units": "V"}))
+    assert [(channel.label, channel.time_units) for channel in channels] == [("volts", "ms"), ("T", "ms")]
+    assert_array_equal(channels[1].read_time(), SECONDS**2)
+
+
 def test_a_dataset_that_the_caller_holds_open_can_be_read(tmp_path):
     with h5py.File(build(tmp_path / "in.h5", {"y": noisy()})) as file:
         held = file["y"]

@@ -76,13 +76,15 @@ def test_interleaved_stations_are_not_taken_for_one_series(tmp_path):
 @pytest.mark.parametrize(
     "layout", [{"format": "fixed"}, {"format": "table"}, {"format": "table", "data_columns": True}]
 )
-@pytest.mark.parametrize("clock", ["index", "column"])
+@pytest.mark.parametrize("clock", ["index", "named index", "column"])
 def test_pandas(tmp_path, layout, clock):
     pandas = pytest.importorskip("pandas")
     pytest.importorskip("tables")
     frame = pandas.DataFrame({"volts": noisy(), "amps": noisy(seed=1), "status": COUNTS[:, 0], "on": noisy() > 0})
     if clock == "index":
         frame.index = pandas.date_range("2024-01-01", periods=N, freq="10ms", tz="UTC", unit="us")
+    elif clock == "named index":
+        frame.index = pandas.Index(SECONDS**2, name="time_s")
     else:
         frame["time (s)"] = SECONDS**2
     frame.to_hdf(tmp_path / "in.h5", key="run", **layout)

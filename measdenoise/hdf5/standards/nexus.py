@@ -76,8 +76,8 @@ def _declared_axes(group: Node) -> list[Node]:
 def _with_scaling(statement: Statement, node: Node) -> Statement:
     """Unlike in CF, the offset is added before scaling."""
     own, group = conventions.key(node.whole.name), node.group
-    places = [(group, own), *([(group, "")] if is_signal(node) else []), (node, "")]
-    for holder, prefix in places:
+    prefixes = [] if group.text("nxclass") != "NXdata" else [own, ""] if is_signal(node) else [own]
+    for holder, prefix in [*((group, prefix) for prefix in prefixes), (node, "")]:
         scale, offset = holder.numbers(prefix + "scalingfactor"), holder.numbers(prefix + "offset")
         # On a dataset, `offset` alone belongs to a transformation.
         if len(scale) <= 1 and len(offset) <= 1 and (scale or (offset and holder is group)):

@@ -10,12 +10,14 @@ from h5py import h5t
 from measdenoise.hdf5 import conventions
 from measdenoise.hdf5.attributes import plain
 from measdenoise.hdf5.node import Node
+from measdenoise.hdf5.standards.columns import other_columns
 from measdenoise.hdf5.statement import Statement
 
 UNIX_EPOCH = " since 1970-01-01"
 _TIME_KIND = re.compile(r"(datetime|timedelta)64(?:\[(\w+).*)?")
-# Tables keep their column names in a pickle. It is never loaded: only a flat list of plain names is matched, as text.
+# Tables keep their names in pickles. Those are never loaded: only plain names are matched in them, as text.
 _NAME = r"V([^\n\\]*)\np\d+\na"
+_INDEX_NAME = re.compile(r"Vindex_name\np\d+\nV([^\n\\]*)\n")
 _NAMES = re.compile(rf"\(lp\d+\n(?:{_NAME})*\.")
 
 
@@ -37,7 +39,7 @@ def read(node: Node) -> Statement | None:
     if _kind(node) == "bool" or "category" in (holder.text(conventions.key(node.name) + "meta") or ""):
         return Statement(skip="flags")
     labels = _labels(node)
-    statement = Statement(store.path, axis=0, labels=labels, skip_columns=_other_columns(node, labels))
+    statement = Statement(store.path, axis=0, labels=labels, skip_columns=other_columns(node, labels))
     return _with_time(statement, holder, blocks)
 
 
@@ -45,7 +47,8 @@ def _with_time(statement: Statement, holder: Node, blocks: list[Node]) -> Statem
     """The index if it holds times; else the one column that does."""
     index = holder.members.get("index") or holder.members.get("axis1")
     if index and index.is_numeric:
-        name = index.text("name") or ""
+        pickled = _INDEX_NAME.search(holder.group.text("info") or "")
+        name = index.text("name") or (pickled[1] if pickled else "")
         if _time_units(index) or conventions.is_time_name(name):
             return replace(statement, time=index, time_units=_time_units(index) or conventions.unit_in_name(name))
     found = [
@@ -85,11 +88,3 @@ def _labels(block: Node) -> tuple[str, ...]:
         listed = plain(items.read())
         names = listed if isinstance(listed, list) else [listed]
     return tuple(map(str, names)) if len(shape) == 2 and len(names) == shape[1] else ()
-
-
-def _other_columns(block: Node, labels: tuple[str, ...]) -> dict[int, str]:
-    kinds = (
-        "a time axis" if conventions.is_time_name(label) else block.is_integer and conventions.kind_by_name(label)
-        for label in labels
-    )
-    return {column: kind for column, kind in enumerate(kinds) if kind}
