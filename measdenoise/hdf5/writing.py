@@ -23,6 +23,8 @@ from measdenoise.hdf5.records import Source
 from measdenoise.hdf5.time_writing import TimeWriter
 from measdenoise.settings import Settings
 
+METADATA_CACHE_BYTES = 2**19  # as stored; in memory it takes some twenty times that
+
 
 @dataclass(frozen=True, eq=False)
 class Extract:
@@ -52,6 +54,10 @@ def create_result(
     # With buffered samples, a full disk is noticed only on closing a dataset, and HDF5 then crashes at exit.
     access.set_cache(0, 1, 0, 0)
     access.set_sieve_buf_size(0)
+    metadata = access.get_mdc_config()
+    metadata.set_initial_size = True
+    metadata.min_size = metadata.initial_size = metadata.max_size = METADATA_CACHE_BYTES
+    access.set_mdc_config(metadata)
     file = h5py.File(h5py.h5f.create(os.fsencode(path), fapl=access))
     try:
         yield ResultWriter(file, inputs, source_file, settings, storage)
