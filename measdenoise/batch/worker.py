@@ -23,7 +23,7 @@ def serve(timeout: float) -> None:
     os.dup2(2, 1)  # whatever a library prints must not mix with the answers
     requests: SimpleQueue[Any] = SimpleQueue()
     threading.Thread(target=_listen, args=(requests,), daemon=True).start()
-    threading.Thread(target=_watch, args=(timeout,), daemon=True).start()
+    _start_watchdog(timeout)
 
     def send(kind: str, content: object) -> None:
         answers.write(pickle.dumps((kind, content)))
@@ -51,13 +51,21 @@ def _listen(requests: SimpleQueue[Any]) -> None:
         os._exit(0)
 
 
-def _watch(timeout: float) -> None:
+def _start_watchdog(timeout: float) -> None:
     """End the process if one call into HDF5 lasts too long. faulthandler's timer needs no interpreter lock."""
-    with open(os.devnull, "w") as nowhere:
+    nowhere = os.open(os.devnull, os.O_WRONLY)
+
+    def wind_up() -> None:
+        faulthandler.dump_traceback_later(timeout, file=nowhere, exit=True)
+
+    def keep_winding() -> None:
         while True:
-            faulthandler.dump_traceback_later(timeout, file=nowhere, exit=True)
             time.sleep(min(timeout / 10, 1))
             wait_for_library()
+            wind_up()
+
+    wind_up()  # here, since a first call that hangs would never let the thread run
+    threading.Thread(target=keep_winding, daemon=True).start()
 
 
 if __name__ == "__main__":

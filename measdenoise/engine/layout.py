@@ -50,7 +50,9 @@ class Layout:
         return replace(self, begin=np.sort(np.append(self.begin, samples)), end=np.sort(np.append(self.end, samples)))
 
     def only(self, segments: Mask) -> Layout:
-        return Layout(self.rows, self.length, self.origin, self.begin[segments], self.end[segments], self.first, self.last)
+        return Layout(
+            self.rows, self.length, self.origin, self.begin[segments], self.end[segments], self.first, self.last
+        )
 
     def without(self, samples: Mask) -> Layout:
         """Cut the segments at these samples."""
@@ -78,13 +80,11 @@ class Layout:
 
 def runs(mask: Mask, cuts: Mask | None = None) -> tuple[Indices, Indices]:
     """The bounds of each run of True. A run also ends before every sample in `cuts`."""
-    joined = mask[1:] & mask[:-1]
+    bounds = np.concatenate([[0], np.flatnonzero(mask[1:] != mask[:-1]) + 1, [len(mask)]])
     if cuts is not None:
-        joined &= ~cuts[1:]
-    starts, stops = mask.copy(), mask.copy()
-    starts[1:] &= ~joined
-    stops[:-1] &= ~joined
-    return np.flatnonzero(starts), np.flatnonzero(stops) + 1
+        bounds = np.union1d(bounds, np.flatnonzero(cuts))
+    inside = np.flatnonzero(mask[bounds[:-1]]) if len(mask) else bounds[:0]
+    return bounds[inside], bounds[inside + 1]
 
 
 def spread(first: Indices, counts: Indices, step: int = 1) -> Indices:
