@@ -22,6 +22,7 @@ __all__ = [
     "CancelledError",
     "Channel",
     "ChannelError",
+    "ChannelReader",
     "ChannelSummary",
     "ClusterError",
     "DataError",
@@ -35,6 +36,7 @@ __all__ = [
     "NoiseProfile",
     "Outcome",
     "OutputError",
+    "Preview",
     "Result",
     "ResultChannel",
     "ResultFile",
@@ -43,6 +45,7 @@ __all__ = [
     "Statement",
     "Stream",
     "concatenate",
+    "default_output",
     "denoise",
     "denoise_file",
     "denoise_files",
@@ -52,6 +55,9 @@ __all__ = [
     "learn_noise",
     "list_channels",
     "load_settings",
+    "protect_inputs",
+    "publishing",
+    "read_attributes",
     "read_result",
     "save_settings",
 ]
@@ -59,18 +65,21 @@ __all__ = [
 # These load on first use, so that `--help` does not wait for numpy, nor work on arrays for h5py.
 _MODULES = {
     "Channel": "hdf5.channel",
+    "ChannelReader": "hdf5.channel_reader",
     "ChannelSummary": "batch.summary",
     "Diagnostics": "result",
     "FileSummary": "batch.summary",
     "Flag": "result",
     "Outcome": "batch.outcome",
     "Inspection": "engine.inspection",
+    "Preview": "batch.preview",
     "Result": "result",
     "ResultChannel": "hdf5.results",
     "ResultFile": "hdf5.results",
     "Statement": "hdf5.statement",
     "Stream": "engine.stream",
     "concatenate": "result",
+    "default_output": "batch.publishing",
     "denoise": "engine.arrays",
     "denoise_file": "batch.files",
     "denoise_files": "batch.many",
@@ -80,6 +89,9 @@ _MODULES = {
     "learn_noise": "engine.noise",
     "list_channels": "hdf5.discovery",
     "load_settings": "batch.settings_file",
+    "protect_inputs": "batch.publishing",
+    "publishing": "batch.publishing",
+    "read_attributes": "hdf5.attribute_texts",
     "read_result": "hdf5.results",
     "save_settings": "batch.settings_file",
 }
@@ -89,13 +101,17 @@ if TYPE_CHECKING:
     from measdenoise.batch.files import denoise_file
     from measdenoise.batch.many import denoise_files
     from measdenoise.batch.outcome import Outcome
+    from measdenoise.batch.preview import Preview
+    from measdenoise.batch.publishing import default_output, protect_inputs, publishing
     from measdenoise.batch.settings_file import load_settings, save_settings
     from measdenoise.batch.summary import ChannelSummary, FileSummary
     from measdenoise.engine.arrays import denoise
     from measdenoise.engine.inspection import Inspection, inspect
     from measdenoise.engine.noise import learn_noise
     from measdenoise.engine.stream import Stream
+    from measdenoise.hdf5.attribute_texts import read_attributes
     from measdenoise.hdf5.channel import Channel
+    from measdenoise.hdf5.channel_reader import ChannelReader
     from measdenoise.hdf5.discovery import list_channels
     from measdenoise.hdf5.results import ResultChannel, ResultFile, is_result, read_result
     from measdenoise.hdf5.statement import Statement
