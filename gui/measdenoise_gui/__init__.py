@@ -1,0 +1,1 @@
+"""The desktop viewer. `model` is plain Python; `plots`, `panels` and `window` only draw it and pass on input."""

@@ -1,0 +1,1 @@
+"""What the viewer knows and computes. Nothing here imports Qt."""

@@ -1,0 +1,69 @@
+"""What the user has chosen, held as the keywords of `denoise_file` so that a run can repeat it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import measdenoise as md
+
+DEFAULTS = vars(md.Settings())
+GCV_KEYS = ("window", "width", "lam", "kernel", "criterion")
+TIME_KEYS = ("rate", "axis", "time", "time_units")
+FILE_BOUND_KEYS = (*TIME_KEYS, "time_range", "quiet_samples", "noise")
+
+
+@dataclass(frozen=True)
+class Choices:
+    """`keywords` holds only what differs from the defaults. Make them with `of` or `changed`, which check them."""
+
+    keywords: Mapping[str, Any]
+
+    @classmethod
+    def of(cls, **keywords: Any) -> Choices:
+        if keywords.get("method") != "gcv":
+            keywords = {key: value for key, value in keywords.items() if key not in GCV_KEYS}
+        given: dict[str, Any] = {
+            key: tuple(value) if isinstance(value, list) else value
+            for key, value in keywords.items()
+            if value != DEFAULTS.get(key) and (key in DEFAULTS or (value not in ({}, None) and value is not False))
+        }
+        md.Preview(**given)
+        return cls(given)
+
+    @classmethod
+    def initial(cls) -> Choices:
+        """The uncertainty band is on."""
+        return cls({"std": True})
+
+    def changed(self, **changes: Any) -> Choices:
+        return Choices.of(**{**self.keywords, **changes})
+
+    def replaced(self, keywords: Mapping[str, Any]) -> Choices:
+        """The consent to follow links is no setting, so it stays."""
+        return Choices.of(**keywords, follow_links=self["follow_links"])
+
+    def for_another_file(self) -> Choices:
+        return Choices({key: value for key, value in self.keywords.items() if key not in FILE_BOUND_KEYS})
+
+    def lasting(self) -> dict[str, Any]:
+        """What is worth restoring at the next start."""
+        return {key: value for key, value in self.for_another_file().keywords.items() if key in DEFAULTS}
+
+    def for_settings_file(self) -> dict[str, Any]:
+        return {key: value for key, value in self.keywords.items() if key != "follow_links"}
+
+    def __getitem__(self, key: str) -> Any:
+        return self.keywords.get(key, DEFAULTS.get(key))
+
+    @cached_property
+    def preview(self) -> md.Preview:
+        return md.Preview(**self.keywords)
+
+    @property
+    def time_base(self) -> list[object]:
+        """Equal for choices under which a file has the same channels."""
+        tables = {None: self.keywords, **(self["overrides"] or {})}
+        return [(name, key, table[key]) for name, table in tables.items() for key in TIME_KEYS if key in table]

@@ -1,0 +1,55 @@
+"""Work that is done away from the window's thread."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, TypeVar
+
+import numpy as np
+
+Outcome = TypeVar("Outcome")
+
+
+class Errands:
+    """One thread for each topic. A new errand replaces the topic's last, whose outcome is then dropped."""
+
+    def __init__(self, failed: Callable[[BaseException], None]) -> None:
+        self._failed = failed
+        self._threads: dict[str, ThreadPoolExecutor] = {}
+        self._latest: dict[str, tuple[Future[Any], Callable[[Any], object] | None]] = {}
+
+    def start(self, topic: str, work: Callable[[], Outcome], done: Callable[[Outcome], object] | None = None) -> None:
+        self.drop(topic)
+        if topic not in self._threads:
+            self._threads[topic] = ThreadPoolExecutor(1, f"measdenoise {topic}", _tolerate_overflow)
+        self._latest[topic] = self._threads[topic].submit(work), done
+
+    def drop(self, *topics: str) -> None:
+        for topic in topics:
+            if topic in self._latest:
+                self._latest.pop(topic)[0].cancel()
+
+    def busy(self, *topics: str) -> bool:
+        """With any of these topics, or with any at all if none is named."""
+        return any(topic in self._latest for topic in topics or self._latest)
+
+    def deliver(self) -> None:
+        """Hand finished outcomes to their callbacks, on the calling thread."""
+        for topic in list(self._latest):
+            if topic in self._latest and self._latest[topic][0].done():
+                future, done = self._latest.pop(topic)
+                if error := future.exception():
+                    self._failed(error)
+                elif done:
+                    done(future.result())
+
+    def close(self) -> None:
+        self._latest.clear()
+        for thread in self._threads.values():
+            thread.shutdown(cancel_futures=True)
+
+
+def _tolerate_overflow() -> None:
+    """The squares of absurdly large samples become infinite, and are then shown as unknown."""
+    np.seterr(over="ignore", invalid="ignore")

@@ -1,0 +1,120 @@
+"""Long tasks that write files, with progress and a way to stop."""
+
+from __future__ import annotations
+
+import csv
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import measdenoise as md
+from measdenoise_gui.model.layer import Layer
+from measdenoise_gui.model.pictures import Kind, unit_of
+from measdenoise_gui.model.pyramid import BLOCK
+from measdenoise_gui.model.recipe import Recipe
+from measdenoise_gui.model.timeline import SAMPLES
+from measdenoise_gui.model.track import Track
+from measdenoise_gui.model.viewport import Range
+
+CSV_ROWS = ("raw", "denoised", "std", "derivative", "comparison", "flags")
+LINES_AT_ONCE = 256  # formatting holds the interpreter, so the window must get its turn often
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+@dataclass
+class Progress:
+    """Shared between the task's thread and the window's. `outcomes` are those of a batch so far."""
+
+    fraction: float = 0.0
+    cancelled: bool = False
+    outcomes: list[md.Outcome] = field(default_factory=list)
+
+
+def export_hdf5(recipe: Recipe, output: Path, progress: Progress) -> str:
+    def report(done: int, total: int) -> None:
+        progress.fraction = done / max(total, 1)
+
+    summary = md.denoise_file(
+        recipe.path,
+        output,
+        recipe.channels,
+        overwrite=True,
+        progress=report,
+        cancelled=lambda: progress.cancelled,
+        **recipe.choices.keywords,
+    )
+    return f"Wrote {len(summary.channels):,} channel{'s' * (len(summary.channels) != 1)} to {output}"
+
+
+def export_batch(files: Sequence[Path], folder: Path | None, progress: Progress, **keywords: Any) -> str:
+    """`files` may include folders. One failure does not stop the other files."""
+    if folder and not folder.is_dir():
+        raise md.OutputError(f"{folder}: no such folder")
+    count = len(files)
+
+    def report(_file: Path, done: int, total: int) -> None:
+        progress.fraction = min((len(progress.outcomes) + done / max(total, 1)) / count, 1)
+
+    def finished(outcome: md.Outcome, in_all: int) -> None:
+        nonlocal count
+        progress.outcomes.append(outcome)
+        count, progress.fraction = in_all, len(progress.outcomes) / in_all
+
+    outcomes = md.denoise_files(
+        files, folder, progress=report, finished=finished, cancelled=lambda: progress.cancelled, **keywords
+    )
+    tally = Counter(outcome.status for outcome in outcomes)
+    return "Files: " + ", ".join(f"{number:,} {status}" for status, number in tally.items())
+
+
+def describe_outcome(outcome: md.Outcome) -> str:
+    failures = "; ".join(f"{failure['name']}: {failure['reason']}" for failure in outcome.failures[:3])
+    detail = (outcome.message or "").removeprefix(f"{outcome.file}: ") or failures
+    return f"{outcome.status.capitalize()}: {detail or (outcome.output.name if outcome.output else '')}"
+
+
+def export_csv(tracks: Sequence[Track], selection: Range, output: Path, progress: Progress) -> str:
+    """The tracks share a clock, and `selection` is in its positions. Times are as the file has them."""
+    first = tracks[0]
+    samples = first.clock.between(*selection)
+    layers = [(track, layer) for track in tracks for layer in track.layers if layer is not track.clock.layer]
+    header = ["sample" if first.clock.timeline.unit == SAMPLES else _heading("time", first.channel.time_units)]
+    header += [_column_name(track, row) for track, layer in layers for row in _exported(layer)]
+    with md.publishing(output, overwrite=True) as scratch, scratch.open("w", encoding="utf-8-sig", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(header)
+        for start in samples[:: 2 * BLOCK]:
+            stop = min(start + 2 * BLOCK, samples.stop)
+            columns = [first.reader.read_time(start, stop)]
+            for _, layer in layers:
+                rows = layer.compute(start, stop)
+                if "flags" in rows:
+                    rows["flags"] = (np.nan_to_num(rows["flags"]) + md.Flag.SPIKE * ~np.isnan(rows["spike"])).astype(
+                        int
+                    )
+                columns += [rows[row] for row in _exported(layer)]
+            for at in range(0, stop - start, LINES_AT_ONCE):
+                if progress.cancelled:
+                    raise md.CancelledError("Cancelled; no file was written")
+                parts = (column[at : at + LINES_AT_ONCE] for column in columns)
+                writer.writerows(zip(*(np.ma.masked_invalid(part).tolist() for part in parts), strict=True))
+                progress.fraction = (start + at - samples.start) / len(samples)
+    return f"Wrote {len(samples):,} rows to {output}"
+
+
+def _exported(layer: Layer) -> list[str]:
+    return [row for row in CSV_ROWS if row in layer.rows]
+
+
+def _column_name(track: Track, row: str) -> str:
+    unit = None if row == "flags" else unit_of(track, Kind.DERIVATIVE if row == "derivative" else Kind.SIGNAL)
+    return _heading(f"{track.channel.name} {row}", unit)
+
+
+def _heading(name: str, unit: str | None) -> str:
+    """A spreadsheet must not take a name for a formula."""
+    return "'" * name.lstrip(" ").startswith(FORMULA_STARTS) + (f"{name} ({unit})" if unit else name)

@@ -1,0 +1,113 @@
+"""From bins of samples to what is drawn: a line through the samples, or a bar for each pixel column."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from measdenoise_gui.model.clock import Clock
+from measdenoise_gui.model.pyramid import Doubles, Indices, Mask, Span
+
+DEEPEST_TABLE = 8
+
+
+@dataclass(frozen=True)
+class Trace:
+    """`x` is in pixels, the rest in the data's unit. NaN is a break. A line has `low` and `high` alike."""
+
+    x: Doubles
+    low: Doubles
+    high: Doubles
+    is_line: bool
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        return np.fmin.reduce(self.low, initial=np.nan), np.fmax.reduce(self.high, initial=np.nan)
+
+
+class Placement:
+    """Where the bins of a clock fall among `columns` pixels that show the positions from `low` to `high`.
+
+    Up to `densest_line` samples for each pixel are drawn as a line.
+    """
+
+    def __init__(self, clock: Clock, low: float, high: float, columns: int, densest_line: float) -> None:
+        self.span: Span = clock.locate(low, high, columns)
+        earliest, latest, self._gaps = clock.bins(self.span)
+        self._left, self._right = ((end - low) * (columns / (high - low)) for end in (earliest, latest))
+        self._columns = columns
+        self._is_line = self.span.size == 1 and len(earliest) <= densest_line * columns
+
+    def curve(self, envelope: Doubles) -> Trace:
+        """An unbroken stroke wherever the samples are unbroken."""
+        if self._is_line:
+            y = self._broken(envelope[0])
+            return Trace(self._broken(self._left), y, y, True)
+        bars = self.bars(envelope)
+        joined = self._grouping[3][1:] & ~np.isnan(bars.low[:-1])
+        low, high = bars.low.copy(), bars.high.copy()
+        np.minimum(low[1:], bars.high[:-1], out=low[1:], where=joined)
+        np.maximum(high[1:], bars.low[:-1], out=high[1:], where=joined)
+        return Trace(bars.x, low, high, False)
+
+    def area(self, envelope: Doubles) -> Trace:
+        """Bars that fill the room between two curves."""
+        if not self._is_line or not (np.diff(self._left) >= 0).all() or not len(self._left):
+            return self.bars(envelope)
+        x = np.arange(float(self._columns))
+        at = np.insert(self._left, self._breaks, self._left[self._breaks])
+        low, high = (np.interp(x + 0.5, at, self._broken(edge), np.nan, np.nan) for edge in envelope)
+        return Trace(x, low, high, False)
+
+    def bars(self, envelope: Doubles) -> Trace:
+        """The extremes in each pixel column that holds a sample."""
+        bins, starts, x, _ = self._grouping
+        if not len(x):
+            return Trace(x, x, x, False)
+        if self._table is None:
+            low, high = envelope.take(bins, axis=1)
+            return Trace(x, np.fmin.reduceat(low, starts), np.fmax.reduceat(high, starts), False)
+        low, high = envelope.take(self._table, axis=1)
+        return Trace(x, np.fmin.reduce(low), np.fmax.reduce(high), False)
+
+    @cached_property
+    def _table(self) -> Indices | None:
+        """Each column's bins, some repeated, as a table that reduces many times faster; None if any has too many."""
+        bins, starts, *_ = self._grouping
+        lasts = np.append(starts[1:], len(bins)) - 1
+        depth = int((lasts - starts).max()) + 1
+        return bins[np.minimum(starts + np.arange(depth)[:, None], lasts)] if depth <= DEEPEST_TABLE else None
+
+    @cached_property
+    def _breaks(self) -> Indices:
+        return np.flatnonzero(self._gaps)
+
+    def _broken(self, values: Doubles) -> Doubles:
+        return np.insert(values, self._breaks, np.nan) if len(self._breaks) else values
+
+    @cached_property
+    def _grouping(self) -> tuple[Indices, Indices, Doubles, Mask]:
+        """The bins in order of column; where each column starts among them; the column; if it joins the one before."""
+        known = ~np.isnan(self._left)
+        left, right = (
+            np.floor(np.clip(np.where(known, edge, -1), -1, self._columns)).astype(np.intp)
+            for edge in (self._left, self._right)
+        )
+        if not self._is_line:
+            # A bin reaches up to the next, so that uneven sampling leaves no stripes.
+            onward = known[:-1] & ~self._gaps[:-1] & ~self._gaps[1:] & (left[1:] >= right[:-1])
+            right[:-1] = np.where(onward, np.maximum(left[1:] - 1, left[:-1]), right[:-1])
+        # A bin with a gap inside is drawn at its two ends only, and so is one in a jumble of times.
+        split = self._gaps | ((right - left).sum() > 4 * self._columns)
+        counts = np.where(split, 1 + (right > left), 1 + right - left)
+        bins = np.repeat(np.arange(len(left)), counts)
+        nth = np.arange(len(bins)) - np.repeat(np.cumsum(counts) - counts, counts)
+        column = left[bins] + nth * np.where(split, right - left, 1)[bins]
+        visible = np.flatnonzero((column >= 0) & (column < self._columns))
+        order = visible[np.argsort(column[visible], kind="stable")]
+        bins, column = bins[order], column[order]
+        starts = np.flatnonzero(np.diff(column, prepend=-1))
+        x = column[starts]
+        return bins, starts, x.astype(np.float64), (np.diff(x, prepend=-2) == 1) & ~self._gaps[bins[starts]]

@@ -1,0 +1,162 @@
+"""One plotted channel: its raw samples, and the layers that are computed from them."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+import measdenoise as md
+from measdenoise_gui.model.clock import Clock
+from measdenoise_gui.model.comparison import Comparison
+from measdenoise_gui.model.layer import PIECE, Layer, Rows
+from measdenoise_gui.model.pyramid import Doubles
+
+MOST_SAMPLES = 10**11
+DENOISE_STRIDE = 2 * PIECE
+
+
+class Fit(Layer):
+    """The denoised samples of a track under one choice of settings, as `measdenoise run` would write them."""
+
+    def __init__(self, track: Track, preview: md.Preview, threads: Callable[[], int]) -> None:
+        settings = preview.settings(track.channel)
+        extras = ("std",) * settings.std + ("derivative",) * bool(settings.derivative)
+        rows = ("denoised", "residual", "noise", "bandwidth", "spike", "flags", *extras)
+        # A strong reference would keep a replaced fit's memory until the next full garbage collection.
+        denoise = partial(type(self)._denoise, weakref.proxy(self))
+        super().__init__(track.channel.samples, rows, denoise, DENOISE_STRIDE, scattered=False)
+        self.settings, self._preview, self._reader = settings, preview, track.reader
+        self._threads = threads
+        self.marks: tuple[str, ...] = ()  # the rows of flagged samples, once there are any
+
+    def inspect(self, sample: int) -> md.Inspection:
+        first, last = self._with_margins(sample, sample + 1)
+        return md.inspect(
+            _read(self._reader, first, last), sample, self._stamps(first, last), start=first, **self._keywords
+        )
+
+    def _denoise(self, start: int, stop: int) -> Rows:
+        first, last = self._with_margins(start, stop)
+        raw = _read(self._reader, first, last)
+        stream = md.Stream(start=first, threads=self._threads(), **self._keywords)
+        result = stream.push(raw, self._stamps(first, last))
+        if first + len(result.values) < stop:
+            result = md.concatenate([result, stream.flush()])
+        return self._rows(result, raw[start - first : stop - first], start)
+
+    def _rows(self, result: md.Result, raw: Doubles, start: int) -> Rows:
+        """The rows for the samples `raw`, from a result that covers them."""
+        wanted = slice(start - result.start, start - result.start + len(raw))
+        arrays = {"denoised": result.values, "std": result.std, "derivative": result.derivative}
+        rows = {row: values[wanted] for row, values in arrays.items() if values is not None}
+        numbers, flags, found = np.arange(start, start + len(raw)), result.flags[wanted], result.diagnostics
+        for row, values in (("noise", found.noise), ("bandwidth", found.bandwidth)):
+            along = np.interp(numbers, found.sample, values) if len(values) else np.nan
+            rows[row] = np.where(np.isnan(rows["denoised"]), np.nan, along)
+        others = flags & ~np.uint8(md.Flag.SPIKE)
+        if flags.any():
+            self.marks = ("flags", "spike")
+        return rows | {
+            "residual": raw - rows["denoised"],
+            "spike": np.where(flags != others, raw, np.nan),
+            "flags": np.where(others, others, np.nan),
+        }
+
+    def _with_margins(self, start: int, stop: int) -> tuple[int, int]:
+        margin = md.Stream(**self._keywords).margin
+        return max(start - margin, 0), min(stop + margin, self.samples)
+
+    def _stamps(self, start: int, stop: int) -> Any:
+        return self._reader.read_time(start, stop) if self._reader.channel.time else None
+
+    @cached_property
+    def _keywords(self) -> dict[str, Any]:
+        channel = self._reader.channel
+        settings = self._preview.stream_settings(channel)
+        stamps = channel.source.timestamps
+        return vars(settings) | ({"time_unit": stamps.seconds_per_unit} if stamps else {"rate": channel.rate})
+
+
+class StoredFit(Fit):
+    """What a result file holds, instead of what would be computed now."""
+
+    def __init__(self, track: Track, preview: md.Preview, stored: md.ResultChannel) -> None:
+        super().__init__(track, preview, lambda: 1)
+        self._stored = stored
+        self._first = 0 if track.channel == stored.raw_copy else stored.first_sample
+
+    def _denoise(self, start: int, stop: int) -> Rows:
+        first, last = max(start, self._first), min(stop, self._first + self._stored.denoised.samples)
+        rows = {row: np.full(stop - start, np.nan) for row in self.rows}
+        if first < last:
+            for row, values in self._rows(
+                self._stored_result(first, last), _read(self._reader, first, last), first
+            ).items():
+                rows[row][first - start : last - start] = values
+        return rows
+
+    def _stored_result(self, start: int, stop: int) -> md.Result:
+        stored, bounds = self._stored, (start - self._first, stop - self._first)
+        std, derivative = (extra.read(*bounds) if extra else None for extra in (stored.std, stored.derivative))
+        diagnostics = stored.read_diagnostics(*bounds)
+        diagnostics = replace(diagnostics, sample=diagnostics.sample + self._first)
+        return md.Result(stored.denoised.read(*bounds), std, derivative, stored.read_flags(*bounds), diagnostics, start)
+
+
+class Track:
+    """Attributes:
+    fit, compared: None while denoising or the comparison is switched off.
+    former: Earlier fits. The latest that has anything stays on screen until `fit` does, as a slider moves on.
+    """
+
+    def __init__(self, reader: md.ChannelReader, clock: Clock) -> None:
+        self.reader, self.channel, self.clock = reader, reader.channel, clock
+        if self.channel.samples > MOST_SAMPLES:
+            raise md.DataError(f"{self.channel.name} has more than {MOST_SAMPLES:,} samples, the viewer's limit")
+        self.raw = Layer(self.channel.samples, ("raw",), lambda start, stop: {"raw": _read(reader, start, stop)})
+        self.fit: Fit | None = None
+        self.former: list[Fit] = []
+        self.compared: Layer | None = None
+
+    @property
+    def layers(self) -> list[Layer]:
+        return [layer for layer in (self.clock.layer, self.raw, self.fit, self.compared) if layer]
+
+    @property
+    def shown_fit(self) -> Fit | None:
+        if self.fit and self.fit.fills:
+            self.former = []
+        return next((old for old in reversed(self.former) if old.fills), self.fit)
+
+    def release(self) -> None:
+        self.reader.release()
+        self.clock.release()
+
+    def refit(self, fit: Fit | None) -> None:
+        if self.fit:
+            self.fit.set_in_focus(False)  # frees most of its memory now
+        self.former = [old for old in (*self.former, self.fit) if fit and old and old.begun][-2:]
+        self.fit = fit
+
+    def compare(self, comparison: Comparison | None) -> None:
+        self.compared = None
+        if comparison:
+            compute = partial(_filtered, self.reader, self.clock, comparison)
+            self.compared = Layer(self.channel.samples, ("comparison",), compute, PIECE, scattered=False)
+
+
+def _read(reader: md.ChannelReader, start: int, stop: int) -> Doubles:
+    values = reader.read(start, stop)
+    infinite = np.isinf(values)
+    return np.where(infinite, np.nan, values) if infinite.any() else values
+
+
+def _filtered(reader: md.ChannelReader, clock: Clock, comparison: Comparison, start: int, stop: int) -> Rows:
+    first, last = max(start - comparison.margin, 0), min(stop + comparison.margin, reader.channel.samples)
+    filtered = comparison.apply(_read(reader, first, last), clock.read(first, last)[1])
+    return {"comparison": filtered[start - first : stop - first]}
