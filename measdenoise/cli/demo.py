@@ -1,18 +1,25 @@
-"""Denoise the bundled sample signals, and show the error before and after."""
+"""Denoise the bundled sample signals, print the error before and after, and open them in the viewer."""
 
 from __future__ import annotations
 
 import argparse
+import sys
 import tempfile
 from importlib.resources import as_file, files
 from pathlib import Path
 
+from measdenoise.cli import view
 from measdenoise.cli.terminal import say, say_table
+
+FIRST_SAMPLE = "ring_down.h5"
+FIRST_CHANNELS = 2
+PICTURE = "demo.png"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-o", "--output", type=Path, metavar="FOLDER", help="keep the results in this folder")
     parser.add_argument("--overwrite", action="store_true", help="replace existing results")
+    parser.add_argument("--no-window", action="store_true", help="save a picture of the viewer, as with no display")
 
 
 def execute(options: argparse.Namespace) -> int:
@@ -27,7 +34,24 @@ def execute(options: argparse.Namespace) -> int:
     say(f"The samples are in {truths.parent}")
     if options.output:
         say(f"The results are in {options.output}")
-    say("Next, on a file of your own: measdenoise run FILE")
+    say("Next, on a file of your own: measdenoise view FILE, or measdenoise run FILE")
+    try:
+        return _show(truths.parent, options)
+    except view.ViewerUnavailableError as error:
+        say(f"To see them, {error}")
+        return 0
+
+
+def _show(samples: Path, options: argparse.Namespace) -> int:
+    viewer = view.load_viewer()
+    if view.has_display() and not options.no_window:
+        say("The viewer has the other samples under File > Open recent")
+        sys.stdout.flush()
+        view.explain_qt_failure()
+        return int(viewer.view(samples / FIRST_SAMPLE, FIRST_CHANNELS, sorted(samples.glob("*.h5"))))
+    picture = (options.output or Path(tempfile.mkdtemp(prefix="measdenoise-"))) / PICTURE
+    viewer.screenshot(samples / FIRST_SAMPLE, picture, FIRST_CHANNELS, overwrite=options.overwrite)
+    say(f"A picture of the viewer is in {picture}")
     return 0
 
 

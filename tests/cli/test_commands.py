@@ -136,7 +136,7 @@ def test_running_out_of_space_is_one_line_and_leaves_nothing(command, tmp_path, 
 
 
 def test_demo_improves_every_sample(command):
-    status, output, _ = command("demo")
+    status, output, _ = command("demo --no-window -o .")
     gains = [float(gain) for gain in re.findall(r"([\d.]+)x$", output, re.MULTILINE)]
     assert (status, len(gains)) == (0, 5)
     assert min(gains) > 1.5

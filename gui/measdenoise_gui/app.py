@@ -1,0 +1,132 @@
+"""Starting the viewer, on a screen or for a picture."""
+
+from __future__ import annotations
+
+import ctypes
+import gc
+import itertools
+import platform
+import signal
+import sys
+import time
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+from PyQt5.QtCore import QEvent, Qt, QTimer, QtMsgType, qInstallMessageHandler
+from PyQt5.QtGui import QFont
+from PyQt5.QtWidgets import QApplication
+
+import measdenoise as md
+from measdenoise_gui.exporting import encode_png, write_file
+from measdenoise_gui.preferences import Preferences
+from measdenoise_gui.window import FIRST_SIZE, Window
+
+INTERRUPTED = 130
+SWITCH_INTERVAL = 0.0005  # seconds; at Python's 5 ms, a busy worker would hold up every numpy call of a frame
+COLLECTION_MS = 1000
+FULL_COLLECTION_EVERY = 60
+DESKTOP_POINT_SIZE = 9
+M_ARENA_MAX = -8
+
+
+def view(
+    path: Path | None, plotted: Sequence[str] | int = 1, recent: Sequence[Path] = (), follow_links: bool = False
+) -> int:
+    """Show the window until it is closed. `recent` are offered under Open recent. Returns the exit status."""
+    app = application()
+    window = Window(Preferences.usual_place())
+    window.session.choose(window.session.choices.changed(follow_links=follow_links))
+    for other in recent:
+        window.preferences.remember(other)
+    if path:
+        window.session.open(path, plotted)
+    window.show()
+    keep_responsive(window)
+    sys.excepthook = lambda _kind, error, _trace: window.session.fail(error)
+    signal.signal(signal.SIGINT, lambda *_: app.exit(INTERRUPTED))
+    try:
+        return app.exec()
+    finally:
+        window.shut_down()
+
+
+def screenshot(
+    path: Path | None,
+    output: Path,
+    plotted: Sequence[str] | int = 1,
+    size: tuple[int, int] | None = None,
+    dark: bool = False,
+    overwrite: bool = True,
+    follow_links: bool = False,
+) -> None:
+    """Draw the finished view, with default settings and no display. An error in the window is raised."""
+    if path:
+        md.protect_inputs(output, [path])
+    app = application(offscreen=True)
+    window = Window()
+    try:
+        window.session.choose(window.session.choices.changed(follow_links=follow_links))
+        if dark:
+            window.toggle_theme()
+        window.resize(*size or FIRST_SIZE)
+        window.reset_layout()
+        window.show()
+        if path:
+            window.session.open(path, plotted)
+        while not window.settled:
+            app.processEvents()
+            time.sleep(0.005)
+        app.processEvents()
+        if (message := window.session.message) and message.is_error:
+            raise md.InputError(message.text)
+        if window.session.document:
+            md.protect_inputs(output, window.session.document.files)
+        write_file(output, encode_png(window.grab().toImage()), overwrite)
+    finally:
+        window.shut_down()
+        window.deleteLater()
+        app.sendPostedEvents(None, QEvent.DeferredDelete)
+
+
+@cache
+def application(offscreen: bool = False) -> QApplication:
+    existing = QApplication.instance()
+    if isinstance(existing, QApplication):
+        return existing
+    if platform.libc_ver()[0] == "glibc":  # else each worker thread keeps the memory that it has freed for itself
+        ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)
+    if offscreen:
+        qInstallMessageHandler(_report_only_faults)
+        app = QApplication(["measdenoise", "-platform", "offscreen"])
+        app.setFont(QFont(app.font().family(), DESKTOP_POINT_SIZE))
+    else:
+        QApplication.setAttribute(Qt.AA_EnableHighDpiScaling)
+        QApplication.setAttribute(Qt.AA_UseHighDpiPixmaps)
+        QApplication.setHighDpiScaleFactorRoundingPolicy(Qt.HighDpiScaleFactorRoundingPolicy.PassThrough)
+        app = QApplication(["measdenoise", "-name", "measdenoise"])
+    app.setApplicationName("measdenoise")
+    app.setStyle("Fusion")  # the one style that follows a palette everywhere
+    return app
+
+
+def _report_only_faults(kind: QtMsgType, _context: object, message: str | None) -> None:
+    """Without a display, Qt warns of everything that a desktop would offer."""
+    if kind in (QtMsgType.QtCriticalMsg, QtMsgType.QtFatalMsg):
+        print(message, file=sys.stderr)
+
+
+def keep_responsive(window: Window) -> None:
+    """Garbage is collected on the window's thread only, since Qt objects must not be freed on a worker's."""
+    sys.setswitchinterval(SWITCH_INTERVAL)
+    gc.disable()
+    gc.freeze()
+    turns = itertools.count(1)
+
+    def collect() -> None:
+        """A full collection takes tens of milliseconds, so it is rare and waits for a quiet moment."""
+        gc.collect(2 if next(turns) % FULL_COLLECTION_EVERY == 0 and window.settled else 1)
+
+    timer = QTimer(window)
+    timer.timeout.connect(collect)
+    timer.start(COLLECTION_MS)

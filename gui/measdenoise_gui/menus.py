@@ -1,0 +1,178 @@
+"""The menus, the tool bar and their keys."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from PyQt5.QtCore import Qt
+from PyQt5.QtGui import QKeySequence
+from PyQt5.QtWidgets import QAction, QMenu, QMessageBox
+
+import measdenoise as md
+from measdenoise_gui.model.pictures import Kind
+from measdenoise_gui.themes import Theme
+
+if TYPE_CHECKING:
+    from measdenoise_gui.window import Window
+
+ZOOM_STEP = 0.5
+PAN_STEP = 0.2
+MOUSE = {
+    "Drag": "Pan, or move a cursor",
+    "Wheel": "Zoom in time; with Ctrl or over the axis, in value",
+    "Right drag": "Zoom to a range",
+    "Shift + drag": "Put the cursors around a range",
+    "Click": "Make a channel the active one",
+    "Double click": "Fit the values again",
+    "Ctrl + click a channel": "Add it to the plots",
+}
+TOOL_BAR = (
+    ("Open…", "Time base…"),
+    ("Show all", "Cursors", "Noise from selection"),
+    ("Denoise", "Residual", "Noise level", "Bandwidth", "Evidence"),
+)
+
+
+class Menus:
+    """`actions` holds every command under its plain name."""
+
+    def __init__(self, window: Window) -> None:
+        self._window, self._session = window, window.session
+        self.actions: dict[str, QAction] = {}
+        self._states: dict[QAction, Callable[[], bool]] = {}
+        self._need_plots: list[QAction] = []
+        self._build_file(window.menuBar().addMenu("&File"))
+        self._build_export(window.menuBar().addMenu("&Export"))
+        self._build_view(window.menuBar().addMenu("&View"))
+        self._build_measure(window.menuBar().addMenu("&Measure"))
+        self._add(window.menuBar().addMenu("&Help"), "&Mouse and keys", "F1", self._explain, always=True)
+        self._build_tool_bar()
+
+    def set_theme(self, theme: Theme) -> None:
+        tint, hover = (
+            colour.name(colour.HexArgb) for colour in (theme.colour("denoised", 70), theme.colour("ink", 25))
+        )
+        self._tool_bar.setStyleSheet(
+            f"QToolButton {{ color: {theme.ink}; border: none; border-radius: 3px; padding: 4px 6px; margin: 1px }}"
+            f"QToolButton:hover {{ background: {hover} }} QToolButton:checked {{ background: {tint} }}"
+            f"QToolButton:disabled {{ color: {theme.raw} }}"
+        )
+
+    def refresh(self) -> None:
+        for action, state in self._states.items():
+            action.setChecked(state())
+        for action in self._need_plots:
+            action.setEnabled(bool(self._session.tracks))
+
+    def _add(
+        self,
+        menu: QMenu,
+        text: str,
+        keys: str,
+        act: Callable[[], object],
+        state: Callable[[], bool] | None = None,
+        always: bool = False,
+    ) -> None:
+        action = self.actions[text.replace("&", "")] = menu.addAction(text)
+        action.setShortcuts([QKeySequence(key) for key in keys.split()])
+        action.setToolTip(f"{action.iconText()} ({action.shortcut().toString(QKeySequence.NativeText)})")
+        action.triggered.connect(lambda: act())
+        if state:
+            action.setCheckable(True)
+            self._states[action] = state
+        elif not always:
+            self._need_plots.append(action)
+
+    def _build_file(self, menu: QMenu) -> None:
+        window, add = self._window, partial(self._add, menu, always=True)
+        add("&Open…", "Ctrl+O", window.ask_for_file)
+        self.recent = menu.addMenu("Open &recent")
+        self.recent.aboutToShow.connect(self._list_recent)
+        add("Re&load", "F5", self._session.reopen)
+        add("&Find channel", "Ctrl+F", window.find_channel)
+        add("&Time base…", "Ctrl+T", window.ask_for_time_base)
+        menu.addSeparator()
+        add("Lo&ad settings…", "Ctrl+L", window.exporter.load_settings)
+        add("&Save settings…", "Ctrl+S", window.exporter.save_settings)
+        add("Denoise &many files…", "Ctrl+B", window.show_batch)
+        menu.addSeparator()
+        add("&Quit", "Ctrl+Q", window.close)
+
+    def _build_export(self, menu: QMenu) -> None:
+        exporter, add = self._window.exporter, partial(self._add, menu)
+        add("&HDF5 of the plotted channels…", "Ctrl+E", partial(exporter.hdf5, False))
+        add("HDF5 of &all channels…", "Ctrl+Shift+E", partial(exporter.hdf5, True))
+        add("&CSV of the range…", "Ctrl+R", exporter.csv)
+        add("&PNG…", "Ctrl+P", exporter.png)
+        add("&SVG…", "Ctrl+G", exporter.svg)
+        menu.addSeparator()
+        add("Copy as c&ommand", "Ctrl+Shift+C", exporter.copy_command)
+        add("Copy as P&ython", "Ctrl+Shift+P", exporter.copy_python)
+        add("Copy p&icture", "Ctrl+C", exporter.copy_picture)
+        add("Copy s&tatistics", "Ctrl+Shift+T", lambda: exporter.copy_text(self._window.findings.statistics.as_text()))
+
+    def _build_view(self, menu: QMenu) -> None:
+        window, session, add = self._window, self._session, partial(self._add, menu)
+        add("Zoom &in", "+ =", lambda: session.viewport.zoom(ZOOM_STEP))
+        add("Zoom &out", "-", lambda: session.viewport.zoom(1 / ZOOM_STEP))
+        add("Pan &left", "Left", lambda: session.viewport.pan(-PAN_STEP))
+        add("Pan &right", "Right", lambda: session.viewport.pan(PAN_STEP))
+        for name in ("Pan left", "Pan right"):  # elsewhere these keys move sliders and open branches
+            self.actions[name].setShortcutContext(Qt.WidgetShortcut)
+            window.stack.addAction(self.actions[name])
+        add("Show &all", "F", window.show_all)
+        add("&Previous view", "Backspace", lambda: session.viewport.back())
+        menu.addSeparator()
+        add("&Denoise", "D", lambda: session.choose(session.choices, not session.denoising), lambda: session.denoising)
+        for kind, key in ((Kind.RESIDUAL, "R"), (Kind.NOISE, "N"), (Kind.BANDWIDTH, "W")):
+            add(kind.value, key, partial(window.stack.toggle, kind), partial(window.stack.extras.__contains__, kind))
+        menu.addSeparator()
+        for name, key in (("Evidence", "E"), ("Channels", ""), ("Settings", ""), ("Details", "I")):
+            dock = window.docks[name]
+            add(name, key, partial(window.toggle_dock, dock), partial(window.is_in_sight, dock))
+        menu.addSeparator()
+        add("Dar&k theme", "Ctrl+D", window.toggle_theme, lambda: window.preferences.dark)
+        add("Re&set layout", "", window.reset_layout, always=True)
+
+    def _build_measure(self, menu: QMenu) -> None:
+        session, add = self._session, partial(self._add, menu)
+        add("&Cursors", "C", lambda: session.viewport.toggle_cursors(), lambda: bool(session.viewport.cursors))
+        for index, name in enumerate("AB"):
+            add(f"Cursor &{name} to the pointer", name, partial(self._place_cursor, index))
+        add("&Zoom to the cursors", "Z", lambda: session.viewport.jump(*session.viewport.selection))
+        menu.addSeparator()
+        add("&Noise from selection", "Q", session.learn_noise_between_cursors)
+        add("&Forget that noise", "Shift+Q", lambda: session.choose(session.choices.changed(quiet_samples=None)))
+
+    def _build_tool_bar(self) -> None:
+        bar = self._tool_bar = self._window.addToolBar("Tools")
+        bar.setObjectName("Tools")
+        bar.setMovable(False)
+        bar.setToolButtonStyle(Qt.ToolButtonTextOnly)
+        for number, names in enumerate(TOOL_BAR):
+            if number:
+                bar.addSeparator()
+            bar.addActions([self.actions[name] for name in names])
+
+    def _place_cursor(self, index: int) -> None:
+        pointer, viewport = self._window.evidence.pointer, self._session.viewport
+        viewport.place_cursor(index, pointer[1] if pointer else viewport.at(0.5))
+
+    def _list_recent(self) -> None:
+        self.recent.clear()
+        for name in self._window.preferences.recent:
+            self.recent.addAction(name.replace("&", "&&"), partial(self._session.open, Path(name)))
+        if self.recent.isEmpty():
+            self.recent.addAction("No files yet").setEnabled(False)
+
+    def _explain(self) -> None:
+        rows = "".join(
+            f"<tr><td><b>{gesture}</b>&nbsp;&nbsp;</td><td>{effect}</td></tr>" for gesture, effect in MOUSE.items()
+        )
+        text = f"<table>{rows}</table><p>Each command's key stands beside it in the menus.</p>"
+        box = QMessageBox(QMessageBox.NoIcon, f"measdenoise {md.__version__}", text, QMessageBox.Close, self._window)
+        box.setAttribute(Qt.WA_DeleteOnClose)
+        box.open()

@@ -1,0 +1,36 @@
+"""The strip above the plots in which errors and remarks appear."""
+
+from __future__ import annotations
+
+from PyQt5.QtCore import Qt
+from PyQt5.QtWidgets import QFrame, QHBoxLayout, QToolButton
+
+from measdenoise_gui.model.session import Session
+from measdenoise_gui.panels.plain import plain_label
+from measdenoise_gui.themes import Theme
+
+MOST_LETTERS = 600
+
+
+class Banner(QFrame):
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self._session = session
+        self.label, self.dismiss = plain_label(wrap=True), QToolButton()
+        self.label.setTextInteractionFlags(Qt.TextSelectableByMouse)
+        self.dismiss.setText("×")
+        self.dismiss.setAccessibleName("Dismiss")
+        self.dismiss.setAutoRaise(True)
+        self.dismiss.clicked.connect(lambda: session.tell(None))
+        layout = QHBoxLayout(self)
+        layout.setContentsMargins(10, 2, 2, 2)
+        layout.addWidget(self.label, 1)
+        layout.addWidget(self.dismiss)
+        self.hide()
+
+    def display(self, theme: Theme) -> None:
+        if message := self._session.message:
+            tint = theme.colour("flags" if message.is_error else "denoised", 60)
+            self.setStyleSheet(f"Banner {{ background: {tint.name(tint.HexArgb)}; }}")
+            self.label.setText(("Error: " * message.is_error + message.text)[:MOST_LETTERS])
+        self.setVisible(bool(message))

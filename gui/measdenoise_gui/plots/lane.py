@@ -1,0 +1,149 @@
+"""One plot of the stack."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+import pyqtgraph as pg
+from PyQt5.QtCore import QLineF, QPointF, QRectF, Qt
+from PyQt5.QtGui import QFont, QFontMetricsF, QImage, QPainter, QPen
+from PyQt5.QtWidgets import QWidget
+
+from measdenoise_gui.model.pictures import Kind, Picture
+from measdenoise_gui.model.scales import Scale, steady_range, value_scale
+from measdenoise_gui.model.track import Track
+from measdenoise_gui.model.viewport import Range
+from measdenoise_gui.plots.axes import ScaleAxis
+from measdenoise_gui.plots.strokes import paint_traces
+from measdenoise_gui.themes import LIGHT
+
+TICK_SPACING = 36
+TITLE_HEIGHT = 18
+METRES_PER_INCH = 0.0254
+
+
+class Lane(pg.GraphicsWidget):  # type: ignore[misc]
+    """Attributes:
+    shown: The range of values. It follows the data unless `held`.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.axis = ScaleAxis("left")
+        self.track: Track | None = None
+        self.kind = Kind.SIGNAL
+        self.theme = LIGHT
+        self.picture = Picture(None)
+        self.shown: Range = (-1.0, 1.0)
+        self.held = self.emphasised = self.one_of_many = False
+        self._fitted: Range | None = None
+        self._scale = Scale((), "")
+        self._scaled: object = None
+        self._levels: list[float] = []
+        self._time_ticks: list[float] = []
+        self._image = QImage()
+        self._image_is_current = False
+
+    @property
+    def title(self) -> str:
+        name = self.track.channel.name if self.track else ""
+        if self.track and self.track.channel.label:
+            name += f" {self.track.channel.label}"
+        if self.kind is not Kind.SIGNAL:
+            name = self.kind.value + f" of {name}" * self.one_of_many
+        return f"{name} ({self._scale.title})" if self._scale.title else name
+
+    def assign(self, track: Track | None, kind: Kind) -> None:
+        if (track, kind) != (self.track, self.kind):
+            self.track, self.kind, self.picture = track, kind, Picture(None)
+            self.fit_values()
+
+    def fit_values(self) -> None:
+        self.held, self._fitted = False, None
+
+    def zoom_values(self, factor: float, y: float) -> None:
+        anchor, (low, high) = self.value_at(y), self.shown
+        if 1e-13 * abs(anchor) + 1e-280 < (high - low) * factor < 1e280:
+            self.shown, self.held = (anchor + (low - anchor) * factor, anchor + (high - anchor) * factor), True
+
+    def pan_values(self, pixels: float) -> None:
+        shift = self.value_at(0) - self.value_at(pixels)
+        self.shown = self.shown[0] + shift, self.shown[1] + shift
+
+    def value_at(self, y: float) -> float:
+        return float(self.shown[1] - y / max(self.height(), 1) * (self.shown[1] - self.shown[0]))
+
+    def display(self, picture: Picture, time_ticks: list[float]) -> None:
+        self.picture, self._time_ticks = picture, time_ticks
+        if not self.held:
+            least, greatest = picture.limits
+            if self.kind in (Kind.NOISE, Kind.BANDWIDTH):
+                least = 0.0
+            low, high = steady_range(least, greatest, self._fitted)
+            self._fitted = (low, high) if np.isfinite(greatest) else self._fitted
+            headroom = min(
+                TITLE_HEIGHT / max(self.height(), 1), 0.3 if self.kind in (Kind.NOISE, Kind.BANDWIDTH) else 0.12
+            )
+            self.shown = low, high + headroom * (high - low)
+        if (scaled := (self.shown, picture.unit, self.height())) != self._scaled:
+            self._scaled, self._scale = scaled, self._legible_scale(picture.unit)
+            self._levels = [self._y_of(value) for value, _ in self._scale.ticks]
+            self.axis.display(self.shown, self._scale)
+        self._image_is_current = False
+        self.update()
+
+    def paint(self, painter: QPainter, _option: object, screen: QWidget | None = None) -> None:
+        """The screen gets a kept image, so that moving the crosshair is cheap. Qt's own cache blurs at high DPI."""
+        if screen is None:
+            return
+        ratio = screen.devicePixelRatioF()
+        if (size := (self.size() * ratio).toSize()) != self._image.size():
+            self._image, self._image_is_current = QImage(size, QImage.Format_RGB32), False
+            self._image.setDevicePixelRatio(ratio)
+            self._image.setDotsPerMeterY(round(screen.logicalDpiY() / METRES_PER_INCH))
+        if not self._image_is_current and not size.isEmpty():
+            with QPainter(self._image) as onto_image:
+                self.draw(onto_image)
+            self._image_is_current = True
+        painter.drawImage(QPointF(), self._image)
+
+    def draw(self, painter: QPainter) -> None:
+        area = self.rect()
+        painter.setClipRect(area, Qt.IntersectClip)
+        painter.fillRect(area, self.theme.colour("paper"))
+        painter.setPen(QPen(self.theme.colour("grid"), 0))
+        lines = [QLineF(x, 0, x, area.height()) for x in self._time_ticks]
+        painter.drawLines([*lines, *(QLineF(0, y, area.width(), y) for y in self._levels)] or [QLineF()])
+        painter.setPen(QPen(self.theme.colour("raw"), 0))
+        painter.drawLine(QLineF(0, area.height() - 1, area.width(), area.height() - 1))
+        paint_traces(painter, self.picture, self.shown, area, self.theme)
+        self._paint_title(painter)
+
+    def _y_of(self, value: float) -> float:
+        return float((self.shown[1] - value) / (self.shown[1] - self.shown[0]) * self.height())
+
+    def _legible_scale(self, unit: str | None) -> Scale:
+        """One label alone gives no scale, so a low lane tries finer steps, and drops the labels that would touch."""
+        line = QFontMetricsF(self.font()).height() - 2
+        for most in (max(self.height() / TICK_SPACING, 4), 8, 16):
+            scale = value_scale(*self.shown, unit, most)
+            ticks = [tick for tick in scale.ticks if line / 2 < self._y_of(tick[0]) < self.height() - line / 2]
+            if len(ticks) > 1:
+                stride = math.ceil(line / (self._y_of(ticks[0][0]) - self._y_of(ticks[1][0])))
+                first = next((number for number, tick in enumerate(ticks) if tick[0] == 0), 0) % stride
+                ticks = ticks[first if first + stride < len(ticks) else 0 :: stride]
+            if len(ticks) > 1 or self.height() < 2 * line:
+                break
+        return Scale(tuple(ticks), scale.title)
+
+    def _paint_title(self, painter: QPainter) -> None:
+        font = QFont(self.font())
+        font.setBold(self.emphasised)
+        metrics = QFontMetricsF(font)
+        text = metrics.elidedText(" ".join(self.title.split()), Qt.ElideLeft, self.width() - 20)
+        box = QRectF(3, 0, metrics.horizontalAdvance(text) + 8, metrics.height())
+        painter.fillRect(box, self.theme.colour("paper", 200))
+        painter.setFont(font)
+        painter.setPen(self.theme.colour("ink"))
+        painter.drawText(box, Qt.AlignCenter, text)

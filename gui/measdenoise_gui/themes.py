@@ -1,0 +1,78 @@
+"""Light and dark colours. The traces use Okabe and Ito's hues, which stay apart in every common colour blindness."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from PyQt5.QtGui import QColor, QPalette
+
+BORROWED = {"spike": "flags", "noise": "model", "residual": "faint"}
+
+
+@dataclass(frozen=True)
+class Theme:
+    window: str
+    paper: str
+    well: str  # of a check box
+    ink: str
+    faint: str
+    grid: str
+    raw: str
+    denoised: str
+    comparison: str
+    flags: str
+    model: str
+    cursor: str
+
+    def colour(self, role: str, alpha: int = 255) -> QColor:
+        """For a field, or for the role of a trace."""
+        name = role if hasattr(self, role) else BORROWED.get(role, "denoised")
+        colour = QColor(getattr(self, name))
+        colour.setAlpha(70 if role == "band" else alpha)
+        return colour
+
+    def palette(self, base: str = "paper") -> QPalette:
+        palette = QPalette(QColor(self.window))
+        for name, roles in {
+            "window": (QPalette.Window, QPalette.Button, QPalette.AlternateBase),
+            "paper": (QPalette.ToolTipBase, QPalette.HighlightedText),
+            "ink": (QPalette.WindowText, QPalette.Text, QPalette.ButtonText, QPalette.ToolTipText),
+            "faint": (QPalette.PlaceholderText,),
+            "denoised": (QPalette.Highlight, QPalette.Link),
+        }.items():
+            for role in roles:
+                palette.setColor(role, self.colour(name))
+        palette.setColor(QPalette.Base, self.colour(base))
+        for role in (QPalette.WindowText, QPalette.Text, QPalette.ButtonText):
+            palette.setColor(QPalette.Disabled, role, self.colour("ink", 95))
+        return palette
+
+
+LIGHT = Theme(
+    window="#f1f2f4",
+    paper="#ffffff",
+    well="#ffffff",
+    ink="#1d2126",
+    faint="#69717b",
+    grid="#e6e8ec",
+    raw="#aab1bb",
+    denoised="#0072b2",
+    comparison="#e69f00",
+    flags="#d55e00",
+    model="#009e73",
+    cursor="#a8497e",
+)
+DARK = Theme(
+    window="#2a2e34",
+    paper="#181b1f",
+    well="#535b66",
+    ink="#e4e7eb",
+    faint="#9aa3ae",
+    grid="#2b3037",
+    raw="#6a737f",
+    denoised="#56b4e9",
+    comparison="#f0e442",
+    flags="#f07a28",
+    model="#1fbf92",
+    cursor="#e08fbc",
+)

@@ -1,0 +1,261 @@
+"""The main window. One timer carries changes from the session to the widgets."""
+
+from __future__ import annotations
+
+import time
+from pathlib import Path
+
+from PyQt5.QtCore import QSize, Qt, QTimer
+from PyQt5.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
+from PyQt5.QtWidgets import QApplication, QDockWidget, QMainWindow, QMessageBox, QTabWidget, QVBoxLayout, QWidget
+
+from measdenoise_gui.exporting import Exporter
+from measdenoise_gui.menus import Menus
+from measdenoise_gui.model.choices import Choices
+from measdenoise_gui.model.evidence import Evidence
+from measdenoise_gui.model.pictures import Kind
+from measdenoise_gui.model.readouts import describe_cursors, describe_reading
+from measdenoise_gui.model.session import Change, Session
+from measdenoise_gui.panels.banner import Banner
+from measdenoise_gui.panels.batch_dialog import BatchDialog
+from measdenoise_gui.panels.channel_tree import ChannelTree
+from measdenoise_gui.panels.details_panel import DetailsPanel
+from measdenoise_gui.panels.evidence_panel import EvidencePanel
+from measdenoise_gui.panels.file_dialogs import HDF5, ask_to_open, dropped_files
+from measdenoise_gui.panels.plain import plain_label
+from measdenoise_gui.panels.settings_panel import SettingsPanel
+from measdenoise_gui.panels.task_bar import TaskBar
+from measdenoise_gui.panels.time_base_dialog import TimeBaseDialog
+from measdenoise_gui.plots.gestures import Gestures
+from measdenoise_gui.plots.stack import PlotStack
+from measdenoise_gui.preferences import Preferences
+from measdenoise_gui.themes import DARK, LIGHT, Theme
+
+FIRST_SIZE = (1366, 768)
+FRAME = QSize(0, 32)  # room for the title bar
+TICK_MS = 10
+IDLE_TICK_MS = 25
+FILL_PAUSE = 0.1  # seconds between pictures of a view that is still filling, so that the workers get the processor
+EAGER = 0.5  # seconds after a change of settings in which there is no such pause
+HINT = "Wheel zooms   ·   drag pans   ·   Shift + drag selects   ·   F1 for more"
+
+
+class Window(QMainWindow):
+    """`preferences_file` is read now and written on closing; with None, nothing is remembered."""
+
+    def __init__(self, preferences_file: Path | None = None) -> None:
+        super().__init__()
+        self._preferences_file = preferences_file
+        self.preferences = Preferences.load(preferences_file) if preferences_file else Preferences()
+        session = self.session = Session(Choices.of(**self.preferences.settings))
+        session.denoising = self.preferences.denoising
+        self.evidence = Evidence(session)
+        self.stack, self.banner, self.tasks = PlotStack(session, self.evidence), Banner(session), TaskBar(session)
+        self.stack.extras |= {kind for kind in Kind if kind.name in self.preferences.lanes} - {Kind.SIGNAL}
+        self.channels, self.settings, self.details = ChannelTree(session), SettingsPanel(session), DetailsPanel(session)
+        self.findings = EvidencePanel(self.evidence)
+        self.readout, self.deltas = plain_label(), plain_label()
+        self.exporter = Exporter(self.stack, self.tasks)
+        self.batch: BatchDialog | None = None
+        self.docks: dict[str, QDockWidget] = {}
+        self._gestures = Gestures(self.stack)
+        self._unshown_data, self._drawn_at, self._quiet_tick = False, 0.0, False
+        self._eager_until = 0.0
+        self._marked: object = None
+        self._assemble()
+        self.menus = Menus(self)
+        self._restore_layout()
+        self._apply_theme()
+        self._timer = QTimer(self)
+        self._timer.setTimerType(Qt.PreciseTimer)
+        self._timer.timeout.connect(self.tick)
+        self._timer.start(TICK_MS)
+
+    @property
+    def theme(self) -> Theme:
+        return DARK if self.preferences.dark else LIGHT
+
+    @property
+    def settled(self) -> bool:
+        """True once all work is done and shown."""
+        return self._quiet_tick and not (self.session.busy or self.evidence.pending)
+
+    def tick(self) -> None:
+        changes = self.session.tick()
+        self.evidence.tick(self.is_in_sight(self.docks["Evidence"]))
+        self._show_changes(changes)
+        now, progress = time.monotonic(), self.tasks.refresh()
+        self._unshown_data |= Change.DATA in changes
+        if Change.CHOICES in changes:
+            self._eager_until = now + EAGER
+        if self._unshown_data and (not progress or now < self._eager_until or now - self._drawn_at >= FILL_PAUSE):
+            self.stack.invalidate()
+        if drawn := self.stack.refresh():
+            self._unshown_data, self._drawn_at = False, now
+        self._quiet_tick = not (drawn or self.findings.catch_up() or changes or self._unshown_data)
+        self._show_readouts()
+        self.menus.refresh()
+        self._timer.setInterval(IDLE_TICK_MS if self.settled and now - self._drawn_at > 1 else TICK_MS)
+
+    def ask_for_file(self) -> None:
+        start = Path(self.preferences.recent[0]).parent if self.preferences.recent else Path.cwd()
+        ask_to_open(self, "Open", start, HDF5, lambda paths: self.session.open(paths[0]))
+
+    def ask_for_time_base(self) -> None:
+        dialog = TimeBaseDialog(self.session, self)
+        dialog.setAttribute(Qt.WA_DeleteOnClose)
+        dialog.open()
+
+    def show_batch(self) -> BatchDialog:
+        self.batch = self.batch or BatchDialog(self.session, self.tasks, self)
+        self.batch.show()
+        self.batch.raise_()
+        return self.batch
+
+    def find_channel(self) -> None:
+        self.docks["Channels"].show()
+        self.channels.search.setFocus()
+        self.channels.search.selectAll()
+
+    def show_all(self) -> None:
+        self.session.viewport.jump(*self.session.viewport.extent)
+        self.stack.fit_values()
+
+    def is_in_sight(self, dock: QDockWidget) -> bool:
+        """False also for a dock behind another's tab."""
+        return dock.isVisible() and (dock.isFloating() or dock.geometry().intersects(self.rect()))
+
+    def toggle_dock(self, dock: QDockWidget) -> None:
+        dock.setVisible(not self.is_in_sight(dock))
+        dock.raise_()
+
+    def toggle_theme(self) -> None:
+        self.preferences.dark = not self.preferences.dark
+        self._apply_theme()
+
+    def reset_layout(self) -> None:
+        channels, settings, details, evidence = self.docks.values()
+        for dock in self.docks.values():
+            dock.setFloating(False)
+            self.addDockWidget(Qt.BottomDockWidgetArea if dock is evidence else Qt.LeftDockWidgetArea, dock)
+            dock.show()
+        self.tabifyDockWidget(settings, details)
+        settings.raise_()
+        line = self.fontMetrics().height()
+        self.resizeDocks([channels], [max(23 * line, self.width() // 5)], Qt.Horizontal)
+        self.resizeDocks([channels, settings], [max(self.height() - 29 * line, 10 * line), 22 * line], Qt.Vertical)
+        self.resizeDocks([evidence], [max(16 * line, self.height() // 4)], Qt.Vertical)
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        event.setAccepted(bool(dropped_files(event.mimeData())))
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        paths = dropped_files(event.mimeData())
+        if len(paths) > 1 or any(path.is_dir() for path in paths):
+            self.show_batch().add_files(paths)
+        elif paths:
+            self.session.open(paths[0])
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        question = "An export is still running. Cancel it and quit?"
+        if self.tasks.running and QMessageBox.question(self, "Quit", question) != QMessageBox.Yes:
+            return event.ignore()
+        self.shut_down()
+
+    def shut_down(self) -> None:
+        if not self._timer.isActive():
+            return
+        self._timer.stop()
+        if self._preferences_file:
+            self._note_preferences()
+            self.preferences.save(self._preferences_file)
+        self.hide()
+        self.tasks.cancel()
+        self.session.close()
+
+    def _assemble(self) -> None:
+        self.setWindowTitle("measdenoise")
+        self.setAcceptDrops(True)
+        self.setContextMenuPolicy(Qt.NoContextMenu)
+        centre = QWidget()
+        layout = QVBoxLayout(centre)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(0)
+        layout.addWidget(self.banner)
+        layout.addWidget(self.stack, 1)
+        layout.addWidget(self.deltas)
+        self.deltas.setAlignment(Qt.AlignCenter)
+        self.deltas.setMargin(3)
+        self.setCentralWidget(centre)
+        self.setCorner(Qt.BottomLeftCorner, Qt.LeftDockWidgetArea)
+        self.setTabPosition(Qt.AllDockWidgetAreas, QTabWidget.South)
+        panels = {
+            "Channels": self.channels,
+            "Settings": self.settings,
+            "Details": self.details,
+            "Evidence": self.findings,
+        }
+        for name, panel in panels.items():
+            dock = self.docks[name] = QDockWidget(name)
+            dock.setObjectName(name)
+            dock.setWidget(panel)
+        self.statusBar().addPermanentWidget(self.readout, 1)
+        self.statusBar().addPermanentWidget(self.tasks)
+        self.readout.setIndent(6)
+        self.stack.setFocus()
+
+    def _restore_layout(self) -> None:
+        saved = {name: bytes.fromhex(state) for name, state in self.preferences.layout.items()}
+        self.resize(QSize(*FIRST_SIZE).boundedTo(self.screen().availableSize() - FRAME))
+        self.restoreGeometry(saved.get("geometry", b""))
+        self.reset_layout()
+        self.restoreState(saved.get("docks", b""))
+        self.findings.restoreState(saved.get("evidence", b""))
+
+    def _note_preferences(self) -> None:
+        states = {"geometry": self.saveGeometry(), "docks": self.saveState(), "evidence": self.findings.saveState()}
+        self.preferences.layout = {name: state.data().hex() for name, state in states.items()}
+        self.preferences.lanes = sorted(kind.name for kind in self.stack.extras)
+        document = self.session.document
+        if not (document and document.is_result and document.choices == self.session.choices):
+            self.preferences.settings = self.session.choices.lasting()
+            self.preferences.denoising = self.session.denoising
+
+    def _apply_theme(self) -> None:
+        QApplication.setPalette(self.theme.palette())
+        for kind, base in (("QCheckBox", "well"), ("QRadioButton", "well"), ("QMenu", "window")):
+            QApplication.setPalette(self.theme.palette(base), kind)
+        self.menus.set_theme(self.theme)
+        self.stack.set_theme(self.theme)
+        self.findings.set_theme(self.theme)
+        self.banner.display(self.theme)
+
+    def _show_changes(self, changes: Change) -> None:
+        document = self.session.document
+        if Change.DOCUMENT in changes and document:
+            names = dict.fromkeys((document.path.name, document.source.name))
+            self.setWindowTitle(f"{', from '.join(names)} – measdenoise".replace("[*]", "[*][*]"))
+            self.preferences.remember(document.path)
+            self.channels.search.clear()
+            self.channels.reload()
+        if Change.TRACKS in changes:
+            self.details.display()
+            active = self.session.active
+            self.docks["Evidence"].setWindowTitle(
+                f"Evidence: {active.channel.name}".replace("&", "&&") if active else "Evidence"
+            )
+        if Change.CHOICES in changes:
+            self.settings.display()
+        if Change.MESSAGE in changes:
+            self.banner.display(self.theme)
+
+    def _show_readouts(self) -> None:
+        evidence, cursors = self.evidence, self.session.viewport.cursors
+        marked = evidence.reading.answer, evidence.cursors.answer, evidence.network.answer, cursors, self.session.active
+        if marked != self._marked:
+            self._marked = marked
+            reading, pair = marked[:2]
+            self.readout.setText(describe_reading(reading) if reading else HINT * bool(self.session.tracks))
+            self.deltas.setText(describe_cursors(*pair) if pair else "")
+            self.deltas.setVisible(bool(pair))
+            self.stack.overlay.update()
