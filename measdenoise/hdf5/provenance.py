@@ -12,48 +12,86 @@ import h5py
 import numpy as np
 
 from measdenoise import __version__
-from measdenoise.hdf5.opening import reporting_damage
+from measdenoise.hdf5.attributes import decode, readable_attributes
+from measdenoise.hdf5.creating import nexus_group
+from measdenoise.hdf5.opening import OpenFiles, reporting_damage
 from measdenoise.hdf5.output_format import PROCESS, SOURCE_ATTRIBUTES
-from measdenoise.hdf5.tree import decode, readable_attributes
+from measdenoise.hdf5.records import Source
+from measdenoise.settings import NoiseProfile, Settings
 
 # Under their own names these would make viewers take the copy for data.
 _STRUCTURAL = ("NX_class", "signal", "axes", "default", "target", "CLASS", "NAME")
 
 
-def nexus_group(parent: h5py.Group, name: str, nexus_class: str) -> h5py.Group:
-    group = parent.create_group(name)
-    group.attrs["NX_class"] = nexus_class
-    return group
+def to_json(value: object) -> str:
+    return json.dumps(value, default=_jsonable)
 
 
-def write_process(entry: h5py.Group, source_file: Path, settings: Mapping[str, object]) -> None:
+def describe_settings(settings: Settings) -> dict[str, Any]:
+    """A noise profile is stored beside the values, so here it is only named."""
+    return vars(settings) | {"noise": "profile" if isinstance(settings.noise, NoiseProfile) else settings.noise}
+
+
+def write_process(entry: h5py.Group, source_file: Path, settings: Mapping[str, object]) -> h5py.Group:
     process = nexus_group(entry, PROCESS, "NXprocess")
     process["program"] = "measdenoise"
     process["version"] = __version__
     process["date"] = datetime.now().astimezone().isoformat(timespec="seconds")
-    process["source_file"] = decode(str(source_file))
-    process["settings"] = json.dumps(settings, default=np.generic.item)
+    process["source_file"] = decode(str(source_file.absolute()))
+    process["settings"] = to_json(settings)
+    return process
 
 
-def mirror_attributes(source_file: h5py.File, dataset: str, entry: h5py.Group) -> h5py.Group:
-    """Copy the attributes of a dataset and the groups above it into groups of the same names; return the innermost."""
-    path, mirror = "", entry
-    for name in dataset.split("/"):
-        path += f"/{name}"
-        if (name or SOURCE_ATTRIBUTES) in mirror:
-            mirror = mirror[name or SOURCE_ATTRIBUTES]
-            continue
-        mirror = nexus_group(mirror, name or SOURCE_ATTRIBUTES, "NXcollection")
-        with reporting_damage(Path(source_file.filename), f"the attributes of {path[1:] or '/'}"):
-            attributes = list(readable_attributes(source_file[path]))
-        for key, value in attributes:
-            mirror.attrs[f"source_{key}" if key in _STRUCTURAL else key] = _storable(value)
-    return mirror
+class AttributeMirror:
+    """Copies the attributes of datasets, and of the groups above them, into groups of the same names."""
+
+    def __init__(self, inputs: OpenFiles, entry: h5py.Group) -> None:
+        self._inputs, self._entry = inputs, entry
+        self._copied: set[str] = set()
+
+    def copy(self, source: Source) -> h5py.Group:
+        """Returns the group that stands for the source's dataset."""
+        names = source.dataset.split("/")
+        for depth in range(1, len(names) + 1):
+            path = "/".join(names[:depth])
+            if path in self._copied:
+                continue
+            with reporting_damage(source.file, f"the attributes of {path or '/'}"):
+                holder = self._original(source, names[1:depth], len(names) - depth)
+                attributes = [] if holder is None else list(readable_attributes(holder))
+            mirror = nexus_group(self._entry, SOURCE_ATTRIBUTES + path, "NXcollection")
+            for key, value in attributes:
+                mirror.attrs[f"source_{key}" if key in _STRUCTURAL else key] = _storable(value)
+            self._copied.add(path)
+        return self._entry[SOURCE_ATTRIBUTES + source.dataset]
+
+    def _original(self, source: Source, names: list[str], height: int) -> Any:
+        """The object at `names`, which is `height` levels above the dataset. Beyond a link, it is found from there."""
+        group = _without_links(self._inputs[source.file], names)
+        held_at = source.location.dataset.split("/")
+        if group is None and height < len(held_at):
+            group = _without_links(self._inputs[source.location.file], held_at[1 : len(held_at) - height])
+        return None if group is None else group.id
 
 
-def _storable(value: Any) -> Any:
-    if isinstance(value, str):
-        return decode(value)
-    if isinstance(value, np.ndarray) and value.dtype.hasobject:
-        return np.array([decode(text) for text in value.flat], h5py.string_dtype()).reshape(value.shape)
-    return value
+def _without_links(holder: Any, names: list[str]) -> Any:
+    """The object at a path; None if the path leaves the file."""
+    for name in names:
+        if not isinstance(holder, h5py.Group) or not isinstance(holder.get(name, getlink=True), h5py.HardLink):
+            return None
+        holder = holder[name]
+    return holder
+
+
+def _jsonable(value: object) -> object:
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, NoiseProfile):
+        return value.spectra
+    return dict(value) if isinstance(value, Mapping) else str(value)  # paths and dates
+
+
+def _storable(values: Any) -> Any:
+    if values.dtype.hasobject:
+        return np.array([decode(text) for text in values.flat], h5py.string_dtype()).reshape(values.shape)
+    return values

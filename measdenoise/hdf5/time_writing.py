@@ -1,0 +1,67 @@
+"""The time axes of a result."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import h5py
+import numpy as np
+from numpy.typing import NDArray
+
+from measdenoise.hdf5.creating import new_dataset, set_known
+from measdenoise.hdf5.reading import SourceReader
+from measdenoise.hdf5.records import Rate
+
+TIME_BLOCK = 2**16
+# The time axis counts from the source's start only if float64 then still resolves this share of a step.
+TIME_RESOLUTION = 1e-3
+
+
+class TimeWriter:
+    """Writes each time axis once, and links later groups to it."""
+
+    def __init__(self, compress: bool) -> None:
+        self._compress = compress
+        self._paths: dict[object, str] = {}
+
+    def add(self, group: h5py.Group, reader: SourceReader, span: range) -> Callable[[range], None] | None:
+        """Times from a rate are not written yet: the function returned writes a stretch, while the engine works."""
+        source = reader.source
+        identity = source.time_base, span
+        if identity in self._paths:
+            group["time"] = group[self._paths[identity]]
+            return None
+        chunks = (min(len(span), TIME_BLOCK),) if self._compress else None
+        time = new_dataset(group, "time", (len(span),), _times(reader, span[:1]).dtype, chunks, self._compress)
+
+        def fill(samples: range) -> None:
+            for start in range(0, len(samples), TIME_BLOCK):
+                part = samples[start : start + TIME_BLOCK]
+                time[part.start - span.start : part.stop - span.start] = _times(reader, part)
+
+        if stamps := source.timestamps:
+            fill(span)
+            set_known(time, units=stamps.units, source=stamps.dataset, **dict(stamps.epoch))
+        elif source.rate:
+            set_known(time, units="s", origin=source.rate.start - _axis_start(source.rate) or None)
+        self._paths[identity] = time.name
+        return None if stamps else fill
+
+    def forget(self, group: h5py.Group) -> None:
+        self._paths = {identity: path for identity, path in self._paths.items() if path != f"{group.name}/time"}
+
+
+def _times(reader: SourceReader, span: range) -> NDArray[Any]:
+    rate = reader.source.rate
+    if not rate or reader.source.timestamps:
+        return reader.times(span.start, span.stop)
+    times = np.arange(span.start, span.stop, dtype=np.float64)
+    times /= rate.hertz
+    times += _axis_start(rate)
+    return times
+
+
+def _axis_start(rate: Rate) -> float:
+    return rate.start if math.ulp(rate.start) * rate.hertz <= TIME_RESOLUTION else 0.0
