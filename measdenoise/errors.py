@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import re
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -49,3 +51,9 @@ class IncompleteError(InputError):
 
 class ClusterError(MeasdenoiseError):
     """The Dask cluster cannot be reached, or cannot do the work."""
+
+
+def cannot_write(output: object, error: Exception) -> OutputError:
+    in_text = re.search(r"errno = (\d+)", str(error))  # as HDF5 reports it
+    number = getattr(error, "errno", 0) or (int(in_text[1]) if in_text else 0)
+    return OutputError(f"{output}: cannot write it: {os.strerror(number) if number else error}")

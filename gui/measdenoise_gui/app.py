@@ -19,6 +19,7 @@ from PyQt5.QtWidgets import QApplication
 
 import measdenoise as md
 from measdenoise_gui.exporting import encode_png, write_file
+from measdenoise_gui.live.window import LiveWindow
 from measdenoise_gui.preferences import Preferences
 from measdenoise_gui.window import FIRST_SIZE, Window
 
@@ -49,6 +50,18 @@ def view(
         return app.exec()
     finally:
         window.shut_down()
+
+
+def watch(monitor: md.Monitor, duration: float | None = None) -> int:
+    """Start the monitor, and show it until the window is closed or `duration` is over. Returns the exit status."""
+    app = application()
+    window = LiveWindow(monitor, Preferences.load(Preferences.usual_place()).dark, closes_itself=duration is not None)
+    with monitor.start(duration):
+        window.show()
+        keep_responsive(window)
+        sys.excepthook = lambda _kind, error, _trace: window.complain(error)
+        signal.signal(signal.SIGINT, lambda *_: app.exit(0))
+        return app.exec()
 
 
 def screenshot(
@@ -116,7 +129,7 @@ def _report_only_faults(kind: QtMsgType, _context: object, message: str | None) 
         print(message, file=sys.stderr)
 
 
-def keep_responsive(window: Window) -> None:
+def keep_responsive(window: Window | LiveWindow) -> None:
     """Garbage is collected on the window's thread only, since Qt objects must not be freed on a worker's."""
     sys.setswitchinterval(SWITCH_INTERVAL)
     gc.disable()

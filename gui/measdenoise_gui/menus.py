@@ -52,14 +52,7 @@ class Menus:
         self._build_tool_bar()
 
     def set_theme(self, theme: Theme) -> None:
-        tint, hover = (
-            colour.name(colour.HexArgb) for colour in (theme.colour("denoised", 70), theme.colour("ink", 25))
-        )
-        self._tool_bar.setStyleSheet(
-            f"QToolButton {{ color: {theme.ink}; border: none; border-radius: 3px; padding: 4px 6px; margin: 1px }}"
-            f"QToolButton:hover {{ background: {hover} }} QToolButton:checked {{ background: {tint} }}"
-            f"QToolButton:disabled {{ color: {theme.raw} }}"
-        )
+        self._tool_bar.setStyleSheet(theme.tool_bar_style())
 
     def refresh(self) -> None:
         for action, state in self._states.items():

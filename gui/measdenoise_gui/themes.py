@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from PyQt5.QtGui import QColor, QPalette
 
-BORROWED = {"spike": "flags", "noise": "model", "residual": "faint"}
+BORROWED = {"spike": "flags", "noise": "model", "residual": "faint", "provisional": "comparison", "limit": "flags"}
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,14 @@ class Theme:
         for role in (QPalette.WindowText, QPalette.Text, QPalette.ButtonText):
             palette.setColor(QPalette.Disabled, role, self.colour("ink", 95))
         return palette
+
+    def tool_bar_style(self) -> str:
+        tint, hover = (colour.name(colour.HexArgb) for colour in (self.colour("denoised", 70), self.colour("ink", 25)))
+        return (
+            f"QToolButton {{ color: {self.ink}; border: none; border-radius: 3px; padding: 4px 6px; margin: 1px }}"
+            f"QToolButton:hover {{ background: {hover} }} QToolButton:checked {{ background: {tint} }}"
+            f"QToolButton:disabled {{ color: {self.raw} }}"
+        )
 
 
 LIGHT = Theme(

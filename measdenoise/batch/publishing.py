@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import os
-import re
 import shutil
 import sys
 import threading
@@ -13,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from measdenoise.errors import OutputError
+from measdenoise.errors import OutputError, cannot_write
 
 RESULT_ENDING = "_denoised.h5"
 FLUSH_SECONDS = 0.1
@@ -58,7 +57,7 @@ def publishing(output: Path, overwrite: bool, size: int = 0) -> Iterator[Path]:
                     raise _busy(output)
             _name(scratch, output, overwrite)
     except OSError as error:
-        raise OutputError(f"{output}: cannot write it: {_cause(error)}") from error
+        raise cannot_write(output, error) from error
 
 
 def sweep(output: Path) -> None:
@@ -162,12 +161,6 @@ def _name(scratch: Path, output: Path, overwrite: bool) -> None:
             if os.path.lexists(output):
                 raise already_exists(output) from error
     os.replace(scratch, output)
-
-
-def _cause(error: OSError) -> str:
-    in_text = re.search(r"errno = (\d+)", str(error))  # as HDF5 reports it
-    number = error.errno or (int(in_text[1]) if in_text else 0)
-    return os.strerror(number) if number else str(error)
 
 
 def _busy(output: Path) -> OutputError:

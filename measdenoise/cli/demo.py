@@ -8,21 +8,28 @@ import tempfile
 from importlib.resources import as_file, files
 from pathlib import Path
 
-from measdenoise.cli import view
+from measdenoise.cli import monitor, view
 from measdenoise.cli.terminal import say, say_table
 
 FIRST_SAMPLE = "ring_down.h5"
 FIRST_CHANNELS = 2
 PICTURE = "demo.png"
+RECORDING = "live.h5"
+LIVE_ARGUMENTS = ("sim://", "--limit", "temperature=:25")
+LIVE_SECONDS = 10.0
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-o", "--output", type=Path, metavar="FOLDER", help="keep the results in this folder")
     parser.add_argument("--overwrite", action="store_true", help="replace existing results")
     parser.add_argument("--no-window", action="store_true", help="save a picture of the viewer, as with no display")
+    parser.add_argument("--live", action="store_true", help="monitor a simulated instrument instead")
+    parser.add_argument("--duration", type=float, metavar="SECONDS", help="of --live (default: 10 without a window)")
 
 
 def execute(options: argparse.Namespace) -> int:
+    if options.live:
+        return _live(options)
     rows = [("sample", "channel", "error before", "error after", "improvement")]
     with as_file(files("measdenoise_samples") / "truth") as truths, tempfile.TemporaryDirectory() as scratch:
         for truth in sorted(truths.glob("*.h5")):
@@ -40,6 +47,21 @@ def execute(options: argparse.Namespace) -> int:
     except view.ViewerUnavailableError as error:
         say(f"To see them, {error}")
         return 0
+
+
+def _live(options: argparse.Namespace) -> int:
+    """In a window if there can be one. Else in the terminal, for a short while."""
+    try:
+        windowed = view.has_display() and not options.no_window and bool(view.load_viewer())
+    except view.ViewerUnavailableError:
+        windowed = False
+    duration = options.duration if windowed or options.duration is not None else LIVE_SECONDS
+    arguments = [*LIVE_ARGUMENTS, *["--headless"] * (not windowed), *["--overwrite"] * options.overwrite]
+    arguments += [] if duration is None else [f"--duration={duration}"]
+    arguments += [f"--record={options.output / RECORDING}"] if options.output else []
+    parser = argparse.ArgumentParser()
+    monitor.add_arguments(parser)
+    return monitor.execute(parser.parse_args(arguments))
 
 
 def _show(samples: Path, options: argparse.Namespace) -> int:

@@ -5,13 +5,16 @@ import argparse
 from measdenoise.batch.isolation import STALL_SECONDS
 
 
-def add_input_options(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("time base (default: what the file says)").add_argument
-    add("--rate", type=float, metavar="HZ", help="use this sample rate in place of the file's time base")
+def add_time_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("time base (default: what the input says)").add_argument
+    add("--rate", type=float, metavar="HZ", help="use this sample rate in place of the input's time base")
     add("--time", metavar="NAME", help="use this dataset, field or column as the timestamps")
     add("--time-units", metavar="UNIT", help="the unit of the timestamps, such as s or ms")
     add("--axis", type=int, metavar="N", help="the axis along which time runs in multi-channel datasets")
 
+
+def add_input_options(parser: argparse.ArgumentParser) -> None:
+    add_time_options(parser)
     add = parser.add_argument_group("reading").add_argument
     add("--follow-links", action="store_true", help="also read what links lead to outside the input's folder")
     add(

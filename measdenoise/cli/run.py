@@ -50,6 +50,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--threads", type=int, metavar="N", help="threads for each worker (default: the cores are shared out)")
     add("--scheduler", metavar="ADDRESS", help="denoise on this Dask cluster")
 
+    add = add_denoising_options(parser).add_argument
+    add("--quiet-samples", type=sample_range, metavar="START:STOP", help="learn the noise from these samples")
+    add("--quiet-file", type=Path, metavar="FILE", help="learn the noise from the same datasets in this file")
+    add_input_options(parser)
+
+
+def add_denoising_options(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
+    """Returns the group of options about known noise."""
     add = parser.add_argument_group("denoising").add_argument
     add("--method", choices=get_args(Method), help="adaptive (the default) is more accurate, gcv faster")
     add("--smoothing", type=float, metavar="FACTOR", help="above 1 is smoother than automatic, below 1 sharper")
@@ -60,10 +68,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--std", action="store_true", help="also store a standard error for each sample")
     add("--derivative", type=int, choices=(0, 1, 2), help="also store the first or second derivative")
 
-    add = parser.add_argument_group("known noise (default: estimated from each channel)").add_argument
-    add("--noise", type=float, metavar="LEVEL", help="the standard deviation of white noise, in the data's unit")
-    add("--quiet-samples", type=sample_range, metavar="START:STOP", help="learn the noise from these samples")
-    add("--quiet-file", type=Path, metavar="FILE", help="learn the noise from the same datasets in this file")
+    noise = parser.add_argument_group("known noise (default: estimated from each channel)")
+    noise.add_argument(
+        "--noise", type=float, metavar="LEVEL", help="the standard deviation of white noise, in the data's unit"
+    )
 
     add = parser.add_argument_group("with --method gcv").add_argument
     add("--window", type=int, metavar="SAMPLES", help="the length of a window")
@@ -71,7 +79,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--lam", type=float, metavar="LAMBDA", help="the regularisation (default: chosen in each window)")
     add("--kernel", choices=get_args(Kernel), help="the radial basis function (default: gaussian)")
     add("--criterion", choices=get_args(Criterion), help="how width and regularisation are chosen (default: gcv)")
-    add_input_options(parser)
+    return noise
 
 
 def time_range(text: str) -> tuple[float | str | None, ...]:

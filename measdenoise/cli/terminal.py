@@ -20,11 +20,15 @@ def complain(problem: object) -> None:
     print(f"measdenoise: {printable(problem)}", file=sys.stderr)
 
 
-def say_table(rows: Sequence[Sequence[str]], indent: str = "") -> None:
+def table_lines(rows: Sequence[Sequence[str]]) -> list[str]:
     cells = [[printable(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for row in cells:
-        print(indent + "  ".join(map(str.ljust, row, widths)).rstrip())
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+
+
+def say_table(rows: Sequence[Sequence[str]], indent: str = "") -> None:
+    for line in table_lines(rows):
+        print(indent + line)
 
 
 def hertz(value: float, digits: int) -> str:

@@ -51,14 +51,15 @@ class GroupWriter:
         self._raw = self._create(group, RAW, self._layout, source.units) if storage.keep_raw else None
         self._derivative = None
         if order := settings.derivative:
-            self._derivative = self._create(group, DERIVATIVE, self._layout, _derivative_units(source, order))
+            self._derivative = self._create(
+                group, DERIVATIVE, self._layout, derivative_units(source.units, source.bandwidth_unit, order)
+            )
             set_known(self._derivative, order=order)
         # Chunks without a flag are never written, so they take no space.
         self._flags = new_dataset(
             group, FLAGS, self._layout.shape, np.uint8, self._chunks(self._layout), storage.compress
         )
-        meanings = " ".join(name.lower() for name in Flag.__members__)
-        set_known(self._flags, flag_masks=np.array(list(Flag), np.uint8), flag_meanings=meanings)
+        label_flags(self._flags)
         self._described = range(span.start + -span.start % DIAGNOSTIC_STEP, span.stop, DIAGNOSTIC_STEP)
         self._coarse = self._layout.with_samples(len(self._described))
         self._diagnostics = self._create_diagnostics()
@@ -156,9 +157,13 @@ def _put(dataset: h5py.Dataset, layout: Layout, positions: range, start: int, bl
     dataset.id.write(h5py.h5s.create_simple(shape), selection, arranged)
 
 
-def _derivative_units(source: Source, order: int) -> str | None:
-    per = {"Hz": "s", "1/sample": "sample"}.get(source.bandwidth_unit)
-    if not (source.units and per):
+def label_flags(flags: h5py.Dataset) -> None:
+    meanings = " ".join(name.lower() for name in Flag.__members__)
+    set_known(flags, flag_masks=np.array(list(Flag), np.uint8), flag_meanings=meanings)
+
+
+def derivative_units(units: str | None, bandwidth_unit: str, order: int) -> str | None:
+    per = {"Hz": "s", "1/sample": "sample"}.get(bandwidth_unit)
+    if not (units and per):
         return None
-    units = source.units if source.units.isalnum() else f"({source.units})"
-    return f"{units}/{per}" + ("^2" if order == 2 else "")
+    return f"{units if units.isalnum() else f'({units})'}/{per}" + ("^2" if order == 2 else "")

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import h5py
 
 from measdenoise.errors import InputError, MeasdenoiseError
+from measdenoise.hdf5.output_format import VERSION_ATTRIBUTE
 
 # h5py maps the library's complaints about a damaged file onto all of these.
 HDF5_FAILURES = (OSError, RuntimeError, KeyError, ValueError, TypeError, OverflowError, MemoryError)
@@ -20,13 +21,15 @@ _CAUSES = {
     "unable to lock file": "the file is locked by the program that is writing it; close it there first",
     "already open for write": "the file is still open for writing, or its writer crashed; close it, or see h5clear",
 }
+_BEING_WRITTEN = ("already open for write", "SWMR read access flag")
 
 
 class OpenFiles(ExitStack):
     """Inputs by path, opened on first use and closed together."""
 
-    def __init__(self) -> None:
+    def __init__(self, growing: bool = False) -> None:
         super().__init__()
+        self._growing = growing
         self._files: dict[Path, h5py.File] = {}
 
     def __getitem__(self, path: Path) -> h5py.File:
@@ -35,7 +38,7 @@ class OpenFiles(ExitStack):
     def open(self, path: Path, shown_as: Path) -> h5py.File:
         """`shown_as` is the user's name for the same file."""
         if path not in self._files:
-            self._files[path] = self.enter_context(open_input(path, shown_as))
+            self._files[path] = self.enter_context(open_input(path, shown_as, self._growing))
         return self._files[path]
 
 
@@ -52,19 +55,37 @@ def is_hdf5(path: Path) -> bool:
         return True
 
 
-def open_input(path: Path, shown_as: Path | None = None) -> h5py.File:
-    """Open `path` for reading, or raise an `InputError` that names the cause."""
+def open_input(path: Path, shown_as: Path | None = None, growing: bool = False) -> h5py.File:
+    """Open `path` for reading, or raise an `InputError` that names the cause.
+
+    A `growing` file is opened without a lock, which would keep its writer from starting.
+    """
     name = shown_as or path
     if not os.path.isfile(path):  # HDF5 would wait for ever on a pipe
         kind = "a folder" if os.path.isdir(path) else "a pipe or device"
         raise InputError(f"{name}: {kind}, not a file" if os.path.exists(path) else f"{name}: no such file")
     try:
-        return h5py.File(path, "r")
+        return h5py.File(path, "r", swmr=True, locking=False) if growing else _open_finished(path)
     except PermissionError as error:
         raise InputError(f"{name}: no permission to read it") from error
     except HDF5_FAILURES as error:
         known = (cause for sign, cause in _CAUSES.items() if sign in str(error))
         raise InputError(f"{name}: {next(known, f'the file is damaged or truncated ({error})')}") from error
+
+
+def _open_finished(path: Path) -> h5py.File:
+    """Or else a monitor's recording: in those alone, rows that are not written yet are known to read as missing."""
+    try:
+        return h5py.File(path, "r")
+    except OSError as refusal:
+        if not any(sign in str(refusal) for sign in _BEING_WRITTEN):
+            raise
+        with suppress(*HDF5_FAILURES), ExitStack() as closing:
+            file = closing.enter_context(h5py.File(path, "r", swmr=True))
+            if VERSION_ATTRIBUTE in file.attrs:
+                closing.pop_all()
+                return file
+        raise
 
 
 @contextmanager

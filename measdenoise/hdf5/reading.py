@@ -51,7 +51,7 @@ class ArrayReader:
         if self._absences.exist:
             absent = self._as_rows(self._absences.mask(region))
             missing = absent if missing is None else missing | absent
-        return _decode(self._as_rows(stored), self._encoding, channels, missing)
+        return decode(self._as_rows(stored), self._encoding, channels, missing)
 
     def storage_block(self) -> tuple[int, int]:
         """How many neighbouring channels, and how many of their samples, are stored together."""
@@ -62,7 +62,7 @@ class ArrayReader:
         return block.row_length, block.samples
 
     def _as_rows(self, block: NDArray[Any]) -> NDArray[Any]:
-        return np.moveaxis(block, self._layout.axis, -1).reshape(-1, block.shape[self._layout.axis])
+        return as_rows(block, self._layout.axis)
 
     def _salvage(self, region: tuple[slice, ...]) -> tuple[NDArray[Any], NDArray[np.bool_]]:
         """Read chunk by chunk; gives the samples, and where they are lost."""
@@ -92,6 +92,11 @@ class SourceReader:
     def samples(self, channels: range, start: int, stop: int, damaged: set[int] | None = None) -> NDArray[Any]:
         """Channels by samples, in the source's unit, with NaN for what is missing."""
         return self._samples.read(channels, start, stop, damaged)
+
+    def all_samples(self, start: int, stop: int) -> NDArray[Any]:
+        layout = self.source.layout
+        rows = (range(first, first + layout.row_length) for first in range(0, layout.channels, layout.row_length))
+        return np.concatenate([self.samples(row, start, stop) for row in rows])
 
     def storage_block(self) -> tuple[int, int]:
         return self._samples.storage_block()
@@ -125,11 +130,15 @@ def open_source(source: Source) -> Iterator[SourceReader]:
         yield SourceReader(files, source)
 
 
+def as_rows(block: NDArray[Any], axis: int) -> NDArray[Any]:
+    return np.moveaxis(block, axis, -1).reshape(-1, block.shape[axis])
+
+
 def _edges(part: slice, step: int) -> range:
     return range(part.start // step * step, part.stop, step)
 
 
-def _decode(
+def decode(
     stored: NDArray[Any], encoding: Encoding, channels: range, missing: NDArray[np.bool_] | None
 ) -> NDArray[Any]:
     if encoding == Encoding() and missing is None:

@@ -96,6 +96,8 @@ class ResultFile:
 
     def raw(self, channel: ResultChannel, *, follow_links: bool = False) -> Channel:
         """The channel in the source file. Its sample `channel.first_sample` is the result's first."""
+        if channel.raw_copy and "live_source" in self.record:
+            return channel.raw_copy
         if follow_links not in self._raw_channels:
             choices = TimeChoices(self.settings, self.settings.get("overrides") or {})
             sources = read_contents(self.source_file, choices, follow_links).sources
@@ -135,6 +137,7 @@ def read_result(path: str | os.PathLike[str], *, channels: bool = True) -> Resul
         moved = Path(os.path.normpath(path.absolute().parent / record.get("relative_source", source_file)))
         if os.path.exists(moved) and not os.path.exists(source_file):
             source_file = moved
+        source_file = path.absolute() if "live_source" in record else source_file
         groups = (group for group in file[ENTRY].values() if SIGNAL in group and "source" in group.attrs)
         found = [channel for group in groups for channel in _channels_of(path.absolute(), group)] if channels else []
         return ResultFile(path, source_file, json.loads(process["settings"][()]), found, record)
@@ -145,11 +148,11 @@ def _channels_of(path: Path, group: h5py.Group) -> list[ResultChannel]:
     layout = Layout(values.shape, int(values.attrs["time_axis"]))
     first, origin = int(attributes["first_sample"]), json.loads(attributes["source_layout"])
     stamps, rate = None, None
-    if "time" in group:
+    if "time" in group and len(group["time"]):
         time = group["time"]
         units, offset = time.attrs.get("units"), float(time.attrs.get("origin", 0))
         if "sampling_rate" in values.attrs:
-            start = 0.0 if "source" in time.attrs else float(time[0]) + offset
+            start = 0.0 if "source" in time.attrs else float(np.nan_to_num(time[0])) + offset
             rate = Rate(float(values.attrs["sampling_rate"]), start, f"{values.name}@sampling_rate")
         if "source" in time.attrs:  # else the times follow from the rate
             epoch = tuple((key, time.attrs[key]) for key in conventions.EPOCH if key in time.attrs)

@@ -45,12 +45,11 @@ class Extract:
         return self.samples * arrays * (4 if storage.compress else 8)
 
 
-@contextmanager
-def create_result(
-    path: Path, inputs: OpenFiles, source_file: Path, settings: Mapping[str, object], storage: Storage
-) -> Iterator[ResultWriter]:
+def create_file(path: Path, growing: bool = False) -> h5py.File:
+    """A `growing` file can be read while it is written, and never replaces another."""
     access = h5py.h5p.create(h5py.h5p.FILE_ACCESS)
-    access.set_libver_bounds(h5py.h5f.LIBVER_V18, h5py.h5f.LIBVER_V18)  # the oldest that allows large attributes
+    version = h5py.h5f.LIBVER_V110 if growing else h5py.h5f.LIBVER_V18  # 1.8 is the oldest with large attributes
+    access.set_libver_bounds(version, version)
     # With buffered samples, a full disk is noticed only on closing a dataset, and HDF5 then crashes at exit.
     access.set_cache(0, 1, 0, 0)
     access.set_sieve_buf_size(0)
@@ -58,7 +57,37 @@ def create_result(
     metadata.set_initial_size = True
     metadata.min_size = metadata.initial_size = metadata.max_size = METADATA_CACHE_BYTES
     access.set_mdc_config(metadata)
-    file = h5py.File(h5py.h5f.create(os.fsencode(path), fapl=access))
+    flags = h5py.h5f.ACC_EXCL | h5py.h5f.ACC_SWMR_WRITE if growing else h5py.h5f.ACC_TRUNC
+    return h5py.File(h5py.h5f.create(os.fsencode(path), flags, fapl=access))
+
+
+def start_entry(file: h5py.File) -> h5py.Group:
+    file.attrs.update(NX_class="NXroot", default=output_format.ENTRY)
+    file.attrs[output_format.VERSION_ATTRIBUTE] = output_format.VERSION
+    return nexus_group(file, output_format.ENTRY, "NXentry")
+
+
+class GroupNames:
+    """Makes NeXus names, each once: letters, digits and underscores, with no digit first."""
+
+    def __init__(self) -> None:
+        self._taken = {output_format.PROCESS, output_format.SOURCE_ATTRIBUTES}
+        self._stems: Counter[str] = Counter()
+
+    def claim(self, wanted: str) -> str:
+        name = stem = re.sub(r"^(?=\d)", "_", re.sub(r"[^A-Za-z0-9]+", "_", wanted).strip("_")) or "channel"
+        while name in self._taken:
+            self._stems[stem] += 1
+            name = f"{stem}_{self._stems[stem] + 1}"
+        self._taken.add(name)
+        return name
+
+
+@contextmanager
+def create_result(
+    path: Path, inputs: OpenFiles, source_file: Path, settings: Mapping[str, object], storage: Storage
+) -> Iterator[ResultWriter]:
+    file = create_file(path)
     try:
         yield ResultWriter(file, inputs, source_file, settings, storage)
     except BaseException:
@@ -77,14 +106,12 @@ class ResultWriter:
     def __init__(
         self, file: h5py.File, inputs: OpenFiles, source_file: Path, settings: Mapping[str, object], storage: Storage
     ) -> None:
-        file.attrs.update(NX_class="NXroot", default=output_format.ENTRY)
-        file.attrs[output_format.VERSION_ATTRIBUTE] = output_format.VERSION
         self._inputs, self._storage = inputs, storage
-        self._entry = nexus_group(file, output_format.ENTRY, "NXentry")
+        self._entry = start_entry(file)
         self._process = write_process(self._entry, source_file, settings)
         self._mirror, self._times = AttributeMirror(inputs, self._entry), TimeWriter(storage.compress)
-        self._names = dict.fromkeys((output_format.PROCESS, output_format.SOURCE_ATTRIBUTES), False)
-        self._stems: Counter[str] = Counter()
+        self._group_names = GroupNames()
+        self._names: dict[str, bool] = {}
 
     def prepare(self, extracts: Sequence[Extract]) -> None:
         """Call before reading starts: HDF5 cannot list attributes of a dataset while it is reading its raw files."""
@@ -96,7 +123,7 @@ class ResultWriter:
     def add(self, extract: Extract) -> GroupWriter:
         """Start the group for an extract."""
         source = extract.source
-        name = self._free_name(source.name)
+        name = self._group_names.claim(source.name)
         group = nexus_group(self._entry, name, "NXdata")
         self._names[name] = True
         try:
@@ -122,11 +149,3 @@ class ResultWriter:
         """Store what a rerun needs to know, and point viewers at the first group."""
         self._process[output_format.RECORD] = to_json(record)
         self._entry.attrs["default"] = next(name for name, is_data in self._names.items() if is_data)
-
-    def _free_name(self, source_name: str) -> str:
-        """The source's path as a NeXus name: letters, digits and underscores, with no digit first."""
-        name = stem = re.sub(r"^(?=\d)", "_", re.sub(r"[^A-Za-z0-9]+", "_", source_name).strip("_")) or "channel"
-        while name in self._names:
-            self._stems[stem] += 1
-            name = f"{stem}_{self._stems[stem] + 1}"
-        return name

@@ -14,7 +14,7 @@ from measdenoise_gui.model.pictures import Kind, Picture
 from measdenoise_gui.model.scales import Scale, steady_range, value_scale
 from measdenoise_gui.model.track import Track
 from measdenoise_gui.model.viewport import Range
-from measdenoise_gui.plots.axes import ScaleAxis
+from measdenoise_gui.plots.axes import ScaleAxis, colour_axis
 from measdenoise_gui.plots.strokes import paint_traces
 from measdenoise_gui.themes import LIGHT
 
@@ -58,6 +58,13 @@ class Lane(pg.GraphicsWidget):  # type: ignore[misc]
         if (track, kind) != (self.track, self.kind):
             self.track, self.kind, self.picture = track, kind, Picture(None)
             self.fit_values()
+
+    def stand(self, left: int, top: int, width: int, height: int) -> None:
+        """Take this place, with the axis to its left."""
+        self.setGeometry(left, top, width, height)
+        self.axis.setWidth(left)
+        self.axis.setGeometry(0, top, left, height)
+        colour_axis(self.axis, self.theme)
 
     def fit_values(self) -> None:
         self.held, self._fitted = False, None

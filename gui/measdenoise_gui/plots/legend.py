@@ -12,6 +12,8 @@ from measdenoise_gui.themes import LIGHT
 NAMES = {
     "raw": "raw",
     "denoised": "denoised",
+    "provisional": "provisional",
+    "limit": "alarm limit",
     "band": "±2 standard errors",
     "comparison": "filter",
     "spike": "spike",

@@ -127,13 +127,10 @@ class PlotStack(pg.GraphicsView):  # type: ignore[misc]
         weights = [1.0 if kind is Kind.SIGNAL else min(0.3 + 0.1 * len(self.session.tracks), 1) for _, kind in wanted]
         for number, lane in enumerate(self.lanes):
             top, end = (head + round((bottom - head) * sum(weights[:n]) / sum(weights)) for n in (number, number + 1))
-            lane.setGeometry(left, top, width, end - top)
-            lane.axis.setWidth(left)
-            lane.axis.setGeometry(0, top, left, end - top)
             lane.emphasised = lane.track is self.session.active and lane.kind is Kind.SIGNAL
             lane.one_of_many = len(self.session.tracks) > 1
             lane.theme = self._theme
-            colour_axis(lane.axis, self._theme)
+            lane.stand(left, top, width, end - top)
         self.overlay.lanes = self.lanes
         self.overlay.setGeometry(left, head, width, bottom - head)
         self.legend.setGeometry(left, 1, width, head - 2)

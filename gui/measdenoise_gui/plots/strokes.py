@@ -13,7 +13,7 @@ from measdenoise_gui.model.pyramid import Doubles
 from measdenoise_gui.model.viewport import Range
 from measdenoise_gui.themes import Theme
 
-BOLD_ROLES = ("denoised", "comparison", "derivative", "noise", "bandwidth")
+BOLD_ROLES = ("denoised", "provisional", "comparison", "derivative", "noise", "bandwidth")
 DOTS_FROM = 7  # pixels between samples
 FLAT = 2.5  # pixels
 FLAG_STRIP = 4

@@ -1,0 +1,67 @@
+"""Monitor the simulator for a long time: `python benchmarks/live_soak.py [--seconds 300] [CASE...]`.
+
+Blocks arrive every 20 ms, limits are set on every channel, and the status is read every second, as `--headless` does.
+The simulator runs in the same process and takes its share of the cores. Memory needs Linux.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+
+import measdenoise as md
+
+CASES = {
+    "adaptive": (64, 50_000, "adaptive"),
+    "gcv": (64, 500_000, "gcv"),
+    "wide": (1000, 10, "adaptive"),
+}
+
+
+def resident_mb():
+    return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
+
+
+def soak(channels, rate, method, seconds):
+    finals, alarms, rows = [0], [], []
+
+    def count(stretch):
+        finals[0] += stretch.values.shape[1]
+
+    source = f"sim://?channels={channels}&rate={rate}"
+    monitor = md.Monitor(source, method=method, limits=[md.Limit("*", -99, 99)], on_final=count, on_alarm=alarms.append)
+    with monitor.start(seconds):
+        began, spent = time.monotonic(), time.process_time()
+        while not monitor.wait(1):
+            status = monitor.status()
+            if status.channels:
+                first = status.channels[0]
+                rows.append((resident_mb(), first.lag, status.queue, time.monotonic() - began - first.samples / rate))
+        cores = (time.process_time() - spent) / (time.monotonic() - began)
+    first, (memory, lag, queue, late) = monitor.status().channels[0], np.transpose(rows)
+    print(f"{channels} channels at {rate:,} S/s, {method}, {seconds:g} s, load average {os.getloadavg()[0]:.1f}")
+    print(
+        f"  samples in each: {first.samples:,} arrived, {finals[0]:,} final, {first.lost} lost, {first.dropped} dropped"
+    )
+    print(
+        f"  {cores:.2f} cores; lag median {np.median(lag):.2f} s, most {lag.max():.2f} s; queue at most {queue.max():.0%}"
+    )
+    print(f"  the source was read at most {late.max():.2f} s late; {sum(alarm.active for alarm in alarms)} alarms")
+    print("  MB in each fifth of the run, median:", *(f"{np.median(part):.0f}" for part in np.array_split(memory, 5)))
+    print("  and most:", *(f"{part.max():.0f}" for part in np.array_split(memory, 5)))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", default=list(CASES), help=", ".join(CASES))
+    parser.add_argument("--seconds", type=float, default=300)
+    options = parser.parse_args()
+    if len(options.cases) == 1:
+        soak(*CASES[options.cases[0]], options.seconds)
+    else:
+        for case in options.cases:
+            subprocess.run([sys.executable, __file__, case, f"--seconds={options.seconds}"], check=True)

@@ -1,0 +1,126 @@
+"""Denoise live channels as they arrive, in a window or without one."""
+
+from __future__ import annotations
+
+import argparse
+import logging
+import signal
+import sys
+from dataclasses import fields
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from measdenoise.cli import view
+from measdenoise.cli.input_options import add_time_options
+from measdenoise.cli.run import add_denoising_options
+from measdenoise.cli.terminal import complain
+from measdenoise.errors import cannot_write
+from measdenoise.settings import Settings, check_positive
+
+if TYPE_CHECKING:
+    from measdenoise.live import Monitor
+
+SOURCES = """a growing HDF5 file, lsl://NAME, epics://PV,PV, zmq://HOST:PORT, serial://PORT?baud=N,
+- for standard input, replay://FILE?speed=N, or sim:// for a simulator"""
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s SOURCE [--headless] [--record OUT] [--duration SECONDS] [options]"
+    add = parser.add_argument
+    add("source", metavar="SOURCE", help=SOURCES)
+    add("-c", "--channel", dest="channels", action="append", metavar="NAME", help="a name or pattern (default: all)")
+    add("--latency", type=latency, metavar="TIME", help="make values final within 2s, 50ms or 100samples")
+    add("--duration", type=float, metavar="SECONDS", help="stop after this long (default: at Ctrl-C)")
+    add("--threads", type=int, metavar="N", help="threads to denoise with (default: one for each core)")
+    add("--follow-links", action="store_true", help="also read what links lead to outside a file's folder")
+
+    add = parser.add_argument_group("outputs").add_argument
+    add("--record", type=Path, metavar="OUT", help="write raw and denoised samples to this result file")
+    add("--overwrite", action="store_true", help="replace an existing recording")
+    add(
+        "--publish",
+        action="append",
+        default=[],
+        metavar="ADDRESS",
+        help="send final values to zmq://PORT or lsl://NAME",
+    )
+    add("--headless", action="store_true", help="no window: a table on a terminal, or JSON lines for a pipe")
+    add("--values", action="store_true", help="headless JSON lines that also hold every final value")
+    add("--interval", type=float, default=1.0, metavar="SECONDS", help="between headless reports (default: 1)")
+
+    add = parser.add_argument_group("alarms").add_argument
+    add(
+        "--limit", type=limit, action="append", default=[], metavar="NAME=LOW:HIGH[:HYSTERESIS]", help="as in oven=:250"
+    )
+    add("--noise-jump", type=float, default=2.0, metavar="FACTOR", help="of a noise level (default: 2; 0 for none)")
+    add("--stale-after", type=float, metavar="SECONDS", help="of silence (default: by the source's pace, from 2)")
+    add("--log", type=Path, metavar="FILE", help="append alarms and notices to this file")
+    add_denoising_options(parser)
+    add_time_options(parser)
+
+
+def latency(text: str) -> float:
+    try:
+        if text.endswith(("samples", "sample")):
+            return int(text.removesuffix("s").removesuffix("sample"))
+        return float(text[:-2]) / 1000 if text.endswith("ms") else float(text.removesuffix("s"))
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} must be like 2s, 50ms or 100samples") from None
+
+
+def limit(text: str) -> tuple[str, list[float | None]]:
+    name, _, numbers = text.rpartition("=")
+    try:
+        if name and numbers.count(":") in (1, 2):
+            return name, [float(number) if number else None for number in numbers.split(":")]
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"{text!r} must be like oven=180:250, oven=:250 or 'ch*=-1:1:0.05'")
+
+
+def execute(options: argparse.Namespace) -> int:
+    check_positive("interval", options.interval)
+    headless = options.headless or options.values
+    if not (headless or view.has_display()):
+        raise view.ViewerUnavailableError("there is no display; connect with ssh -X, or add --headless")
+    viewer = None if headless else view.load_viewer()
+    monitor = _monitor(options)
+    if sys.stderr.isatty():
+        complain("loading the engine; the very first time, it takes a minute to compile")
+    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))  # a recording is closed properly
+    if viewer:
+        _log_to(logging.StreamHandler(sys.stderr))
+        view.explain_qt_failure()
+        return int(viewer.watch(monitor, options.duration))
+    from measdenoise.cli.monitor_report import report
+
+    report(monitor, options.duration, options.interval, options.values)
+    return 0
+
+
+def _monitor(options: argparse.Namespace) -> Monitor:
+    from measdenoise.batch.publishing import protect_inputs
+    from measdenoise.live import Limit, Monitor, SourceOptions, open_source
+
+    given = {key: value for key, value in vars(options).items() if value is not None}
+    reading, settings = (
+        {f.name: given[f.name] for f in fields(kind) if f.name in given} for kind in (SourceOptions, Settings)
+    )
+    source = open_source(options.source, **reading)
+    plain = {key: given.get(key) for key in ("latency", "stale_after", "record", "overwrite", "publish", "threads")}
+    limits = [Limit(name, *numbers) for name, numbers in options.limit]
+    monitor = Monitor(source, limits=limits, noise_jump=options.noise_jump or None, **plain, **settings)
+    if options.log:
+        protect_inputs(options.log, getattr(source, "files", ()))
+        try:
+            _log_to(logging.FileHandler(options.log, encoding="utf-8"))
+        except OSError as error:
+            raise cannot_write(options.log, error) from None
+    return monitor
+
+
+def _log_to(handler: logging.Handler) -> None:
+    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%dT%H:%M:%S%z"))
+    log = logging.getLogger("measdenoise.live")
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)

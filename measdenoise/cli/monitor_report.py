@@ -1,0 +1,127 @@
+"""A monitor without a window: a table that is redrawn on a terminal, or JSON lines for a pipe."""
+
+from __future__ import annotations
+
+import json
+import math
+import shutil
+import sys
+import time
+from collections import deque
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from measdenoise.cli.terminal import printable, table_lines
+from measdenoise.live import Alarm, ChannelStatus, Listener, Monitor, Status, Stretch
+from measdenoise.live.audience import MOST_WAITING_ALARMS
+from measdenoise.live.backlog import Backlog
+
+VERSION = 1
+POLL_SECONDS = 0.05
+LINE_VALUES = 2**14
+UP_AND_CLEAR = "\x1b[{}F\x1b[J"
+
+
+def report(monitor: Monitor, duration: float | None, interval: float, with_values: bool) -> None:
+    """Until the source ends, `duration` is over or Ctrl-C is pressed."""
+    output = _Table() if sys.stdout.isatty() and not with_values else _JsonLines(with_values)
+    monitor.add_listener(output)
+    with monitor.start(duration), suppress(KeyboardInterrupt):
+        due = time.monotonic()
+        while not monitor.wait(min(POLL_SECONDS, interval)):
+            output.print_events()
+            if time.monotonic() >= due:
+                due = max(due + interval, time.monotonic())
+                output.print_status(monitor.status())
+    output.print_events()
+    output.print_status(monitor.status())
+
+
+class _Output(Listener):
+    """Only the main thread prints, so a reader that stops reading holds up nothing else."""
+
+    def __init__(self) -> None:
+        self._alarms: deque[Alarm] = deque(maxlen=MOST_WAITING_ALARMS)
+
+    def alarm(self, alarm: Alarm) -> None:
+        self._alarms.append(alarm)
+
+
+class _JsonLines(_Output):
+    def __init__(self, with_values: bool) -> None:
+        super().__init__()
+        self._with_values, self._finals = with_values, Backlog()
+
+    def final(self, stretch: Stretch) -> None:
+        if self._with_values:
+            self._finals.put(Stretch(stretch.group, stretch.start, stretch.values, stretch.t))
+
+    def print_events(self) -> None:
+        while self._alarms:
+            self._print("alarm", _finite(vars(self._alarms.popleft())))
+        for stretch in self._finals.take():
+            step = max(LINE_VALUES // len(stretch.values), 1)
+            for start in range(stretch.start, stretch.stop, step):
+                part = stretch.part(start, start + step)
+                named = {"group": part.group.name, "channels": part.group.channels, "start": start}
+                self._print("values", named | {"t": _listed(part.t), "values": _listed(part.values)})
+
+    def print_status(self, status: Status) -> None:
+        channels = [_finite(vars(channel) | {"group": channel.group.name}) for channel in status.channels]
+        self._print("status", {"time": time.time(), **vars(status), "channels": channels})
+
+    def _print(self, kind: str, fields: dict[str, Any]) -> None:
+        print(json.dumps({"type": kind, "version": VERSION, **fields}), flush=True)
+
+
+class _Table(_Output):
+    """Alarms are printed above the table, and so stay in the terminal's history."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._shown: list[str] = []
+
+    def print_events(self) -> None:
+        alarms = [self._alarms.popleft() for _ in range(len(self._alarms))]
+        if alarms:
+            self._redraw([_alarm_line(alarm) for alarm in alarms], self._shown)
+
+    def print_status(self, status: Status) -> None:
+        width, height = shutil.get_terminal_size()
+        room = max(height - 5, 1)
+        channels = status.channels
+        if len(channels) > room:
+            channels = sorted(channels, key=lambda channel: not channel.alarms)[: max(room - 1, 1)]
+        lines = [printable(status.headline), *([printable(status.notice)] if status.notice else [])]
+        if channels:
+            lines += table_lines([("channel", "value", "noise", "lag", "lost", "alarms"), *map(_row, channels)])
+        if len(channels) < len(status.channels):
+            lines.append(f"and {len(status.channels) - len(channels):,} more; choose some with -c")
+        self._redraw([], [line[: width - 1] for line in lines])
+
+    def _redraw(self, lasting: list[str], table: list[str]) -> None:
+        erase, self._shown = UP_AND_CLEAR.format(len(self._shown)) if self._shown else "", table
+        print(erase + "".join(f"{line}\n" for line in (*lasting, *table)), end="", flush=True)
+
+
+def _alarm_line(alarm: Alarm) -> str:
+    return printable(f"{time.strftime('%X', time.localtime(alarm.time))} {alarm.headline}")
+
+
+def _row(channel: ChannelStatus) -> tuple[str, ...]:
+    noise = f"{channel.noise:.2g}" if math.isfinite(channel.noise) else "-"
+    lost = f"{channel.lost + channel.dropped:,}"
+    return channel.name, channel.reading, noise, f"{channel.lag:.1f} s", lost, " ".join(channel.alarms).upper()
+
+
+def _finite(fields: dict[str, Any]) -> dict[str, Any]:
+    """JSON has no NaN."""
+    return {
+        key: None if isinstance(value, float) and not math.isfinite(value) else value for key, value in fields.items()
+    }
+
+
+def _listed(array: np.ndarray | None) -> Any:
+    return None if array is None else np.where(np.isfinite(array), array.astype(object), None).tolist()  # type: ignore[call-overload]

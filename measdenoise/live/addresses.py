@@ -1,0 +1,88 @@
+"""From an address such as `zmq://127.0.0.1:5555` to the source behind it."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from importlib.metadata import entry_points
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
+
+from measdenoise.errors import SettingsError
+from measdenoise.hdf5.patterns import Patterns
+from measdenoise.live.source import Block, Event, Group, Notice, Source, SourceOptions, events_of
+
+ENTRY_POINTS = "measdenoise.sources"
+BUILT_IN = {
+    "file": "growing_file:GrowingFileSource",
+    "replay": "replay:ReplaySource",
+    "lsl": "lsl:LslSource",
+    "epics": "epics:EpicsSource",
+    "zmq": "zeromq:ZeroMqSource",
+    "serial": "serial_port:SerialSource",
+    "stdin": "standard_input:StandardInputSource",
+    "sim": "simulator:Simulator",
+}
+_FILES = ("file", "replay")  # these choose their own channels and time base, as `run` does
+_SERIAL_PORT = re.compile(r"COM\d+|/dev/(tty|cu\.|pts/|serial/).+")
+_REMEMBERED_GROUPS = 20_000
+
+
+def open_source(address: str | os.PathLike[str], **options: Any) -> Source:
+    """The source at an address, with the keywords of `SourceOptions`. Nothing is connected until it is read."""
+    written, chosen = os.fspath(address), SourceOptions(**options)
+    if match := isinstance(address, str) and re.fullmatch(r"([a-z][a-z0-9+.-]+)://(.*)", written, re.DOTALL):
+        scheme, location = match.groups()
+    else:
+        scheme, location = (
+            "stdin" if written == "-" else "serial" if _SERIAL_PORT.fullmatch(written) else "file",
+            written,
+        )
+    if scheme in BUILT_IN:
+        factory = resolve_name(f"measdenoise.live.sources.{BUILT_IN[scheme]}")
+    elif scheme in (plugins := entry_points(group=ENTRY_POINTS)).names:
+        factory = plugins[scheme].load()
+    else:
+        known = ", ".join(f"{name}://" for name in (*BUILT_IN, *sorted(plugins.names)))
+        raise SettingsError(f"{written}: no source is called {scheme!r}; there are {known}")
+    name = "standard input" if scheme == "stdin" else written
+    return _Addressed(name, factory(location, chosen), SourceOptions() if scheme in _FILES else chosen)
+
+
+class _Addressed:
+    """A source, with the user's choice of channels and rate applied."""
+
+    def __init__(self, address: str, source: Source, options: SourceOptions) -> None:
+        self.address, self._source, self._options = address, source, options
+        self.files: Sequence[Path] = getattr(source, "files", ())
+        self._narrowed: dict[Group, tuple[Group, list[int]] | None] = {}
+
+    def read(self) -> Iterator[Event]:
+        with events_of(self._source) as events:
+            for event in events:
+                if isinstance(event, Block) and (self._options.channels or self._options.rate):
+                    yield from self._narrow(event)
+                else:
+                    yield event
+
+    def _narrow(self, block: Block) -> Iterator[Event]:
+        group = block.group
+        if group not in self._narrowed:
+            if len(self._narrowed) > _REMEMBERED_GROUPS:
+                self._narrowed.clear()
+            patterns = Patterns(self._options.channels or ["*"])
+            rows = [row for row, name in enumerate(group.channels) if patterns.matching([name, group.name])]
+            names, units = (tuple(each[row] for row in rows) for each in (group.channels, group.units))
+            rate = self._options.rate or group.rate
+            self._narrowed[group] = (replace(group, channels=names, units=units, rate=rate), rows) if rows else None
+            if not any(self._narrowed.values()):
+                yield Notice(f"no chosen channel is in {group.name}, which has {', '.join(group.channels[:8])}")
+        if narrowed := self._narrowed[group]:
+            group, rows = narrowed
+            values = block.values if len(rows) == len(block.group.channels) else block.values[rows]
+            yield replace(block, group=group, values=values)
+        else:
+            yield None

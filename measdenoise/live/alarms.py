@@ -1,0 +1,128 @@
+"""Limits on the denoised value, and jumps in the noise level."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from measdenoise.arraytypes import Doubles
+from measdenoise.errors import SettingsError
+from measdenoise.hdf5.patterns import Patterns
+from measdenoise.live.events import Alarm, AlarmKind, Stretch
+from measdenoise.live.source import Group
+from measdenoise.result import Diagnostics
+from measdenoise.settings import check_number
+
+NOISE_LEVELS = 2  # the hysteresis, unless one is given
+MOST_CHANGES = 8  # reported for one limit in one stretch; an oscillation could cause thousands
+NOISE_SETTLES = 512  # samples before the noise level is worth comparing with
+NOISE_MEMORY = 16_384  # samples over which a new noise level becomes the usual one
+MOST_NOISE_LEVELS = 64  # looked at in one stretch
+
+
+@dataclass(frozen=True)
+class Limit:
+    """An alarm for values outside `low` to `high`. It clears once the value is back inside by `hysteresis`.
+
+    Attributes:
+        channel: A name, or a pattern with * and ?.
+        hysteresis: In the channel's unit. By default twice its noise level, and at most half the range.
+    """
+
+    channel: str
+    low: float | None = None
+    high: float | None = None
+    hysteresis: float | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("low", "high", "hysteresis"):
+            if (value := getattr(self, name)) is not None:
+                check_number(name, value, 0 if name == "hysteresis" else -1e300, 1e300)
+        if self.low is None and self.high is None:
+            raise SettingsError(f"the limit on {self.channel!r} has neither a low nor a high value; give one or both")
+        if self.room <= (self.hysteresis or 0):
+            raise SettingsError(f"low={self.low} must be below high={self.high}, by more than any hysteresis")
+
+    @property
+    def room(self) -> float:
+        return math.inf if self.low is None or self.high is None else self.high - self.low
+
+    def rows_of(self, group: Group) -> list[int]:
+        pattern = Patterns([self.channel])
+        return [row for row, name in enumerate(group.channels) if name == self.channel or pattern.matching([name])]
+
+
+@dataclass
+class _Bound:
+    row: int
+    kind: AlarmKind
+    level: float
+    limit: Limit
+    active: bool = False
+
+
+class LimitWatch:
+    """Judges each sample of a group once, by the first denoised value that it is shown."""
+
+    def __init__(self, group: Group, limits: Sequence[Limit]) -> None:
+        self._group, self.judged = group, 0
+        self.bounds: list[_Bound] = []
+        for limit in limits:
+            sides: tuple[tuple[AlarmKind, float | None], ...] = (("low", limit.low), ("high", limit.high))
+            rows = limit.rows_of(group)
+            self.bounds += [_Bound(row, kind, at, limit) for row in rows for kind, at in sides if at is not None]
+
+    def judge(self, stretch: Stretch, noise: Doubles) -> Iterator[Alarm]:
+        fresh = stretch.part(self.judged, stretch.stop)
+        self.judged = max(self.judged, stretch.stop)
+        for bound in self.bounds if fresh.values.size else ():
+            values, hysteresis = fresh.values[bound.row], bound.limit.hysteresis
+            if hysteresis is None:
+                hysteresis = min(NOISE_LEVELS * np.nan_to_num(noise[bound.row]), bound.limit.room / 2)
+            excess = values - bound.level if bound.kind == "high" else bound.level - values
+            decisive = np.flatnonzero((excess > 0) | (excess <= -hysteresis))
+            changes = decisive[np.diff(excess[decisive] > 0, prepend=bound.active)]
+            if len(changes) > MOST_CHANGES:  # whole pairs are left out, so the last state is right
+                changes = changes[: MOST_CHANGES - len(changes) % 2]
+            for at in changes:
+                bound.active = not bound.active
+                yield self._alarm(bound, fresh.start + int(at), float(values[at]))
+
+    def _alarm(self, bound: _Bound, sample: int, value: float) -> Alarm:
+        name, unit = self._group.channels[bound.row], self._group.units[bound.row]
+        side = "above" if (bound.kind == "high") == bound.active else "below"
+        level, found = (f"{number:.6g} {unit or ''}".rstrip() for number in (bound.level, value))
+        message = f"{name} is {'' if bound.active else 'back '}{side} {level}, at {found}"
+        return Alarm(bound.kind, name, bound.active, message, time.time(), sample, value)
+
+
+class NoiseWatch:
+    """Compares each channel's noise level with its usual one. A fall counts too: a sensor may have come off."""
+
+    def __init__(self, group: Group, factor: float | None) -> None:
+        self._group, self._jump = group, math.log(factor or math.inf)
+        self._usual = np.full(len(group.channels), np.nan)  # as a logarithm
+        self._judged = NOISE_SETTLES
+        self.active = np.zeros(len(group.channels), bool)
+
+    def judge(self, found: Diagnostics, stop: int) -> Iterator[Alarm]:
+        """Levels from sample `stop` on rest on too few samples as yet."""
+        fresh = np.flatnonzero((found.sample > self._judged) & (found.sample < stop))
+        for entry in fresh[:: len(fresh) // MOST_NOISE_LEVELS + 1]:
+            sample, noise = int(found.sample[entry]), found.noise[:, entry]
+            self._usual = np.where(np.isnan(self._usual), np.log(np.where(noise > 0, noise, np.nan)), self._usual)
+            with np.errstate(divide="ignore"):
+                change = np.clip(np.log(noise) - self._usual, -10, 10)
+            active = np.where(self.active, ~(np.abs(change) < self._jump / 2), np.abs(change) > self._jump)
+            for row in np.flatnonzero(active != self.active):
+                name, level = self._group.channels[row], float(noise[row])
+                trend = "rose" if change[row] > 0 else "fell"
+                story = f"{trend} from {math.exp(self._usual[row]):.3g} to" if active[row] else "is steady at"
+                message = f"the noise of {name} {story} {level:.3g} {self._group.units[row] or ''}".rstrip()
+                yield Alarm("noise", name, bool(active[row]), message, time.time(), sample, level)
+            self._usual += np.nan_to_num(change) * min((sample - self._judged) / NOISE_MEMORY, 0.25)
+            self.active, self._judged = active, sample

@@ -1,0 +1,83 @@
+"""What a monitor hands on, and to whom."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from numpy.typing import NDArray
+
+from measdenoise.live.source import Group
+from measdenoise.result import Result
+
+AlarmKind = Literal["high", "low", "noise", "stale"]
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """Consecutive samples of a group. The arrays are shared between listeners, so none may change them.
+
+    Attributes:
+        start: The number of the first sample. Lost samples have numbers too.
+        values: Channels by samples.
+        t: Their timestamps, if the group has any.
+        result: For final values, all that the engine returned: flags, diagnostics, and `std` if it was asked for.
+    """
+
+    group: Group
+    start: int
+    values: NDArray[Any]
+    t: NDArray[Any] | None = None
+    result: Result | None = None
+
+    @property
+    def stop(self) -> int:
+        return self.start + int(self.values.shape[1])
+
+    def part(self, start: int, stop: int) -> Stretch:
+        """Those of these samples that it has, without `result`."""
+        start = min(max(start, self.start), self.stop)
+        span = slice(start - self.start, max(stop, start) - self.start)
+        return Stretch(self.group, start, self.values[:, span], None if self.t is None else self.t[span])
+
+
+@dataclass(frozen=True)
+class Alarm:
+    """An alarm is raised, or with `active` False, cleared.
+
+    Attributes:
+        name: The channel; for "stale", the group or the source.
+        time: When the monitor noticed, in seconds since 1970.
+        sample, value: Where it happened, and the denoised value or the noise level there.
+    """
+
+    kind: AlarmKind
+    name: str
+    active: bool
+    message: str
+    time: float
+    sample: int | None = None
+    value: float | None = None
+
+    @property
+    def headline(self) -> str:
+        return f"{'ALARM' if self.active else 'Cleared'}: {self.message}"
+
+
+class Listener:
+    """Override what you need. Calls come from the monitor's threads, and an exception stops the monitor."""
+
+    def raw(self, stretch: Stretch) -> None:
+        """Called by the thread that reads the source, so it must return at once."""
+
+    def provisional(self, stretch: Stretch) -> None:
+        """These replace any provisional values given earlier for the same samples."""
+
+    def final(self, stretch: Stretch) -> None:
+        """Each sample comes once, in order. A short gap is NaN; after a long one, `start` jumps."""
+
+    def alarm(self, alarm: Alarm) -> None:
+        """An alarm was raised or cleared."""
+
+    def close(self) -> None:
+        """Nothing more will come."""

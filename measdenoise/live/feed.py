@@ -1,0 +1,197 @@
+"""What a monitor knows about one group: its counts, its newest values and its alarms."""
+
+from __future__ import annotations
+
+import math
+import threading
+from collections import deque
+from collections.abc import Sequence
+
+import numpy as np
+
+from measdenoise.errors import DataError
+from measdenoise.live.alarms import Limit, LimitWatch, NoiseWatch
+from measdenoise.live.backlog import joined
+from measdenoise.live.deadlines import Arrivals, Latency
+from measdenoise.live.events import AlarmKind, Listener, Stretch
+from measdenoise.live.source import LONGEST_GAP, Block, Group
+from measdenoise.live.status import ChannelStatus
+from measdenoise.live.tracker import Tracker
+from measdenoise.result import DIAGNOSTIC_STEP
+from measdenoise.settings import Settings
+
+TRACKED_VALUES, FEWEST_TRACKED = 2**15, 256  # at one go: in all channels, and in each
+TRACKER_LEADS = 4  # for this many of the newest samples, the tracker does better than the engine's preview
+FEWEST_SAMPLES = 4  # for a first idea of the noise
+YOUNG = 64  # samples, below which the engine understates the noise or states none
+STALE_SECONDS, STALE_PAUSES = 2.0, 3
+FIRST_STALE_SECONDS = 10.0  # until the source's pace is known
+PAUSES_KEPT = 16
+
+
+class Feed:
+    """The reader calls `accept`, the engine's thread `finalised` and `previewed`, and any thread the rest.
+
+    The reader takes only `_counting`, which nobody holds for long.
+    """
+
+    def __init__(
+        self, group: Group, settings: Settings, limits: Sequence[Limit], noise_jump: float | None, listener: Listener
+    ) -> None:
+        count = len(group.channels)
+        self.group, self._listener, self._settings = group, listener, settings
+        self.received = self.done = self.lost = self.dropped = 0
+        self.stale = self.replaced = False
+        self._counting, self._judging = threading.Lock(), threading.RLock()
+        self._arrivals = Arrivals()
+        self._heard_at = self._first_at = self._last_at = math.nan
+        self._first_samples = 0
+        self._pauses: deque[float] = deque(maxlen=PAUSES_KEPT)
+        self._untracked: deque[Stretch] = deque()
+        self._most_tracked = max(TRACKED_VALUES // count, FEWEST_TRACKED)
+        self._tracker, self._tracked, self._too_fast = Tracker(count), 0, False
+        self._first_values = np.empty((count, 0))
+        self._value, self._std, self._noise = np.full((3, count), np.nan)
+        self._limits, self._noise_watch = LimitWatch(group, limits), NoiseWatch(group, noise_jump)
+
+    def accept(self, block: Block, now: float) -> Stretch | None:
+        """Check and number a block's samples."""
+        values, t = _checked(block)
+        if now > self._heard_at and block.lost == 0:  # with nothing missing, even a long pause is the source's pace
+            self._pauses.append(now - self._heard_at)
+        self.heard(now)
+        if not values.size:
+            return None
+        lost = self._estimate_loss(values.shape[1], now) if block.lost is None else int(block.lost)
+        stretch = Stretch(self.group, self.received + lost, values, t)
+        with self._counting:
+            if not self.received:
+                self._first_at, self._first_samples = now, stretch.stop
+            self.received, self.lost, self._last_at = stretch.stop, self.lost + lost, now
+            self._arrivals.add(stretch.stop, now)
+            self._untracked.append(stretch)
+            while len(self._untracked) > 1 and stretch.stop - self._untracked[0].stop >= self._most_tracked:
+                self._untracked.popleft()
+                self._too_fast = True
+        return stretch
+
+    def heard(self, now: float) -> None:
+        self._heard_at = now
+
+    def silent_for_too_long(self, now: float, limit: float | None) -> bool:
+        if limit is None:
+            pauses = [*self._pauses.copy(), *([1 / self.group.rate] if self.group.rate else [])]
+            limit = max(STALE_SECONDS, STALE_PAUSES * max(pauses)) if pauses else FIRST_STALE_SECONDS
+        return not self.replaced and now - self._heard_at > limit
+
+    def due(self, latency: Latency, pushed: int, now: float) -> int:
+        with self._counting:
+            return self._arrivals.due(latency, self.done, pushed, now)
+
+    def track(self, always: bool = True) -> None:
+        """Give the newest samples their provisional values. Unless `always`, only if that can be done for all."""
+        with self._judging:
+            with self._counting:
+                if self._too_fast and not always:
+                    return
+                waiting, self._untracked, self._too_fast = self._untracked, deque(), False
+                first = self.received - self._most_tracked
+            if waiting and waiting[0].start < first:
+                waiting[0] = waiting[0].part(min(first, waiting[0].stop - 1), waiting[0].stop)
+            for stretch in joined(waiting, 2 * TRACKED_VALUES):
+                self._follow(stretch)
+
+    def previewed(self, preview: Stretch) -> None:
+        with self._judging:
+            self._take_noise(preview, preview.stop - DIAGNOSTIC_STEP)
+            settled = preview.part(self.done, preview.stop - TRACKER_LEADS)
+            if settled.values.size:
+                self._listener.provisional(settled)
+                self._judge(settled)
+
+    def finalised(self, final: Stretch) -> None:
+        with self._counting:
+            self.done = final.stop
+            self._arrivals.forget(final.stop)
+        self._listener.final(final)
+        with self._judging:
+            self._take_noise(final, min(final.stop, self.received - DIAGNOSTIC_STEP))
+            self._judge(final)
+
+    def status(self, now: float) -> list[ChannelStatus]:
+        self.track()
+        with self._counting:
+            counts = self.received - self.lost, self.lost, self.dropped
+            lag = self._arrivals.lag(now), self.received - self.done
+        alarms: list[list[AlarmKind]] = [["noise"] if active else [] for active in self._noise_watch.active]
+        for bound in self._limits.bounds:
+            if bound.active and bound.kind not in alarms[bound.row]:
+                alarms[bound.row].insert(0, bound.kind)
+        stale: tuple[AlarmKind, ...] = ("stale",) if self.stale else ()
+        numbers = zip(self._value.tolist(), self._std.tolist(), self._noise.tolist(), strict=True)
+        names, units = self.group.channels, self.group.units
+        return [
+            ChannelStatus(names[row], units[row], self.group, row, *own, *counts, *lag, (*stale, *alarms[row]))
+            for row, own in enumerate(numbers)
+        ]
+
+    def _estimate_loss(self, arrived: int, now: float) -> int:
+        if not self.received:
+            return 0
+        span = self._last_at - self._first_at
+        pace = self.group.rate or ((self.received - self._first_samples) / span if span > 0 else 0)
+        return min(max(round((now - self._last_at) * pace) - arrived, 1), LONGEST_GAP)
+
+    def _follow(self, stretch: Stretch) -> None:
+        if stretch.start - self._tracked > TRACKER_LEADS:
+            self._tracker.restart()
+        if self._first_values.shape[1] < YOUNG:
+            self._first_values = np.hstack([self._first_values, stretch.values[:, -2 * YOUNG :]])
+            if self._first_values.shape[1] >= FEWEST_SAMPLES and self._settings.noise is None:
+                self._noise = _rough_noise(self._first_values)
+        values, errors = self._tracker.follow(stretch.values, self._noise * math.sqrt(self._settings.smoothing))
+        self._value, self._std, self._tracked = values[:, -1], errors[:, -1], stretch.stop
+        tracked = Stretch(self.group, stretch.start, values, stretch.t)
+        self._listener.provisional(tracked)
+        # Only the engine removes spikes, hum and high frequencies; and it sees any samples that were passed over here.
+        plain = not (self._settings.remove_spikes or self._settings.hum or self._settings.max_bandwidth)
+        if plain and self._tracked >= FEWEST_SAMPLES and stretch.start <= max(self._limits.judged, FEWEST_SAMPLES):
+            self._judge(tracked)
+
+    def _judge(self, stretch: Stretch) -> None:
+        for alarm in self._limits.judge(stretch, self._noise):
+            self._listener.alarm(alarm)
+
+    def _take_noise(self, stretch: Stretch, trusted_before: int) -> None:
+        if not (stretch.result and stretch.result.diagnostics.sample.size):
+            return
+        found = stretch.result.diagnostics
+        if self.received >= YOUNG or self._settings.noise is not None:
+            self._noise = np.where(np.isnan(found.noise[:, -1]), self._noise, found.noise[:, -1])
+        for alarm in self._noise_watch.judge(found, trusted_before):
+            self._listener.alarm(alarm)
+
+
+def _checked(block: Block) -> tuple[np.ndarray, np.ndarray | None]:
+    """Copies, since a source may reuse its buffers."""
+    group, values = block.group, np.array(block.values, order="C", ndmin=2)
+    if values.dtype.kind not in "biuf" or values.ndim != 2 or len(values) != len(group.channels):
+        raise DataError(
+            f"a block of {values.dtype} has shape {values.shape}, not {len(group.channels)} rows of numbers"
+        )
+    if not 0 <= (block.lost or 0) <= LONGEST_GAP:
+        raise DataError(f"a block says that {block.lost} samples were lost; that must be from 0 to {LONGEST_GAP}")
+    if not (group.timed and values.size):
+        return values, None
+    t = np.array(block.t, ndmin=1)
+    if t.dtype.kind not in "iuf" or t.shape != values.shape[1:]:
+        raise DataError(f"a block of {group.name} lacks one numeric timestamp for each of its samples")
+    return values, t.astype(np.float64 if t.dtype.kind == "f" else np.int64, copy=False)
+
+
+def _rough_noise(values: np.ndarray) -> np.ndarray:
+    """From second differences, which a trend does not raise. Their mean size is σ·√(12/π)."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        sizes = np.abs(np.diff(values, 2))
+        known = np.isfinite(sizes)
+        return np.asarray(np.where(known, sizes, 0).sum(1) / known.sum(1) * math.sqrt(math.pi / 12))

@@ -1,0 +1,277 @@
+"""A source, denoised as it arrives."""
+
+from __future__ import annotations
+
+import os
+import threading
+import time
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from datetime import timedelta
+from pathlib import Path
+from typing import Any, Self
+
+from measdenoise.engine.job import check_options
+from measdenoise.errors import DataError, SettingsError
+from measdenoise.live.addresses import open_source
+from measdenoise.live.alarms import Limit
+from measdenoise.live.audience import Audience, log
+from measdenoise.live.backlog import QUEUE_BYTES, Backlog
+from measdenoise.live.deadlines import Latency
+from measdenoise.live.denoiser import warm_up
+from measdenoise.live.engine_loop import GATHERED_SHARE, EngineLoop
+from measdenoise.live.events import Alarm, Listener, Stretch
+from measdenoise.live.feed import STALE_SECONDS, Feed
+from measdenoise.live.publishers import open_publisher
+from measdenoise.live.recorder import Recorder
+from measdenoise.live.source import MOST_CHANNELS, PATIENCE, Block, Event, Group, Notice, Source, events_of
+from measdenoise.live.status import State, Status
+from measdenoise.settings import Settings, check_number, check_positive
+
+RETRY_SECONDS = 0.25
+WATCH_SECONDS, WATCH_SHARE = 0.02, 0.2  # between looks at the newest samples; the most time that they may take
+LEAVING_SECONDS = 1.0  # for a source to notice that it should stop
+LOG_PAUSE = 1.0  # seconds between notices in the log
+
+
+class Monitor:
+    """Reads a source in the background, and denoises, judges, records and publishes what arrives.
+
+    Call `run`; or `start` and later `stop`, as a `with` block does.
+
+    Args:
+        source: An address as on the command line, what `open_source` returns, or a `Source` of your own.
+        latency: How long a value may take to become final: an int counts samples, a float or timedelta seconds.
+            With None, final values equal those of `denoise`.
+        limits: Alarms on the denoised value.
+        noise_jump: The factor by which a noise level must rise or fall for an alarm; None for no such alarms.
+        stale_after: The seconds of silence that make a source stale. By default it follows the source's pace.
+        record: A result file to write, with `overwrite` to replace one.
+        publish: Addresses at which to publish final values.
+        on_final, on_alarm: Called from background threads. An exception in either is logged, and monitoring goes on.
+        listeners: For raw and provisional values too.
+        queue_bytes: The most that may wait for the engine.
+        threads, settings: As for `denoise`.
+    """
+
+    def __init__(
+        self,
+        source: str | os.PathLike[str] | Source,
+        *,
+        latency: float | timedelta | None = None,
+        limits: Sequence[Limit] = (),
+        noise_jump: float | None = 2.0,
+        stale_after: float | None = None,
+        record: str | os.PathLike[str] | None = None,
+        overwrite: bool = False,
+        publish: str | Sequence[str] = (),
+        on_final: Callable[[Stretch], object] | None = None,
+        on_alarm: Callable[[Alarm], object] | None = None,
+        listeners: Sequence[Listener] = (),
+        queue_bytes: int = QUEUE_BYTES,
+        threads: int | None = None,
+        **settings: Any,
+    ) -> None:
+        self.settings = Settings(**settings)
+        check_options(None, None, threads)
+        check_number("queue_bytes", queue_bytes, 2**10, 2**40, whole=True)
+        if noise_jump is not None:
+            check_number("noise_jump", noise_jump, 1.2, 1000)
+        if stale_after is not None:
+            check_positive("stale_after", stale_after)
+        self._source = open_source(source) if isinstance(source, str | os.PathLike) else source
+        self.name: str = getattr(self._source, "address", type(self._source).__name__)
+        self.limits = tuple(limits)
+        self._noise_jump, self._stale_after = noise_jump, stale_after
+        self.record, self._overwrite = None if record is None else Path(record), overwrite
+        self._publish = [publish] if isinstance(publish, str) else list(publish)
+        self._audience, self._backlog = Audience(on_final, on_alarm), Backlog(queue_bytes)
+        self._audience.listeners = list(listeners)
+        self._feeds: dict[Group, Feed] = {}
+        self._engine = EngineLoop(self._feeds, self._backlog, self.settings, Latency(latency), threads)
+        self._stopping, self._ended, self._finished = threading.Event(), threading.Event(), threading.Event()
+        self._admitting = threading.Lock()
+        self._supervisor: threading.Thread | None = None
+        self._error: BaseException | None = None
+        self._skipped, self._absent = 0, False
+        self._notice: str | None = None
+        self._trouble: str | None = None  # why the source was last out of reach
+        self._logged: tuple[str, float] = "", -LOG_PAUSE
+
+    @property
+    def running(self) -> bool:
+        """False once the source has ended, or something has failed, and the last values have been handed on."""
+        return self._supervisor is not None and not self._finished.is_set()
+
+    def add_listener(self, listener: Listener) -> None:
+        self._audience.listeners = [*self._audience.listeners, listener]
+
+    def start(self, duration: float | None = None) -> Self:
+        """Monitor for `duration` seconds, or until `stop`. It first loads the engine, and so takes a second or two."""
+        if self._supervisor:
+            raise SettingsError("this monitor has been started before; make a new one")
+        if duration is not None:
+            check_positive("duration", duration)
+        with ExitStack() as undoing:
+            undoing.callback(self._audience.close)
+            for address in self._publish:
+                self.add_listener(open_publisher(address))
+            if self.record:
+                inputs = getattr(self._source, "files", ())
+                self.add_listener(Recorder(self.record, self._overwrite, self.name, inputs, self.settings))
+            warm_up(self.settings)
+            undoing.pop_all()
+        self._supervisor = self._spawn(self._supervise, duration or float("inf"))
+        return self
+
+    def stop(self) -> None:
+        """Make the remaining values final, and close the recording. Raises whatever ended the monitor early."""
+        self._stopping.set()
+        if self._supervisor and not threading.current_thread().name.startswith(self._thread_prefix):
+            self._supervisor.join()
+            error, self._error = self._error, None
+            if error:
+                raise error
+
+    def wait(self, timeout: float | None = None) -> bool:
+        """Until the monitor has finished, or for `timeout` seconds. True if it has finished."""
+        return self._finished.wait(timeout)
+
+    def run(self, duration: float | None = None) -> Status:
+        """Monitor until the source ends or `duration` seconds have passed."""
+        with self.start(duration):
+            while not self.wait(0.2):  # on Windows, Ctrl-C does not interrupt an endless wait
+                pass
+        return self.status()
+
+    def __enter__(self) -> Self:
+        return self if self._supervisor else self.start()
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def refresh(self) -> None:
+        """Give listeners provisional values for the very newest samples, as before drawing them."""
+        for feed in list(self._feeds.values()):
+            feed.track()
+
+    def status(self) -> Status:
+        feeds, now = [feed for feed in list(self._feeds.values()) if not feed.replaced], time.monotonic()
+        state: State = "live" if feeds else "waiting"
+        state = "ended" if self._finished.is_set() else "stale" if any(feed.stale for feed in feeds) else state
+        channels = [channel for feed in feeds for channel in feed.status(now)]
+        return Status(self.name, state, self._skipped, self._notice, self._backlog.fill, channels)
+
+    @property
+    def _thread_prefix(self) -> str:
+        return f"measdenoise-{id(self):x}"
+
+    def _spawn(self, work: Callable[..., None], *arguments: object) -> threading.Thread:
+        thread = threading.Thread(None, self._guarded, self._thread_prefix + work.__name__, (work, *arguments))
+        thread.daemon = True
+        thread.start()
+        return thread
+
+    def _guarded(self, work: Callable[..., None], *arguments: object) -> None:
+        try:
+            work(*arguments)
+        except BaseException as error:
+            self._error, self._notice = self._error or error, str(error)
+            self._stopping.set()
+
+    def _supervise(self, duration: float) -> None:
+        announced = threading.Event()
+        announcer = self._spawn(self._audience.announce, announced)
+        engine, reader = self._spawn(self._engine.run, self._ended), self._spawn(self._read)
+        self._guarded(self._watch, duration)
+        self._stopping.set()
+        reader.join(LEAVING_SECONDS)  # a read of standard input cannot be interrupted
+        with self._admitting:
+            self._ended.set()
+        engine.join()
+        self._guarded(self.refresh)
+        self._guarded(self._audience.close)
+        announced.set()
+        announcer.join()
+        self._finished.set()
+
+    def _watch(self, duration: float) -> None:
+        started, pause = time.monotonic(), WATCH_SECONDS
+        unchecked = list(self.limits)
+        while not self._stopping.wait(pause) and (now := time.monotonic()) - started < duration:
+            feeds = list(self._feeds.values())
+            for feed in feeds:
+                if feed.silent_for_too_long(now, self._stale_after) != feed.stale:
+                    feed.stale = not feed.stale
+                    self._stale_alarm(feed.group.name, feed.stale)
+            if self._absent != (not feeds and now - started > (self._stale_after or 2 * STALE_SECONDS)):
+                self._absent = not self._absent
+                self._stale_alarm(self.name, self._absent)
+            for feed in feeds:
+                feed.track(always=False)
+            if unchecked and feeds and now - started > STALE_SECONDS / 2:
+                for limit in unchecked:
+                    if not any(limit.rows_of(feed.group) for feed in feeds):
+                        self._note(Notice(f"the limit on {limit.channel!r} matches no channel so far"))
+                unchecked = []
+            pause = max(WATCH_SECONDS, min((time.monotonic() - now) / WATCH_SHARE, WATCH_SECONDS * len(feeds), 1))
+
+    def _stale_alarm(self, name: str, active: bool) -> None:
+        message = f"no samples are coming from {name}" if active else f"samples are coming from {name}"
+        self._audience.alarm(Alarm("stale", name, active, message, time.time()))
+
+    def _read(self) -> None:
+        while not self._stopping.is_set():
+            try:
+                self._read_connection()
+                self._stopping.set()
+            except OSError as error:
+                self._trouble = str(error) or type(error).__name__
+                self._note(Notice(self._trouble))
+                self._stopping.wait(RETRY_SECONDS)
+
+    def _read_connection(self) -> None:
+        with events_of(self._source) as events:
+            for event in events:
+                self._guarded(self._admit, event)
+                if self._stopping.is_set():
+                    return
+
+    def _admit(self, event: Event) -> None:
+        if isinstance(event, Notice):
+            self._note(event)
+        if not isinstance(event, Block):
+            return
+        if self._trouble and self._notice == self._trouble:
+            self._notice = self._trouble = None
+        while event.can_wait and self._backlog.fill >= GATHERED_SHARE and not self._stopping.wait(PATIENCE / 5):
+            for feed in self._feeds.values():
+                feed.heard(time.monotonic())
+        with self._admitting:
+            try:
+                stretch = None if self._ended.is_set() else self._feed_of(event.group).accept(event, time.monotonic())
+            except DataError as error:
+                return self._note(Notice(str(error), 1))
+            if stretch:
+                self._audience.raw(stretch)
+                for dropped in self._backlog.put(stretch):
+                    self._feeds[dropped.group].dropped += dropped.values.shape[1]
+                    self._note(Notice("samples are coming faster than they can be denoised; try the method gcv"))
+
+    def _feed_of(self, group: Group) -> Feed:
+        feed = self._feeds.get(group)
+        if feed is None or feed.replaced:
+            if not feed and sum(len(other.channels) for other in (group, *self._feeds)) > MOST_CHANNELS:
+                raise DataError(f"{group.name} would bring the channels to more than {MOST_CHANNELS:,}, the limit")
+            for other in self._feeds.values():  # as when a source comes back with other channels
+                other.replaced |= other.group.name == group.name
+            feed = feed or Feed(group, self.settings, self.limits, self._noise_jump, self._audience)
+            self._feeds[group], feed.replaced = feed, False
+        return feed
+
+    def _note(self, notice: Notice) -> None:
+        self._skipped += notice.skipped
+        self._notice, now = notice.text, time.monotonic()
+        if notice.text != self._logged[0] and (not notice.skipped or now - self._logged[1] >= LOG_PAUSE):
+            self._logged = notice.text, now
+            log.warning("%r", notice.text)

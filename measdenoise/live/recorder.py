@@ -1,0 +1,86 @@
+"""The thread that writes a recording, so that a slow disk holds up neither the source nor the engine."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from measdenoise.batch.publishing import check_output, protect_inputs
+from measdenoise.errors import OutputError
+from measdenoise.hdf5.recording import RecordedGroup, Recording
+from measdenoise.live.backlog import QUEUE_BYTES, Backlog, joined
+from measdenoise.live.events import Listener, Stretch
+from measdenoise.live.source import Group
+from measdenoise.settings import Settings
+
+FLUSH_SECONDS = 0.2
+WRITTEN_VALUES = 2**20  # at one go
+
+
+class Recorder(Listener):
+    """Raw samples are never left out: if the disk fails or falls a whole queue behind, the monitor stops."""
+
+    def __init__(self, path: Path, overwrite: bool, source: str, inputs: Iterable[Path], settings: Settings) -> None:
+        protect_inputs(path, inputs)
+        if any(path.resolve() == other.resolve() for other in inputs):  # its writer may not have started yet
+            raise OutputError(f"{path}: this is the file to be monitored; choose another name")
+        check_output(path, overwrite)
+        self._path, self._recording = path, Recording(path, overwrite, source, settings)
+        self._groups: dict[Group, RecordedGroup] = {}
+        self._raw, self._final = Backlog(QUEUE_BYTES), []  # type: Backlog, list[Stretch]
+        self._closing, self._room = threading.Event(), threading.Condition()
+        self._pool = ThreadPoolExecutor(1, "measdenoise-recorder")
+        self._writing = self._pool.submit(self._write_often)
+
+    def raw(self, stretch: Stretch) -> None:
+        if self._writing.done():
+            self._writing.result()
+        if self._raw.put(stretch):
+            raise OutputError(f"{self._path}: the disk cannot keep up with the source; record on a faster one")
+
+    def final(self, stretch: Stretch) -> None:
+        """Waits for the disk, which in turn fills the engine's queue."""
+        with self._room:
+            while sum(each.values.nbytes for each in self._final) > QUEUE_BYTES and not self._writing.done():
+                self._room.wait(FLUSH_SECONDS)
+            self._final.append(stretch)
+
+    def close(self) -> None:
+        self._closing.set()
+        self._pool.shutdown()
+        self._writing.result()
+
+    def _write_often(self) -> None:
+        with self._recording:
+            began = time.monotonic()
+            while not self._closing.wait(FLUSH_SECONDS - (time.monotonic() - began)):
+                began = time.monotonic()
+                self._write_waiting()
+            self._write_waiting()
+
+    def _write_waiting(self) -> None:
+        with self._room:  # first, since the raw samples of these are then sure to be in hand
+            finals, self._final = self._final, []
+            self._room.notify()
+        self._write_raw()
+        flushed = time.monotonic()
+        for stretch in finals:
+            if stretch.result:
+                self._group(stretch.group).write_final(stretch.result, stretch.t)
+            if time.monotonic() - flushed > FLUSH_SECONDS:
+                self._write_raw()
+                flushed = time.monotonic()
+        self._recording.flush()
+
+    def _write_raw(self) -> None:
+        for stretch in joined(self._raw.take(), WRITTEN_VALUES):
+            self._group(stretch.group).write_raw(stretch.start, stretch.values, stretch.t)
+        self._recording.flush()
+
+    def _group(self, group: Group) -> RecordedGroup:
+        if group not in self._groups:
+            self._groups[group] = self._recording.add(group)
+        return self._groups[group]

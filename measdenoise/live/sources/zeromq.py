@@ -1,0 +1,55 @@
+"""`zmq://HOST:PORT`: frames from a ZeroMQ publisher."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from measdenoise.errors import DataError, SettingsError
+from measdenoise.live.extras import require
+from measdenoise.live.frames import LARGEST_FRAME, decode_frame
+from measdenoise.live.source import LONGEST_GAP, MOST_CHANNELS, PATIENCE, Event, Notice, SourceOptions
+
+QUEUED_FRAMES = 1000
+HEARTBEAT_MS = 2000  # finds a host that went away without closing the connection
+
+
+class ZeroMqSource:
+    def __init__(self, location: str, _options: SourceOptions) -> None:
+        self._zmq = require("zmq", "zmq")
+        host, _, port = location.rpartition(":")
+        if not (port.isdecimal() and 0 < int(port) < 2**16):
+            raise SettingsError(f"zmq://{location} must be zmq://HOST:PORT, or zmq://PORT for this computer")
+        self._endpoint = f"tcp://{host or '127.0.0.1'}:{port}"
+        self._expected: dict[str, int] = {}
+
+    def read(self) -> Iterator[Event]:
+        zmq = self._zmq
+        context = zmq.Context()
+        try:
+            socket = context.socket(zmq.SUB)
+            # ZeroMQ hangs up on a part above `maxmsgsize` before storing it, and does not call again by itself.
+            socket.rcvhwm, socket.maxmsgsize = QUEUED_FRAMES, 2 * LARGEST_FRAME
+            socket.heartbeat_ivl, socket.heartbeat_timeout = HEARTBEAT_MS, 5 * HEARTBEAT_MS
+            socket.subscribe(b"")
+            hung_up = socket.get_monitor_socket(zmq.EVENT_DISCONNECTED)
+            try:
+                socket.connect(self._endpoint)
+            except zmq.ZMQError as error:
+                raise SettingsError(f"{self._endpoint}: {error.strerror}") from None
+            while (waiting := socket.poll(1000 * PATIENCE)) or not hung_up.poll(0):
+                yield self._event([part.buffer for part in socket.recv_multipart(copy=False)]) if waiting else None
+            raise ConnectionError(f"the connection to {self._endpoint} has ended")
+        finally:
+            context.destroy(0)
+
+    def _event(self, parts: Sequence[memoryview]) -> Event:
+        try:
+            sequence, block = decode_frame(parts)
+        except DataError as error:
+            return Notice(f"skipped a frame: {error}", 1)
+        name = block.group.name
+        lost = sequence - self._expected.get(name, sequence)
+        if name in self._expected or len(self._expected) < MOST_CHANNELS:
+            self._expected[name] = sequence + block.values.shape[1]
+        return replace(block, lost=lost if 0 <= lost <= LONGEST_GAP else None)  # else the publisher has started anew

@@ -1,0 +1,107 @@
+"""A value for each sample the moment it arrives, from its past alone.
+
+The engine needs milliseconds for a preview; this needs a fraction of a microsecond for a sample. It is a bank of
+steady-state Kalman filters (levels and slopes of many speeds) and one adaptive linear predictor for oscillations.
+Each is weighted by how well it has been predicting, with a small chance at every sample that another takes over.
+
+A model that predicts ŷ with error variance S, under noise of variance σ², estimates ŷ + α(y − ŷ) with α = 1 − σ²/S.
+That estimate's error variance is ασ².
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from measdenoise.arraytypes import Doubles, Floats
+from measdenoise.engine.compiled import compiled
+
+_LEVEL_GAINS = (0.99, 0.8, 0.5, 0.25, 0.12, 0.05, 0.02, 0.006)
+_SLOPE_GAINS = (0.8, 0.6, 0.42, 0.28, 0.18, 0.11, 0.06, 0.03)
+GAINS = np.array([*_LEVEL_GAINS, *_SLOPE_GAINS])
+# Benedict and Bordner's gain for the slope, given that for the level.
+SLOPE_GAINS = np.array([0.0] * len(_LEVEL_GAINS) + [gain**2 / (2 - gain) for gain in _SLOPE_GAINS])
+FILTERS = len(GAINS)
+SWITCH = 0.004  # the chance at each sample that the best model changes
+TAPS = 32
+TAP_STEP = 0.1  # of the predictor's normalised least-mean-squares update
+MEMORY = 100  # samples over which the predictor's mean and error are averaged
+
+
+class Tracker:
+    """Follows several channels, sample by sample."""
+
+    def __init__(self, channels: int) -> None:
+        self._filters = np.zeros((channels, 3, FILTERS + 1))
+        self._predictors = np.zeros((channels, 2, TAPS))
+        self._averages = np.zeros((channels, 3))
+
+    def restart(self) -> None:
+        """The next sample does not follow the last."""
+        self._averages[:] = 0
+
+    def follow(self, samples: Floats, noise: Doubles) -> tuple[Doubles, Doubles]:
+        """Values and standard errors for channels × samples. Where `noise` is 0 or NaN, samples pass unchanged."""
+        values, errors = np.array(samples, np.float64, order="C"), np.empty(samples.shape)
+        _follow(values, errors, np.array(noise, np.float64), self._filters, self._predictors, self._averages)
+        return values, errors
+
+
+@compiled
+def _follow(
+    values: Doubles, errors: Doubles, noise: Doubles, filters: Doubles, predictors: Doubles, averages: Doubles
+) -> None:
+    surprise, gains = np.empty(FILTERS + 1), np.empty(FILTERS + 1)
+    for row in range(len(values)):
+        level, slope, weight = filters[row, 0], filters[row, 1], filters[row, 2]
+        past, taps, sigma = predictors[row, 0], predictors[row, 1], noise[row]
+        seen, mean, miss = averages[row, 0], averages[row, 1], averages[row, 2]
+        for i in range(values.shape[1]):
+            y = values[row, i]
+            if not math.isfinite(y):
+                values[row, i] = errors[row, i] = np.nan
+                continue
+            if not (seen and sigma > 0 and abs(y - mean) < 1e12 * sigma):
+                level[:], slope[:], weight[:], past[:], taps[:] = y, 0, 1 / (FILTERS + 1), y, 0
+                seen, mean, miss, errors[row, i] = 1, y, 2, sigma
+                continue
+            seen += 1
+
+            # Errors count in noise levels, so that no unit can overflow their squares.
+            foreseen, energy, inverse = 0.0, float(TAPS), 1 / sigma
+            for k in range(TAPS):
+                foreseen += taps[k] * (past[k] - mean)
+                energy += ((past[k] - mean) * inverse) ** 2
+            level[FILTERS] = mean + foreseen
+            error = (y - level[FILTERS]) * inverse
+            for k in range(TAPS):
+                taps[k] += TAP_STEP * error / (energy + error**2) * (past[k] - mean) * inverse
+            for k in range(TAPS - 1, 0, -1):
+                past[k] = past[k - 1]
+            past[0] = y
+            gains[FILTERS] = max(1 - 1 / miss, 0.1)
+            miss = max(miss + (min(error**2, 25 * miss) - miss) / min(seen, MEMORY), 1.0)
+            mean += (y - mean) / min(seen, MEMORY)
+
+            for k in range(FILTERS):
+                level[k] += slope[k]
+                gains[k] = max(GAINS[k], 1 / seen)
+            for k in range(FILTERS + 1):
+                surprise[k] = 0.5 * ((y - level[k]) * inverse) ** 2 * (1 - gains[k])
+            least, total = surprise.min(), 0.0
+            for k in range(FILTERS + 1):
+                weight[k] *= math.sqrt(1 - gains[k]) * math.exp(max(least - surprise[k], -30.0))
+                total += weight[k]
+                if k < FILTERS:
+                    slope[k] += SLOPE_GAINS[k] * (y - level[k])
+                level[k] += gains[k] * (y - level[k])
+            change = variance = 0.0
+            for k in range(FILTERS + 1):
+                weight[k] /= total
+                change += weight[k] * (level[k] - y)
+            for k in range(FILTERS + 1):
+                variance += weight[k] * (gains[k] + ((level[k] - y - change) * inverse) ** 2)
+                weight[k] = (1 - SWITCH) * weight[k] + SWITCH / (FILTERS + 1)
+            values[row, i], errors[row, i] = y + change, sigma * math.sqrt(variance)
+        averages[row, 0], averages[row, 1], averages[row, 2] = seen, mean, miss

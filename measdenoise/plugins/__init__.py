@@ -1,0 +1,1 @@
+"""measdenoise inside other programs. Import the module for the one that you use; see docs/plugins.md."""

@@ -1,0 +1,131 @@
+"""Importing this gives every xarray DataArray and Dataset a `measdenoise` accessor."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from measdenoise.engine.arrays import denoise
+from measdenoise.engine.stream import Stream
+from measdenoise.errors import DataError, SettingsError
+from measdenoise.hdf5.clocks import named_like_time
+from measdenoise.hdf5.units import seconds_per
+from measdenoise.result import Result, concatenate
+from measdenoise.settings import NoiseProfile
+
+MARGINS_PER_CHUNK = 4  # shorter chunks would be mostly margin, so they are joined for the computation
+
+
+@xr.register_dataarray_accessor("measdenoise")  # type: ignore[no-untyped-call]
+class DataArrayAccessor:
+    """`dim` may be left out if there is one dimension, or one that is time. Keywords are those of `denoise`.
+
+    The dimension's coordinate is the time base, unless `rate` is given.
+    """
+
+    def __init__(self, array: xr.DataArray) -> None:
+        self._array = array
+
+    def denoise(self, dim: Hashable = None, **keywords: Any) -> xr.DataArray:
+        """The denoised values, with the same name, coordinates and attributes."""
+        if keywords.get("std") or keywords.get("derivative"):
+            raise SettingsError("std and derivative are further arrays; call .measdenoise.result() for them")
+        return self.result(dim, **keywords)["denoised"].rename(self._array.name)
+
+    def result(self, dim: Hashable = None, **keywords: Any) -> xr.Dataset:
+        """`denoised` and `flags`, with `std` and `derivative` if they are asked for."""
+        array, dim = self._array, _time_dimension(self._array, dim)
+        t = None
+        if dim in array.coords and array[dim].dtype.kind in "iufMm" and keywords.get("rate") is None:
+            t = array[dim].values
+            keywords = {"time_unit": seconds_per(str(array[dim].attrs.get("units")))} | keywords
+        rows = array.variable.transpose(..., dim)
+        found = _arrays(denoise(rows.values, t, **keywords)) if rows.chunks is None else _lazy(rows.data, t, keywords)
+        units = {key: value for key, value in array.attrs.items() if key == "units"}
+        attributes = {"denoised": array.attrs, "std": units}
+        variables = {
+            name: xr.Variable(rows.dims, data, attributes.get(name)).transpose(*array.dims)
+            for name, data in found.items()
+        }
+        return xr.Dataset(variables, array.coords)
+
+
+@xr.register_dataset_accessor("measdenoise")  # type: ignore[no-untyped-call]
+class DatasetAccessor:
+    def __init__(self, dataset: xr.Dataset) -> None:
+        self._dataset = dataset
+
+    def denoise(self, dim: Hashable = None, **keywords: Any) -> xr.Dataset:
+        """Denoises the numeric variables along `dim`. Flags, cell bounds and the rest stay as they are."""
+        dataset, dim = self._dataset, _time_dimension(self._dataset, dim)
+        bounds = {each.attrs.get("bounds") for each in dataset.coords.values()}
+        return dataset.assign(
+            {
+                name: DataArrayAccessor(each).denoise(dim, **keywords)
+                for name, each in dataset.data_vars.items()
+                if dim in each.dims and each.dtype.kind in "iuf" and name not in bounds
+                if "flag_meanings" not in each.attrs
+            }
+        )
+
+
+def _time_dimension(data: xr.DataArray | xr.Dataset, dim: Hashable) -> Hashable:
+    dims = list(data.dims)
+    if dim is None:
+        timed = [each for each in dims if data[each].dtype.kind in "Mm" or named_like_time(str(each))]
+        if len(candidates := dims if len(dims) == 1 else timed) == 1:
+            return candidates[0]
+    if dim not in dims:
+        raise DataError(f"dim={dim!r} must name the dimension along which time runs: one of {dims}")
+    return dim
+
+
+def _arrays(result: Result) -> dict[str, NDArray[Any]]:
+    named = {"denoised": result.values, "flags": result.flags, "std": result.std, "derivative": result.derivative}
+    return {name: array for name, array in named.items() if array is not None}
+
+
+def _lazy(rows: Any, t: NDArray[Any] | None, keywords: dict[str, Any]) -> dict[str, Any]:
+    """Each chunk is denoised with its margins and under its own sample numbers, so chunking changes no value."""
+    import dask.array as da
+    from dask.array.overlap import ensure_minimum_chunksize
+
+    keywords = {"threads": 1} | keywords  # Dask has the threads
+    empty = _arrays(denoise(np.empty(0, rows.dtype), None if t is None else t[:0], **keywords))  # refuses bad input now
+    record = np.dtype([(name, array.dtype) for name, array in empty.items()])
+    margin, chunks, length = Stream(**keywords).margin, rows.chunks, rows.shape[-1]
+    least = MARGINS_PER_CHUNK * margin
+    along = ensure_minimum_chunksize(least, chunks[-1]) if length >= least else (length,)
+    noise = keywords.get("noise")
+    across = rows.shape[:-1] if isinstance(noise, NoiseProfile) and len(noise.spectra) > 1 else chunks[:-1]
+    inputs = [rows.rechunk((*across, along)), da.arange(length, chunks=(along,))]
+    inputs += [] if t is None else [da.from_array(t, chunks=(along,))]
+    depth = margin if len(along) > 1 else 0
+    padded = [da.overlap.overlap(each, {each.ndim - 1: depth}, "none") for each in inputs]
+    work = partial(_denoise_chunk, keywords=keywords, record=record, margin=depth, length=length)
+    records = da.map_blocks(work, *padded, chunks=inputs[0].chunks, meta=np.empty((0,) * rows.ndim, record))
+    return {name: records[name].rechunk(chunks) for name in empty}
+
+
+def _denoise_chunk(
+    rows: NDArray[Any],
+    numbers: NDArray[np.int64],
+    t: NDArray[Any] | None = None,
+    *,
+    keywords: dict[str, Any],
+    record: np.dtype[Any],
+    margin: int,
+    length: int,
+) -> NDArray[Any]:
+    records = np.empty(rows.shape, record)
+    if not rows.size:
+        return records
+    stream = Stream(start=int(numbers[0]), **keywords)
+    for name, array in _arrays(concatenate([stream.push(rows, t), stream.flush()])).items():
+        records[name] = array
+    return records[..., margin * bool(numbers[0]) : len(numbers) - margin * int(numbers[-1] < length - 1)]
