@@ -55,7 +55,7 @@ def main():
         options.cache.write_text(json.dumps(store))
     for method in ("adaptive", "gcv"):
         print(
-            f"\n| {method} | Best automatic | Best per case | GCV spline | Tuned SG | Worst case | Worst over raw | Cover |"
+            f"\n| {method} | Best automatic | Best per case | GCV spline | Tuned SG | Worst case | Over raw | Cover |"
         )
         print("|---" * 8 + "|")
         for name, suite in suites.items():

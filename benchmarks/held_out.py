@@ -51,7 +51,7 @@ def serial_data(rng):
     return signal.lfilter(*signal.bessel(3, 0.15), np.repeat(rng.integers(0, 2, N // 128), 128))
 
 
-def test_profile(rng):
+def soak_profile(rng):
     levels = np.repeat(rng.uniform(0, 1, N // 1024), 1024)
     return ndimage.uniform_filter1d(levels, 300)
 
@@ -72,7 +72,7 @@ SIGNALS = {
     make.__name__: make
     for make in (
         thermal_cycles, creep, gearbox, relaxation_oscillator, chaos, spectrum_lines, echoes, earthquake, serial_data,
-        test_profile,
+        soak_profile,
     )
 }  # fmt: skip
 NOISES = {

@@ -47,7 +47,7 @@ def signals():
 def gains(denoise, seed=0, draws=30):
     rng = np.random.default_rng(seed)
     for name, f in signals().items():
-        for snr, best in zip((1, 3), BEST[name]):
+        for snr, best in zip((1, 3), BEST[name], strict=True):
             fits = [denoise(f + f.std() / snr * rng.standard_normal(len(f))) for _ in range(draws)]
             ours = 1e4 * np.mean((np.array(fits) - f) ** 2) / np.mean(f**2)
             yield best / ours

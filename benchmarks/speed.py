@@ -13,7 +13,7 @@ SAMPLES = 1 << 22
 ROUNDS = 3
 
 
-def test_signal(n, seed=0):
+def varied_signal(n, seed=0):
     """Stretches of different bandwidth with steps between them, so that no single path does all the work."""
     rng = np.random.default_rng(seed)
     stretches = n // 4096 + 1
@@ -67,7 +67,7 @@ def our_work(y, method):
 
 
 def main():
-    y = test_signal(SAMPLES)
+    y = varied_signal(SAMPLES)
     rivals = {
         "Savitzky-Golay, fixed (51, 3)": (lambda: signal.savgol_filter(y, 51, 3), len(y)),
         "wavelet shrinkage, plain": (lambda: denoise_wavelet(y, wavelet="sym8"), len(y)),

@@ -95,6 +95,7 @@ class Settings:
             check_positive("max_bandwidth", self.max_bandwidth)
         if self.noise is not None and not isinstance(self.noise, NoiseProfile):
             check_positive("noise", self.noise, "; for a quiet recording, pass noise=learn_noise(recording)")
+            check_number("noise", self.noise, 1e-150, 1e150)  # its square must exist
         if self.method != "gcv":
             for name in ("window", "width", "lam", "kernel", "criterion"):
                 if getattr(self, name) != getattr(Settings, name):

@@ -84,7 +84,7 @@ def _series(smoothed: Smoothed, ready: Prepared, settings: Settings) -> dict[str
     if settings.max_bandwidth:
         around = ready.layout.widened(_reach_after_fit(replace(settings, max_bandwidth=None), None))
         values = bandwidth.limit_bandwidth(values, around, settings.max_bandwidth * np.abs(ready.step))
-    series = {"values": values if grid is None else grid.restored(values)}
+    series = {"values": values if grid is None else grid.restored(values, ready.noise)}
     if variance is not None:
         # A sharper result does not make the noise smaller, and what the limit took away may have been signal.
         series["std"] = np.sqrt(variance / min(settings.smoothing, 1) + (values - smoothed.values) ** 2)

@@ -50,6 +50,7 @@ class Inspection:
     centres: Doubles
 
 
+@np.errstate(over="ignore")  # the powers of samples beyond 1e150 are infinite
 def inspect(
     y: ArrayLike,
     at: int,
@@ -74,7 +75,7 @@ def inspect(
     times, own_unit = (None, None) if t is None else as_times(t, rows.shape[1])
     job = Job(chosen, seconds_per_step(chosen, rate, t is not None, own_unit or time_unit), t is not None, (), -1, 1)
     ready = prepare(job.block(rows, times, start, slice(0, 1), at, at + 1), chosen)
-    layout, noise, scale = ready.layout, ready.noise.scaled(chosen.smoothing), float(ready.scale[0, 0])
+    layout, noise, scale = ready.layout, ready.noise.scaled(chosen.smoothing), ready.scale[0, 0]
     windows = next(tile_all(layout, gcv.reach(chosen), gcv.OVERLAP), None)
     if windows is None:
         raise DataError(f"sample {at} lies in a long hole, where nothing is fitted")

@@ -15,7 +15,7 @@ from measdenoise.arraytypes import Doubles, Indices, Mask
 from measdenoise.engine import clock, local_fit
 from measdenoise.engine.layout import Layout
 from measdenoise.engine.noise.context import running_median
-from measdenoise.engine.noise.model import SLOT
+from measdenoise.engine.noise.model import SLOT, Noise
 from measdenoise.engine.soft import TINY, ramp
 
 GROUP = 8  # samples that share one local fit
@@ -23,6 +23,7 @@ TRUST_REACH = 128
 # How much rougher the signal may be at its timestamps than evenly spaced, before the timestamps are blamed.
 CHANCE_ROUGHNESS, CLEAR_ROUGHNESS = 1.1, 1.2
 LARGEST_RESIDUAL = 7  # mean absolute residuals; more is an edge that the local fit missed, and stays with its sample
+LARGEST_DETOUR = 5  # noise levels
 REACH = TRUST_REACH + local_fit.REACH + clock.LARGEST_SHIFT + 3 * SLOT
 
 
@@ -31,6 +32,7 @@ class Regridded:
     """`y` on the grid. The rest describes the samples that were moved."""
 
     y: Doubles
+    samples: Doubles
     moved: Indices
     neighbours: Indices  # moved × 4 grid points around each
     shares: Doubles  # their cubic interpolation weights
@@ -43,9 +45,12 @@ class Regridded:
         result[self.moved] = np.vecdot(series[self.neighbours], self.shares)
         return result
 
-    def restored(self, values: Doubles) -> Doubles:
+    def restored(self, values: Doubles, noise: Noise) -> Doubles:
         """Denoised values at the samples' times. Only the change is interpolated, so fine detail survives."""
-        return self.at_samples + self.carried_back(values - self.on_grid)
+        restored = self.at_samples + self.carried_back(values - self.on_grid)
+        # Where the local fit was poor, the way there and back must not move a sample by more than noise explains.
+        limit = self.carried_back(np.abs(values - self.y)) + LARGEST_DETOUR * np.sqrt(np.repeat(noise.plausible, SLOT))
+        return self.samples + np.clip(restored - self.samples, -np.abs(limit), np.abs(limit))
 
 
 def trusted_shifts(y: Doubles, shifts: Doubles, present: Mask, layout: Layout) -> Doubles:
@@ -95,4 +100,4 @@ def regrid(y: Doubles, shifts: Doubles, present: Mask, layout: Layout) -> Regrid
     x = np.where(end - begin >= 4, np.clip(positions, begin, end - 1), moved)[:, None] - first[:, None] - np.arange(4)
     shares = np.column_stack([np.delete(x, k, 1).prod(1) / size for k, size in enumerate((-6, 2, -2, 6))])
     neighbours = np.minimum(first[:, None] + np.arange(4), end[:, None] - 1)
-    return Regridded(on_grid + residual, moved, neighbours, shares, y - residual, on_grid)
+    return Regridded(on_grid + residual, y, moved, neighbours, shares, y - residual, on_grid)

@@ -23,7 +23,8 @@ SOFTENING = 0.5  # prices of estimates that lie far apart are less certain, by t
 # A brief, large misfit vetoes a challenger that is cheaper on the whole.
 VETO_SHARPNESS, VETO_PRICE, VETO_TEMPERATURE = 8, 15.0, 7.5
 # The Wiener fit chose almost nothing, so its freedom is cheaper than that of the estimate it meets.
-WIENER_CHARGE, RIVAL_CHARGE, WIENER_PRIOR_SHARE = 2.5, 4.7, 0.2
+WIENER_CHARGE, RIVAL_CHARGE, WIENER_PRIOR_SHARE = 2.5, 4.0, 0.3
+WIENER_HANDICAP = 5.0  # its lowest band alone spends more than a smooth signal needs
 REACH = 3  # neighbourhoods
 LARGEST_CHANGE = np.float32(1e6)  # noise levels; keeps squares within single precision
 
@@ -53,7 +54,7 @@ class Referee:
     def stack(self, holder: Estimate, wiener: Estimate, neighbourhood: int) -> None:
         """Mix in the Wiener fit. Risk is a parabola in the share, so its minimum lies where this puts it."""
         price, distance, allowed = self._compare(holder, wiener, RIVAL_CHARGE, WIENER_CHARGE, neighbourhood)
-        share = np.clip(WIENER_PRIOR_SHARE - price / (2 * distance + 2 * TEMPERATURE), 0, 1)
+        share = np.clip(WIENER_PRIOR_SHARE - (price + WIENER_HANDICAP) / (2 * distance + 2 * TEMPERATURE), 0, 1)
         self._hand_over(holder, wiener, share, allowed)
 
     def _compare(

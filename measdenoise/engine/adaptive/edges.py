@@ -21,7 +21,7 @@ WINDOWS = (24, 96, 384)
 STRIDES_PER_WINDOW = 12
 # Scores are twice a log evidence. Each fitted number, and a rise time, costs about what a wide prior would charge.
 MODE_COST, HEIGHT_COST, RISE_TIME_COST = 4.0, 5.0, 6.0
-THRESHOLD = 19.0  # odds of 13,000 to 1 over the best smooth fit
+THRESHOLD = 16.0  # odds of 3,000 to 1 over the best smooth fit
 PROMISING = 4.0  # the best coarse shape's score, from which the sum over all shapes may reach the threshold
 # The edge must leave a residual within this many standard errors of noise, or this share of what a smooth fit leaves.
 LARGEST_MISFIT, SHARE_UNEXPLAINED = 1.5, 0.1

@@ -12,20 +12,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from measdenoise.arraytypes import Floats, Indices
-from measdenoise.engine.compiled import compiled
+from measdenoise.arraytypes import Floats, Indices, Real
+from measdenoise.engine.compiled import compiled, compiled_in_place
+from measdenoise.engine.products import fill
 from measdenoise.engine.soft import ramp
 
 THRESHOLD_MARGIN = 1.5  # over log n, which is about the largest ρ that noise gives in a window
 # A weak mode is kept too if it lasts: if its ρ in nearby windows, capped so that no burst can decide, exceeds noise by
 # this many standard errors.
-CAP, BRIEF, LASTING = 4.0, 3.3, 5.3
+CAP, BRIEF, LASTING = 4.0, 3.0, 5.0
+HARMONIC_SPAN = 2  # and only within an octave above a strong mode; far from any signal, it is chance
 BAND_GROWTH, NARROWEST_BAND = 0.4, 8  # pooled bands widen with frequency
-DOUBTFUL_EXCESS, CLEAR_EXCESS = 1.0, 2.5  # a band's power over the noise, in standard errors
+DOUBTFUL_EXCESS, CLEAR_EXCESS = 1.5, 3.0  # a band's power over the noise, in standard errors
+MODEL_ERROR = 0.1  # relative, of the noise model itself
 
 
 class Spectra(NamedTuple):
-    """Window k has the noise `colours[cells[k]] · levels[k]`. Its `neighbours` are rows, or −1."""
+    """Window k has the noise `colours[cells[k]] · levels[k]`. Its `neighbours`, itself among them, are rows, or −1."""
 
     power: Floats
     colours: Floats
@@ -40,32 +43,39 @@ def sparse_rule(spectra: Spectra) -> Floats:
     (count, modes), one, zero = spectra.power.shape, np.float32(1), np.float32(0)
     threshold = np.float32(math.log(2 * (modes - 1)) + THRESHOLD_MARGIN)
     kept, strong = np.empty((count, modes), np.float32), np.zeros(modes + 2, np.float32)
-    inverse, capped, total = np.empty(modes, np.float32), np.empty(modes, np.float32), np.empty(modes, np.float32)
+    inverse, above, excess = np.empty(modes, np.float32), np.empty(modes, np.float32), np.empty(modes, np.float32)
     for k in range(count):
         power, colour, level, share = spectra.power[k], spectra.colours[spectra.cells[k]], spectra.levels[k], kept[k]
         for mode in range(modes):
             inverse[mode] = one / (colour[mode] * level)
             doubt = min(max(threshold / (power[mode] * inverse[mode]), np.float32(0.01)), one)
             strong[mode + 1] = one - (doubt * doubt) * (doubt * doubt)
-            capped[mode] = total[mode] = zero
-        windows = zero
-        for other in spectra.neighbours[k]:
-            if other >= 0:
-                windows += one
-                for mode in range(modes):
-                    ratio = spectra.power[other, mode] * inverse[mode]
-                    capped[mode] += min(ratio, np.float32(CAP))
-                    total[mode] += min(ratio, np.float32(8 * CAP))
+        highest = zero
+        for mode in range(modes - 1, -1, -1):
+            above[mode] = highest = max(highest, strong[mode + 1])
+        windows = _capped_excess(spectra.power, spectra.neighbours[k], inverse, excess)
         error = np.sqrt(windows)
         for mode in range(modes):
             ratio = power[mode] * inverse[mode]
             beside = max(strong[mode], strong[mode + 2]) * (one - one / ratio)
-            lasts = ((capped[mode] - windows) / error - np.float32(BRIEF)) / np.float32(LASTING - BRIEF)
-            lasting = min(max(lasts, zero), one) * (
-                one - np.float32(2) / max(total[mode] / windows + ratio, np.float32(2))
-            )
+            lasts = (excess[mode] / error - np.float32(BRIEF)) / np.float32(LASTING - BRIEF)
+            signal = max(excess[mode] / windows + ratio - one, zero) / np.float32(2)
+            lasting = min(max(lasts, zero), above[np.uintp(mode) // np.uintp(HARMONIC_SPAN)]) * signal / (one + signal)
             share[mode] = max(strong[mode + 1], max(beside, lasting))
     return kept
+
+
+@compiled_in_place
+def _capped_excess(power: Floats, rows: Indices, inverse: Floats, total: Floats) -> Real:
+    """Sum the capped ρ − 1 of these windows into `total`, and return their number."""
+    fill(total, 0)
+    count = np.float32(0)
+    for row in rows:
+        if row >= 0:
+            count += np.float32(1)
+            for mode in range(len(total)):
+                total[mode] += min(power[row, mode] * inverse[mode], np.float32(CAP)) - np.float32(1)
+    return count
 
 
 def pooled_rule(spectra: Spectra) -> Floats:
@@ -83,4 +93,8 @@ def _pools(modes: int) -> tuple[Floats, Floats, Floats]:
         centres.append(centres[-1] + max(NARROWEST_BAND, BAND_GROWTH * centres[-1]))
     spreading = np.array([np.interp(np.arange(modes), centres, band) for band in np.eye(len(centres))], np.float32)
     pooling = spreading / spreading.sum(1, keepdims=True)
-    return pooling.T, spreading, np.sqrt(1.5 * (pooling**2).sum(1))  # the taper correlates neighbouring modes
+    return (
+        pooling.T,
+        spreading,
+        np.sqrt(1.5 * (pooling**2).sum(1) + MODEL_ERROR**2),
+    )  # the taper correlates neighbouring modes

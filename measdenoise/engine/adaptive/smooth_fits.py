@@ -20,7 +20,7 @@ from measdenoise.engine.noise.model import Noise
 from measdenoise.engine.windows import add_frames, hann, tapers, tile_all
 
 OVERLAP = 4
-SHORT, SHORT_OVERLAP = 16, 2  # the shortest windows cost the most and decide the least
+SHORT, SHORT_OVERLAP = 8, 2  # the shortest windows cost the most and decide the least
 BATCH = 256  # windows whose scores stay in the innermost cache
 
 

@@ -10,7 +10,7 @@ from measdenoise.engine.noise import context, dependence, level
 from measdenoise.engine.noise.context import cell_contexts, neighbourhoods, per_slot
 from measdenoise.engine.noise.dependence import Dependence
 from measdenoise.engine.noise.floor import noise_floor
-from measdenoise.engine.noise.model import BANDS, CELL, SLOT, Noise, band_response
+from measdenoise.engine.noise.model import BANDS, CELL, QUIETEST_BAND, SLOT, Noise, band_response
 from measdenoise.engine.noise.roughness import MIDDLE, Roughness, roughness
 from measdenoise.engine.noise.spectrum import FRAME, HOP, steady_spectrum
 from measdenoise.engine.soft import TINY
@@ -18,7 +18,6 @@ from measdenoise.engine.soft import TINY
 ROUGHNESS_MARGIN = 1.35  # allows for the median's own scatter, and for noise with heavy tails
 SINGLE_PRECISION_RANGE = 300  # of the signal over the noise
 MOST_BRIDGED = 0.6
-QUIETEST_BAND = 1e-2  # of the loudest: leakage from loud bands hides anything lower from a short window
 
 _CURVATURE_RESPONSE = band_response(np.array([[1.0], [-2], [1]]))[:, 0]
 _LEVEL_SLOTS = level.REACH // SLOT

@@ -5,7 +5,7 @@ import numpy as np
 from measdenoise.arraytypes import Doubles, Floats
 from measdenoise.engine.compiled import compiled
 from measdenoise.engine.noise.context import neighbourhoods, per_slot, running_median
-from measdenoise.engine.noise.model import BANDS, CELL, GROUPS, SLOT
+from measdenoise.engine.noise.model import BANDS, CELL, GROUPS, QUIETEST_BAND, SLOT
 from measdenoise.engine.noise.spectrum import HOP
 from measdenoise.engine.soft import ramp
 
@@ -23,6 +23,8 @@ def relative_level(frames: Floats, floor: Doubles, touching: Floats) -> Doubles:
     """
     rows, count, _ = frames.shape
     reach = REACH // HOP - 1
+    # Deep in a filter's stop band there is leakage from the signal, and no noise to follow.
+    touching = touching * ramp(floor / floor.max(-1, keepdims=True), QUIETEST_BAND / 3, QUIETEST_BAND)
     grouped = touching.reshape(rows, -1, GROUPS, BANDS // GROUPS)
     bands = grouped @ np.ones(BANDS // GROUPS)
     # The median is taken of absolute powers, since a neighbourhood may span cells with different floors.

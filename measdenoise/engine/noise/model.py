@@ -14,6 +14,7 @@ BANDS = 32  # even steps from zero frequency to half the sample rate
 GROUPS = 4  # of bands, which must agree that the level has changed
 CELL = 2048  # samples that share one spectrum
 SLOT = 32  # samples that share one level
+QUIETEST_BAND = 1e-2  # of the loudest: leakage from loud bands hides anything lower from a short window
 BAND_CENTRES = np.pi * (np.arange(BANDS) + 0.5) / BANDS  # radians per sample
 
 
