@@ -111,6 +111,9 @@ def prepare(block: Block, settings: Settings) -> Prepared:
         if grid is not None or settings.hum or len(found):
             rough = roughness(y, unclipped)
         noise = estimate_noise(y, unclipped, rough, bridged, least)
+    # Filtered noise has so little curvature that a sample can stand out by that measure alone.
+    clear = (spike_values - y[found]) ** 2 > spikes.SMALLEST**2 * noise.plausible_at(found)
+    found, spike_values = found[clear], spike_values[clear]
     return Prepared(y, layout, noise, scale, present, cuts, clipped, step, found, spike_values, grid)
 
 

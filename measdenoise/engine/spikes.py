@@ -12,6 +12,7 @@ from measdenoise.engine.noise.roughness import USUAL_REACH, Roughness
 REACH = USUAL_REACH + 5 * SLOT
 THRESHOLD = 6.5  # standard deviations of the second difference; Gaussian noise never gets there
 SUSPECT = 4.2  # a second difference must be this large for its sample to be examined
+SMALLEST = 5  # noise levels
 WIDTHS = (1, 2)
 AGREEMENT, SHARE_LEFT = 4, 0.08  # without the spike, curvature is within this many deviations, or this share of it
 

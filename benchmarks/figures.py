@@ -1,0 +1,94 @@
+"""Draw the figures of docs/theory.md."""
+
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import numpy as np
+from scipy import signal
+
+import measdenoise as md
+
+PICTURES = Path(__file__).parents[1] / "docs" / "pictures"
+RAW, TRUTH, FIT, OTHER = "0.78", "black", "#0072B2", "#D55E00"
+K = np.arange(8192)
+rng = np.random.default_rng(0)
+
+
+def save(figure, name):
+    figure.savefig(PICTURES / f"{name}.png", dpi=90)
+
+
+def one_window():
+    truth = 4 * np.sin(K / 19) + 2 * np.sin(K / 6) * np.sin(K / 90)
+    y = truth + rng.standard_normal(len(K))
+    found = md.inspect(y, 4000, method="gcv")
+    figure, (left, right) = plt.subplots(1, 2, figsize=(11, 3.4), layout="constrained")
+    left.plot(found.window, y[found.window], color=RAW, label="raw")
+    left.plot(found.window, truth[found.window], color=TRUTH, linewidth=0.8, label="truth")
+    left.plot(found.window, md.denoise(y, method="gcv").values[found.window], color=FIT, label="fit")
+    left.plot(found.centres, np.full(len(found.centres), -8.5), "|", color=OTHER, label="centres")
+    left.set(xlabel="sample", title="One window", ylim=(-9, 11))
+    left.legend(ncols=4, loc="upper center")
+    for curve in found.curves:
+        chosen = curve.width == found.width
+        right.loglog(curve.lams, curve.scores, color=FIT if chosen else RAW, zorder=2 + chosen)
+    right.axvline(found.lam, color=OTHER, linestyle="--")
+    right.set(xlabel="λ", ylabel="V(λ)", title=f"GCV for each width; {found.width:g} samples wins")
+    save(figure, "theory-window")
+
+
+def contest():
+    age = np.maximum(K - 5500, 0)
+    truth = 3 * np.sin(K / 700) + 9 * (K > 1500) + 14 * np.exp(-0.5 * ((K - 3500) / 7) ** 2)
+    truth += 7 * np.exp(-age / 400) * np.sin(0.35 * age)
+    y = truth + rng.standard_normal(len(K))
+    adaptive, gcv = md.denoise(y, std=True), md.denoise(y, method="gcv")
+    figure, axes = plt.subplot_mosaic("aaa;bbb;cde", figsize=(11, 7), height_ratios=(2, 1, 2), layout="constrained")
+    axes["a"].plot(y, color=RAW, linewidth=0.5, label="raw")
+    axes["a"].plot(adaptive.values, color=FIT, linewidth=0.8, label="adaptive")
+    axes["a"].legend(loc="upper left")
+    axes["b"].semilogy(adaptive.diagnostics.sample, adaptive.diagnostics.dof, color=FIT)
+    axes["b"].set(ylabel="dof per sample")
+    for name, title, part in (
+        ("c", "Step", K[1460:1540]),
+        ("d", "Peak", K[3440:3560]),
+        ("e", "Ring-down's tail", K[6300:6400]),
+    ):
+        band = 1.96 * adaptive.std[part]
+        axes[name].plot(part, y[part], color=RAW)
+        axes[name].plot(part, gcv.values[part], color=OTHER, linewidth=1, label="gcv")
+        axes[name].fill_between(part, adaptive.values[part] - band, adaptive.values[part] + band, color=FIT, alpha=0.3)
+        axes[name].plot(part, adaptive.values[part], color=FIT, label="adaptive, ±1.96 std")
+        axes[name].plot(part, truth[part], color=TRUTH, linewidth=0.8, linestyle="--", label="truth")
+        axes[name].set(title=title, xlabel="sample")
+    axes["c"].legend(loc="upper left", fontsize=8)
+    save(figure, "theory-contest")
+
+
+def noise_floors():
+    def white():
+        return rng.standard_normal(len(K))
+
+    slow = 20 * np.sin(K / 300) + 4 * np.sin(0.9 * K)
+    rumble = sum(signal.lfilter([1], [1, -0.96 * np.exp(1j * angle)], white()).imag for angle in (0.4, 0.9, 1.4))
+    panels = {
+        "Filtered noise under a tone": (slow, signal.lfilter(*signal.butter(3, 0.45), white())),
+        "Resonances are signal": (0.3 * rumble, white()),
+        "So is a random walk": (np.cumsum(0.3 * white()), white()),
+    }
+    figure, axes = plt.subplots(1, 3, figsize=(11, 3.2), sharey=True, layout="constrained")
+    for panel, (title, (truth, noise)) in zip(axes, panels.items(), strict=True):
+        for series, colour, label in ((truth + noise, RAW, "raw"), (noise, TRUTH, "true noise")):
+            frequencies, power = signal.welch(series, nperseg=256)
+            panel.semilogy(frequencies[1:-1], power[1:-1] / 2, color=colour, linewidth=1, label=label)
+        found = md.inspect(truth + noise, 7000)
+        panel.semilogy(found.noise_frequencies, found.noise_power, color=FIT, linewidth=2, label="noise model")
+        panel.set(title=title, xlabel="cycles per sample", ylim=(1e-3, 2e3))
+    axes[0].legend()
+    save(figure, "theory-noise")
+
+
+if __name__ == "__main__":
+    one_window()
+    contest()
+    noise_floors()
