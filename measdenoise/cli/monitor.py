@@ -107,7 +107,9 @@ def _monitor(options: argparse.Namespace) -> Monitor:
         {f.name: given[f.name] for f in fields(kind) if f.name in given} for kind in (SourceOptions, Settings)
     )
     source = open_source(options.source, **reading)
-    plain = {key: given.get(key) for key in ("latency", "stale_after", "record", "overwrite", "publish", "threads")}
+    plain = {
+        key: getattr(options, key) for key in ("latency", "stale_after", "record", "overwrite", "publish", "threads")
+    }
     limits = [Limit(name, *numbers) for name, numbers in options.limit]
     monitor = Monitor(source, limits=limits, noise_jump=options.noise_jump or None, **plain, **settings)
     if options.log:

@@ -11,6 +11,8 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
+import numpy as np
+
 from measdenoise.errors import SettingsError
 from measdenoise.hdf5.patterns import Patterns
 from measdenoise.live.source import Block, Event, Group, Notice, Source, SourceOptions, events_of
@@ -75,14 +77,14 @@ class _Addressed:
                 self._narrowed.clear()
             patterns = Patterns(self._options.channels or ["*"])
             rows = [row for row, name in enumerate(group.channels) if patterns.matching([name, group.name])]
-            names, units = (tuple(each[row] for row in rows) for each in (group.channels, group.units))
+            names, units = tuple(group.channels[row] for row in rows), tuple(group.units[row] for row in rows)
             rate = self._options.rate or group.rate
             self._narrowed[group] = (replace(group, channels=names, units=units, rate=rate), rows) if rows else None
             if not any(self._narrowed.values()):
                 yield Notice(f"no chosen channel is in {group.name}, which has {', '.join(group.channels[:8])}")
         if narrowed := self._narrowed[group]:
             group, rows = narrowed
-            values = block.values if len(rows) == len(block.group.channels) else block.values[rows]
+            values = block.values if len(rows) == len(block.group.channels) else np.atleast_2d(block.values)[rows]
             yield replace(block, group=group, values=values)
         else:
             yield None

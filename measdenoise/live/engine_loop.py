@@ -15,7 +15,7 @@ from measdenoise.live.source import Group
 from measdenoise.settings import Settings
 
 # A push that makes samples final refits some 20,000 old ones, so the busier the engine, the more it gathers first.
-SHORTEST_ROUND, LONGEST_ROUND = 0.02, 1.0  # seconds
+SHORTEST_ROUND, LONGEST_ROUND = 0.02, 1.5  # seconds
 ROUND_PER_WORK = 4
 GATHERED_SHARE = 1 / 8  # of the queue; with more waiting, a round starts at once
 PUSHED_VALUES, FEWEST_PUSHED = 2**23, 2**15  # at one go: in all channels, and in each
@@ -43,7 +43,7 @@ class EngineLoop:
             work = max(time.monotonic() - began, 0.7 * work)
             if hurried:
                 self._meet_deadlines()
-            if work < LONGEST_ROUND / 3:
+            if work < LONGEST_ROUND / 4:
                 self._preview_some()
             next_round = began + (0 if hurried else min(ROUND_PER_WORK * work, LONGEST_ROUND))
             pause = min(SHORTEST_ROUND, max(self._latency.seconds / 8, 0.002))

@@ -21,7 +21,7 @@ from measdenoise.result import DIAGNOSTIC_STEP
 from measdenoise.settings import Settings
 
 TRACKED_VALUES, FEWEST_TRACKED = 2**15, 256  # at one go: in all channels, and in each
-TRACKER_LEADS = 4  # for this many of the newest samples, the tracker does better than the engine's preview
+LONGEST_TRACKED_GAP = 4
 FEWEST_SAMPLES = 4  # for a first idea of the noise
 YOUNG = 64  # samples, below which the engine understates the noise or states none
 STALE_SECONDS, STALE_PAUSES = 2.0, 3
@@ -104,7 +104,7 @@ class Feed:
     def previewed(self, preview: Stretch) -> None:
         with self._judging:
             self._take_noise(preview, preview.stop - DIAGNOSTIC_STEP)
-            settled = preview.part(self.done, preview.stop - TRACKER_LEADS)
+            settled = preview.part(self.done, preview.stop - 1)  # for the very newest, the tracker does better
             if settled.values.size:
                 self._listener.provisional(settled)
                 self._judge(settled)
@@ -143,7 +143,7 @@ class Feed:
         return min(max(round((now - self._last_at) * pace) - arrived, 1), LONGEST_GAP)
 
     def _follow(self, stretch: Stretch) -> None:
-        if stretch.start - self._tracked > TRACKER_LEADS:
+        if stretch.start - self._tracked > LONGEST_TRACKED_GAP:
             self._tracker.restart()
         if self._first_values.shape[1] < YOUNG:
             self._first_values = np.hstack([self._first_values, stretch.values[:, -2 * YOUNG :]])

@@ -1,7 +1,7 @@
 """A value for each sample the moment it arrives, from its past alone.
 
 The engine needs milliseconds for a preview; this needs a fraction of a microsecond for a sample. It is a bank of
-steady-state Kalman filters (levels and slopes of many speeds) and one adaptive linear predictor for oscillations.
+steady-state Kalman filters (levels, slopes and drifts of many speeds) and one adaptive linear predictor for oscillations.
 Each is weighted by how well it has been predicting, with a small chance at every sample that another takes over.
 
 A model that predicts ŷ with error variance S, under noise of variance σ², estimates ŷ + α(y − ŷ) with α = 1 − σ²/S.
@@ -19,9 +19,12 @@ from measdenoise.engine.compiled import compiled
 
 _LEVEL_GAINS = (0.99, 0.8, 0.5, 0.25, 0.12, 0.05, 0.02, 0.006)
 _SLOPE_GAINS = (0.8, 0.6, 0.42, 0.28, 0.18, 0.11, 0.06, 0.03)
-GAINS = np.array([*_LEVEL_GAINS, *_SLOPE_GAINS])
+_DRIFT_GAINS = (0.3, 0.2, 0.13, 0.08)
+GAINS = np.array([*_LEVEL_GAINS, *_SLOPE_GAINS, *_DRIFT_GAINS])
 # Benedict and Bordner's gain for the slope, given that for the level.
-SLOPE_GAINS = np.array([0.0] * len(_LEVEL_GAINS) + [gain**2 / (2 - gain) for gain in _SLOPE_GAINS])
+SLOPE_GAINS = np.array([0.0] * len(_LEVEL_GAINS) + [gain**2 / (2 - gain) for gain in GAINS[len(_LEVEL_GAINS) :]])
+# A drift is a slope that fades, about as fast as its filter forgets.
+PERSISTENCE = np.array([1.0] * (len(GAINS) - len(_DRIFT_GAINS)) + [1 - gain / 2 for gain in _DRIFT_GAINS])
 FILTERS = len(GAINS)
 SWITCH = 0.004  # the chance at each sample that the best model changes
 TAPS = 32
@@ -86,6 +89,7 @@ def _follow(
 
             for k in range(FILTERS):
                 level[k] += slope[k]
+                slope[k] *= PERSISTENCE[k]
                 gains[k] = max(GAINS[k], 1 / seen)
             for k in range(FILTERS + 1):
                 surprise[k] = 0.5 * ((y - level[k]) * inverse) ** 2 * (1 - gains[k])

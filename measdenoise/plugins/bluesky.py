@@ -21,7 +21,7 @@ Subscriber = Callable[[str, Document], object]
 _EXTRAS = {"values": "_denoised", "std": "_denoised_std", "derivative": "_derivative"}
 
 
-class DenoiseCallback(DocumentRouter):  # type: ignore[misc]
+class DenoiseCallback(DocumentRouter):
     """For each run, sends its subscribers a derived run whose events also hold `FIELD_denoised`.
 
     Events keep their time, timestamps and sequence number, and are sent once their values are final.
@@ -79,10 +79,11 @@ class DenoiseCallback(DocumentRouter):  # type: ignore[misc]
         self._series[doc["run_start"]] = _Series(doc["uid"], fields, composed, Stream(**self._keywords))
         self._send("descriptor", composed.descriptor_doc)
 
-    def event(self, doc: Document) -> None:
+    def event(self, doc: Document) -> Document:
         for series in self._series.values():
             if series.descriptor == doc["descriptor"]:
                 self._send_events(series.push(doc))
+        return doc
 
     def stop(self, doc: Document) -> None:
         self._finish(doc["run_start"])

@@ -21,7 +21,7 @@ from measdenoise.settings import NoiseProfile
 MARGINS_PER_CHUNK = 4  # shorter chunks would be mostly margin, so they are joined for the computation
 
 
-@xr.register_dataarray_accessor("measdenoise")  # type: ignore[no-untyped-call]
+@xr.register_dataarray_accessor("measdenoise")
 class DataArrayAccessor:
     """`dim` may be left out if there is one dimension, or one that is time. Keywords are those of `denoise`.
 
@@ -55,7 +55,7 @@ class DataArrayAccessor:
         return xr.Dataset(variables, array.coords)
 
 
-@xr.register_dataset_accessor("measdenoise")  # type: ignore[no-untyped-call]
+@xr.register_dataset_accessor("measdenoise")
 class DatasetAccessor:
     def __init__(self, dataset: xr.Dataset) -> None:
         self._dataset = dataset
@@ -86,7 +86,8 @@ def _time_dimension(data: xr.DataArray | xr.Dataset, dim: Hashable) -> Hashable:
 
 
 def _arrays(result: Result) -> dict[str, NDArray[Any]]:
-    named = {"denoised": result.values, "flags": result.flags, "std": result.std, "derivative": result.derivative}
+    named: dict[str, Any] = {"denoised": result.values, "flags": result.flags}
+    named |= {"std": result.std, "derivative": result.derivative}
     return {name: array for name, array in named.items() if array is not None}
 
 

@@ -130,8 +130,8 @@ class LivePlots(pg.GraphicsView):  # type: ignore[misc]
             top, end = (head + round((bottom - head) * n / max(len(plotted), 1)) for n in (number, number + 1))
             lane.theme = self._theme
             lane.stand(left, top, self._columns, end - top)
-            for item in (lane, lane.axis):
-                item.setVisible(key is not None)
+            lane.setVisible(key is not None)
+            lane.axis.setVisible(key is not None)
         self._legend.setGeometry(left, 1, self._columns, head - 2)
         has_limits = any(lane.limits for lane in self.lanes)
         self._legend.display({"raw", "denoised", "provisional", *["limit"] * has_limits}, "")

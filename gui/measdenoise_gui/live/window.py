@@ -51,7 +51,7 @@ class LiveWindow(QMainWindow):
         self.scroll_bar, self.alarms = QScrollBar(Qt.Horizontal), QListWidget()
         self.headline, self.notice = plain_label(), plain_label(wrap=True)
         self.commands: dict[str, QAction] = {}
-        self._status_at = 0.0
+        self._status_at, self._any_alarm = 0.0, False
         self._complaint: str | None = None
         self._assemble()
         self._add_commands()
@@ -153,7 +153,8 @@ class LiveWindow(QMainWindow):
             self.close()
 
     def _show_alarms(self) -> None:
-        if self.history.alarms and not self.alarms.item(0).toolTip():
+        if self.history.alarms and not self._any_alarm:
+            self._any_alarm = True
             self.alarms.clear()
         for alarm in (self.history.alarms.popleft() for _ in range(len(self.history.alarms))):
             item = QListWidgetItem(

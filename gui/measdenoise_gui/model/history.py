@@ -16,7 +16,7 @@ from measdenoise_gui.model.traces import Trace
 from measdenoise_gui.model.viewport import Range
 
 KEPT_VALUES, FEWEST_KEPT, MOST_KEPT = 2**19, 2**11, 2**17  # at each level: in all channels; in each
-PROVISIONAL_SAMPLES = 2**14
+FEWEST_PROVISIONAL = 2**14  # more than the engine holds back
 MOST_KNOTS, KNOTS_PER_STRETCH = 2**14, 256
 MOST_ALARMS = 1000
 UNIX_TIME = " since 1970-01-01 00:00:00 UTC"
@@ -53,7 +53,7 @@ class Trail:
         self.offset = offset  # from the group's own time to the axis
         self.knots, self.lock = Knots(), threading.Lock()
         self.raw, self.final = RingPyramid(rows, capacity), RingPyramid(rows, capacity)
-        self.provisional = Ring(rows, PROVISIONAL_SAMPLES)
+        self.provisional = Ring(rows, max(capacity, FEWEST_PROVISIONAL))
 
     def extent(self) -> Range:
         with self.lock:

@@ -27,6 +27,7 @@ class LineReader:
         self._rest, self._overlong, self._cut_off = b"", False, False
         self._lost: int | None = 0
         self._header: str | None = None
+        self._separator: str | None = None  # of the latest line
         self._first: tuple[list[str], list[float]] | None = None
         self._group: Group | None = None
         self._columns, self._time_column = 0, -1
@@ -57,6 +58,7 @@ class LineReader:
             yield from self._gathered()
 
     def _take_line(self, text: str) -> None:
+        self._separator = _separator(text)
         labels = _LABEL.findall(text) if ":" in text or "=" in text else []
         numbers = _numbers(_LABEL.sub("", text) if labels else text)
         if numbers and text[-1] in ",;\t" and len(numbers) != self._columns and not self._header_names(len(numbers)):
@@ -91,6 +93,8 @@ class LineReader:
                 self._settle(labels, numbers)
 
     def _header_names(self, count: int) -> list[str]:
+        if _separator(self._header or "") != self._separator:  # as a greeting of two words is no header
+            return []
         names = [name.strip('"')[:LONGEST_NAME] for name in _fields((self._header or "").lstrip("# "))]
         return names if len(names) == count and all(name and name.isprintable() for name in names) else []
 
@@ -132,10 +136,13 @@ class LineReader:
             yield Block(self._group, columns if t is None else np.delete(columns, self._time_column, 0), t, lost)
 
 
-def _fields(text: str) -> list[str]:
+def _separator(text: str) -> str | None:
     """The first of semicolon, tab and comma that the line has parts it; else spaces do."""
-    separator = next((mark for mark in ";\t," if mark in text), None)
-    return [field.strip(" ,") for field in text.split(separator)]
+    return next((mark for mark in ";\t," if mark in text), None)
+
+
+def _fields(text: str) -> list[str]:
+    return [field.strip(" ,") for field in text.split(_separator(text))]
 
 
 def _numbers(text: str) -> list[float] | None:

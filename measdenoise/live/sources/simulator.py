@@ -14,7 +14,7 @@ from measdenoise.live.sources.parameters import split_parameters
 
 PERIOD = 24_000  # samples after which the signals repeat; the noise does not
 MOST_VALUES = 1e8  # a second
-NOISE_POOL = 2**21
+NOISE_POOL = 2**19
 
 # Name, unit, noise level, and the signal at each sample number.
 SIGNALS: tuple[tuple[str, str, float, Callable[[Doubles], Doubles]], ...] = (
@@ -43,9 +43,10 @@ class Simulator:
         signals = np.array([signal(k) for *_, signal in SIGNALS], np.float32)
         # Drawing new noise would take most of a core at the highest rates, so each block is a random cut of a pool.
         pools = np.outer([kind[2] for kind in SIGNALS], rng.normal(size=NOISE_POOL)).astype(np.float32)
+        buffer = np.empty(rows * longest, np.float32)
         for elapsed in ticks():
             count = int(elapsed * self._rate + 1e-6) + 1 - sent
-            values = np.empty((rows, count), np.float32)
+            values = buffer[: rows * count].reshape(rows, count)
             for row, cut in enumerate(rng.integers(NOISE_POOL - count, size=rows).tolist() if count else ()):
                 kind, at = row % len(SIGNALS), (sent + 700 * (row // len(SIGNALS))) % PERIOD
                 np.add(signals[kind, at : at + count], pools[kind, cut : cut + count], out=values[row])

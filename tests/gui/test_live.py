@@ -1,0 +1,127 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from live.rigs import Hand, noisy, until
+from numpy.testing import assert_array_equal
+
+import measdenoise as md
+from measdenoise_gui.model.rings import RingPyramid
+
+pytest.importorskip("PyQt5.QtWidgets", exc_type=ImportError)
+
+from PyQt5.QtCore import QPoint, Qt  # noqa: E402
+
+from measdenoise_gui.live.window import LiveWindow  # noqa: E402
+
+GROUP = md.Group("rig", ("<b>a</b>", "b"), ("V", "V"), 1000.0)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_ring_envelopes_are_the_extremes_of_what_was_appended(seed):
+    rng, pyramid, whole, at = np.random.default_rng(seed), RingPyramid(2, 64), np.full((2, 2**20), np.nan), 0
+    for _ in range(60):
+        at += int(rng.choice([0, 0, 1, 5, 70, 3000]))
+        block = rng.normal(size=(2, rng.choice([1, 3, 8, 50, 900])))
+        whole[:, at : at + block.shape[1]] = block
+        pyramid.append(at, block)
+        at += block.shape[1]
+        start = max(at - int(rng.choice([10, 400, 10**5])), 0)
+        first, size, low, high = pyramid.envelope(start, at, [1], 50)
+        bins = whole[1, first : first + size * low.shape[1]].reshape(-1, size)
+        assert first <= start
+        assert np.isfinite(whole[1, first + bins.size : at]).sum() < 2 * size
+        assert_array_equal([low[0], high[0]], [np.fmin.reduce(bins, 1), np.fmax.reduce(bins, 1)])
+
+
+@pytest.fixture
+def live(qtbot):
+    hand = Hand()
+    monitor = md.Monitor(hand, method="gcv", limits=[md.Limit("b", high=20)], stale_after=60)
+    window = LiveWindow(monitor)
+    qtbot.addWidget(window)
+    with monitor:
+        with qtbot.waitActive(window):
+            window.show()
+            window.activateWindow()
+        yield window, hand
+
+
+def cell(window, row, column):
+    return window.table.rows.index(row, column).data()
+
+
+def pixels_of(window, role):
+    image = window.plots.grab().toImage()
+    pixels = np.frombuffer(image.constBits().asstring(image.sizeInBytes()), np.uint32).reshape(image.height(), -1)
+    return np.nonzero(pixels[40:] == window.plots.lanes[0].theme.colour(role).rgb())[1]
+
+
+def test_final_and_provisional_values_are_drawn_apart_with_readouts_and_alarms(live, qtbot):
+    window, hand = live
+    y = noisy(2, 20_000)
+    y[1, -500:] += 30
+    hand.give(md.Block(GROUP, y[:, :12_000]), md.Block(GROUP, y[:, 12_400:], lost=400))
+    qtbot.waitUntil(
+        lambda: cell(window, 1, 5) == "HIGH" and "b is above 20 V" in window.alarms.item(0).text(), timeout=30_000
+    )
+    qtbot.waitUntil(lambda: len(pixels_of(window, "denoised")) > 100)
+    final, provisional = pixels_of(window, "denoised"), pixels_of(window, "provisional")
+    assert final.max() <= provisional.min() + 2
+    assert provisional.max() > window.plots.width() - 20
+    assert (cell(window, 0, 0), cell(window, 0, 4)) == ("<b>a</b>", "400")
+    assert float(cell(window, 0, 1).split(" ± ")[0]) == pytest.approx(5 + 3 * np.sin(19_999 / 60), abs=0.6)
+    assert float(cell(window, 0, 2).removesuffix(" mV")) == pytest.approx(300, rel=0.2)
+
+
+def test_pausing_scrolling_back_and_choosing_channels(live, qtbot):
+    window, hand = live
+    plots, view = window.plots, window.view
+    hand.give(md.Block(GROUP, noisy(2, 60_000)))
+    qtbot.waitUntil(lambda: plots.shown[1] > 59 and cell(window, 1, 0) == "b", timeout=30_000)
+    qtbot.keyClick(window, Qt.Key_Space)
+    hand.give(md.Block(GROUP, noisy(2, 10_000)))
+    qtbot.waitUntil(lambda: view.extent()[1] > 69)
+    assert view.range() == pytest.approx((50, 60), abs=0.01)
+    qtbot.keyClick(window, Qt.Key_Left)
+    qtbot.waitUntil(lambda: plots.shown == pytest.approx((48, 58), abs=0.05))
+    qtbot.wait(300)
+    qtbot.mouseClick(window.scroll_bar, Qt.LeftButton, pos=QPoint(40, 5))
+    assert view.range() == pytest.approx((38, 48), abs=0.05)
+    qtbot.keyClick(window, Qt.Key_End)
+    qtbot.keyClick(window, Qt.Key_Minus)
+    qtbot.waitUntil(lambda: plots.shown == pytest.approx((50, 70), abs=0.05))
+    first = window.table.visualRect(window.table.rows.index(0, 0))
+    qtbot.mouseClick(window.table.viewport(), Qt.LeftButton, pos=first.center())
+    qtbot.waitUntil(lambda: [lane.title for lane in plots.lanes if lane.isVisible()] == ["b (V)"])
+
+
+def test_the_viewer_opens_a_recording_while_it_grows(session, tmp_path):
+    path = tmp_path / "out.h5"
+    arguments = ["monitor", "sim://?rate=20000", "--method=gcv", "--headless", "--interval=0.1", "--record", path]
+
+    def opened():
+        before = session.document
+        session.open(path)
+        until(
+            lambda: (
+                session.tick() is not None and (session.message or session.document is not before) and not session.busy
+            )
+        )
+        assert session.message is None
+        return session.tracks[0].channel.samples
+
+    with subprocess.Popen([sys.executable, "-m", "measdenoise", *arguments], stdout=subprocess.PIPE) as process:
+        try:
+            counts = (
+                line["channels"][0]["samples"] for line in map(json.loads, process.stdout) if line.get("channels")
+            )
+            next(count for count in counts if count > 25_000)
+            first = opened()
+            next(count for count in counts if count > first + 25_000)
+            assert 0 < first < opened()
+        finally:
+            process.kill()
+    assert session.document.is_result

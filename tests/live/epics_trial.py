@@ -1,0 +1,52 @@
+"""A real IOC. `test_isolated.py` runs this where there is only loopback."""
+
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+from live.rigs import insist_on_loopback, laid_out, until, watch
+
+Path("rig.db").write_text("""
+record(calc, "RIG:count") { field(SCAN, ".1 second") field(CALC, "VAL+1") field(EGU, "mm") }
+record(ai, "RIG:steady") { field(VAL, "4.5") field(PINI, "YES") }
+record(stringin, "RIG:text") { field(VAL, "open") field(PINI, "YES") }
+""")
+
+
+@contextmanager
+def ioc():
+    command = [sys.executable, "-m", "epicscorelibs.ioc", "-d", "rig.db"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as process:
+        try:
+            yield
+        finally:
+            process.kill()
+
+
+def channel(name):
+    return next((each for each in monitor.status().channels if each.name == name), None)
+
+
+insist_on_loopback()
+monitor, seen = watch("epics://RIG:count,RIG:steady,RIG:text", stale_after=1.0)
+with monitor:
+    with ioc():
+        until(lambda: channel("RIG:count") and channel("RIG:count").samples >= 20)
+        assert (channel("RIG:count").units, channel("RIG:count").lost) == ("mm", 0)
+        assert (channel("RIG:steady").value, channel("RIG:steady").alarms) == (4.5, ())
+        assert monitor.status().skipped == 1
+        assert (np.diff(laid_out(seen.raws, "RIG:count")) == 1).all()
+        stamps = np.concatenate([each.t for each in seen.raws if each.group.name == "RIG:count"])
+        assert abs(stamps[-1] - time.time()) < 5
+        assert abs(np.median(np.diff(stamps)) - 0.1) < 0.01
+        print("source")
+    until(lambda: "stale" in channel("RIG:count").alarms and "stale" in channel("RIG:steady").alarms)
+    before = channel("RIG:count").samples
+    with ioc():
+        until(lambda: channel("RIG:count").samples > before + 2 and monitor.status().state == "live")
+        assert channel("RIG:count").lost >= 10
+assert np.isnan(laid_out(seen.finals, "RIG:count")).sum() == channel("RIG:count").lost
+print("restart")

@@ -1,0 +1,93 @@
+import os
+import sys
+
+import numpy as np
+import pytest
+from live.rigs import laid_out, until, watch
+from numpy.testing import assert_array_equal
+
+import measdenoise as md
+from measdenoise.live.sources.lines import LONGEST_LINE, LineReader
+
+
+def parse(data, step=10**6, **options):
+    reader = LineReader("port", md.SourceOptions(**options))
+    events = [event for at in range(0, len(data), step) for event in reader.take(data[at : at + step])]
+    events += reader.finish()
+    blocks = [event for event in events if isinstance(event, md.Block)]
+    skipped = sum(event.skipped for event in events if isinstance(event, md.Notice))
+    return blocks, np.hstack([block.values for block in blocks]).tolist(), skipped
+
+
+@pytest.mark.parametrize("step", [1, 7, 1000])
+@pytest.mark.parametrize(
+    ("data", "names"),
+    [
+        (b"1.5 2\n3 -4e0\n", ("ch[0]", "ch[1]")),
+        (b"1.5, 2,\r\n3, -4,\r\n", ("ch[0]", "ch[1]")),
+        (b'\xef\xbb\xbf"a","b"\r\n1.5,2\r\n\r\n3,-4', ("a", "b")),
+        (b"a;b\r1,5;2\r3;-4,0\r", ("a", "b")),
+        (b"# a\tb\n1,5\t2\n# note\n3\t-4\n", ("a", "b")),
+        (b"a:1.5,b:2\na:3,b:-4\n", ("a", "b")),
+        (b"a = 1.5 b = 2\na = 3 b = -4\n", ("a", "b")),
+    ],
+)
+def test_lines_as_programs_print_them(data, names, step):
+    blocks, values, skipped = parse(data, step)
+    assert (blocks[0].group.channels, values, skipped) == (names, [[1.5, 3], [2, -4]], 0)
+
+
+@pytest.mark.parametrize("step", [1000, 10**6])
+def test_bad_and_oversized_lines_are_counted_and_skipped(step):
+    data = b"Booting v1\n7\n1,2\n3,4\n5\n\xff\xfe,1\n1,2,3\n" + b"1" * (2 * LONGEST_LINE) + b",9\n5,\n6,7\n"
+    _, values, skipped = parse(data, step)
+    assert_array_equal(values, [[1, 3, 5, 6], [2, 4, np.nan, 7]])
+    assert skipped == 6
+
+
+def test_a_time_column_and_units_come_from_the_header():
+    (block,), values, _ = parse(b"time (ms),T [K]\n10,300\n20,301\n")
+    assert block.group == md.Group("port", ("T",), ("K",), None, True, "ms")
+    assert (block.t.tolist(), values) == ([10, 20], [[300, 301]])
+    (block,), *_ = parse(b"300 10\n301 20\n", time="1")
+    assert (block.t.tolist(), block.group.time_unit) == ([10, 20], None)
+    with pytest.raises(md.SettingsError, match="time='clock'"):
+        parse(b"1 2\n3 4\n", time="clock")
+
+
+def test_a_line_that_was_under_way_is_not_data():
+    reader = LineReader("port", md.SourceOptions())
+    reader.connect(midway=True)
+    assert next(reader.take(b"5,2\n1.25,2\n1.35,2\n")).values[0].tolist() == [1.25, 1.35]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a pty")
+def test_a_serial_port_that_is_unplugged_and_comes_back(tmp_path):
+    pytest.importorskip("serial")
+    import tty
+
+    def plug_in():
+        device, port = os.openpty()
+        tty.setraw(port)
+        (tmp_path / "port").unlink(missing_ok=True)
+        (tmp_path / "port").symlink_to(os.ttyname(port))
+        return device, port
+
+    def keep_sending(device, line):
+        until(lambda: os.write(device, line) and seen.raws and seen.raws[-1].values[0, -1] == float(line[:1]))
+
+    monitor, seen = watch(md.open_source(f"serial://{tmp_path}/port?baud=9600", rate=200), stale_after=0.2)
+    with monitor:
+        until(lambda: monitor.status().notice)
+        ends = plug_in()
+        keep_sending(ends[0], b"1,2\r\n")
+        os.write(ends[0], b"garbage\r\n3.")
+        until(lambda: monitor.status().skipped == 1)
+        os.write(ends[0], b"5,4\r\n")
+        until(lambda: seen.raws[-1].values[:, -1].tolist() == [3.5, 4])
+        list(map(os.close, ends))
+        until(lambda: monitor.status().state == "stale")
+        ends = plug_in()
+        keep_sending(ends[0], b"7,8\r\n")
+    list(map(os.close, ends))
+    assert monitor.status().channels[0].lost == np.isnan(laid_out(seen.finals)[0]).sum() > 20

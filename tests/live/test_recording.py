@@ -1,0 +1,134 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+from contextlib import contextmanager
+
+import h5py
+import numpy as np
+import pytest
+from live.rigs import Hand, laid_out, noisy, watch
+from numpy.testing import assert_allclose, assert_array_equal
+
+import measdenoise as md
+
+MONITOR = [sys.executable, "-m", "measdenoise", "monitor", "--method", "gcv"]
+
+
+@contextmanager
+def command(*arguments, **keywords):
+    with subprocess.Popen([*MONITOR, *map(str, arguments)], stdout=subprocess.PIPE, text=True, **keywords) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def samples_reported(process, least):
+    for line in map(json.loads, process.stdout):
+        if line["type"] == "status" and line["channels"] and line["channels"][0]["samples"] >= least:
+            return line["channels"][0]["samples"]
+    raise AssertionError("the monitor ended early")
+
+
+def test_a_recording_is_a_result_with_its_raw_data(tmp_path):
+    mixed = md.Group("rig", ("a", "b/c", "heat"), ("V", "V", "K"), 50.0)
+    late = md.Group("log", ("p",), timed=True, time_units="ms")
+    y, t = noisy(3, 9000), np.arange(200) * 7
+    events = md.Block(mixed, y[:, :4000]), md.Block(mixed, y[:, 4500:], lost=500), md.Block(late, y[:1, :200], t)
+    monitor, seen = watch(Hand(*events, Hand.END), record=tmp_path / "out.h5", std=True, derivative=1)
+    monitor.run()
+    y[:, 4000:4500] = np.nan
+    result, expected = md.read_result(tmp_path / "out.h5"), md.denoise(y, rate=50, method="gcv", std=True)
+    *three, log = sorted(result.channels, key=lambda channel: channel.denoised.units or "", reverse=True)
+    assert [(each.denoised.label or each.name, each.denoised.units) for each in three] == [
+        ("a", "V"),
+        ("b/c", "V"),
+        ("heat", "K"),
+    ]
+    for row, channel in enumerate(three):
+        assert_array_equal(result.raw(channel).read(), y[row])
+        assert_array_equal(channel.denoised.read(), laid_out(seen.finals, "rig")[row])
+        assert_allclose(channel.std.read(), expected.std[row], atol=3e-4)
+        assert_array_equal(channel.read_flags(), expected.flags[row])
+        assert_allclose(channel.read_diagnostics().noise, expected.diagnostics.noise[row], rtol=1e-3)
+    assert (three[0].denoised.rate, three[0].derivative.units, log.denoised.time_units) == (50, "V/s", "ms")
+    assert_array_equal(log.denoised.read_time(), t)
+    with h5py.File(tmp_path / "out.h5") as file:
+        assert_allclose(file["entry/heat/time"], np.arange(9000) / 50)
+
+
+def test_a_recording_replaces_neither_a_file_nor_its_source(tmp_path):
+    (tmp_path / "old.h5").write_text("precious")
+    with pytest.raises(md.OutputError, match="exists already"):
+        md.Monitor("sim://", record=tmp_path / "old.h5").start()
+    for name in ("old.h5", "not yet.h5"):
+        with pytest.raises(md.OutputError, match="choose another name"):
+            md.Monitor(tmp_path / name, record=tmp_path / name, overwrite=True).start()
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["precious"]
+
+
+def test_a_recording_can_be_read_while_it_grows_and_after_a_kill(tmp_path):
+    path = tmp_path / "out.h5"
+    with command("sim://?rate=10000", "--headless", "--interval", 0.05, "--record", path) as process:
+        samples_reported(process, 12_000)
+        early = md.read_result(path).channels[0].raw_copy.read()
+        arrived = samples_reported(process, 25_000)
+    channel = md.read_result(path).channels[0]
+    raw, denoised = channel.raw_copy.read(), channel.denoised.read()
+    assert 0 < len(early) < arrived - 10_000 <= len(raw)
+    assert_array_equal(raw[: len(early)], early)
+    assert np.isfinite(raw).all()
+    assert_allclose(denoised[:5000], md.denoise(raw, method="gcv").values[:5000], atol=1e-3)
+    assert np.isnan(denoised[-1])
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
+def test_termination_closes_the_recording_properly(tmp_path):
+    path, log = tmp_path / "out.h5", tmp_path / "alarms.log"
+    with command(
+        "sim://", "--headless", "--interval=0.05", "--record", path, "--limit=temp*=:20", "--log", log
+    ) as process:
+        samples_reported(process, 200)
+        process.send_signal(signal.SIGTERM)
+        last = json.loads(process.stdout.readlines()[-1])
+        assert (process.wait(), last["state"], last["channels"][0]["alarms"]) == (0, "ended", ["high"])
+    with h5py.File(path) as file:
+        assert np.isfinite(file["entry/temperature/denoised"]).sum() == last["channels"][0]["samples"]
+    assert "temperature is above 20 °C" in log.read_text("utf-8")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a limit on file sizes")
+def test_a_full_disk_stops_the_monitor_with_its_cause(tmp_path):
+    import resource
+
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (2**21, 2**21))
+
+    arguments = "sim://?rate=50000", "--headless", "--record", tmp_path / "out.h5"
+    with command(*arguments, stderr=subprocess.PIPE, preexec_fn=limit) as process:
+        complaint = process.communicate(timeout=120)[1]
+    assert (process.returncode, complaint) == (1, f"measdenoise: {tmp_path}/out.h5: cannot write it: File too large\n")
+
+
+def test_a_pipe_gives_json_lines_that_equal_a_batch_run():
+    y = noisy(2, 3000).round(4)
+    text = "a,b\n" + "oops\n".join("".join(f"{a},{b}\n" for a, b in part.T) for part in np.split(y, 2, axis=1))
+    with command("-", "--values", "--rate", 100, stdin=subprocess.PIPE) as process:
+        lines = [json.loads(line) for line in process.communicate(text)[0].splitlines()]
+    values = np.hstack([line["values"] for line in lines if line["type"] == "values"])
+    assert_allclose(values, md.denoise(y, method="gcv").values, atol=3e-4)
+    assert (process.returncode, lines[-1]["skipped"], lines[-1]["channels"][1]["name"]) == (0, 1, "b")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a pty")
+def test_a_terminal_gets_a_table():
+    screen, terminal = os.openpty()
+    demo = [sys.executable, "-m", "measdenoise", "demo", "--live", "--no-window", "--duration", "0.5"]
+    assert subprocess.run(demo, stdout=terminal, env=os.environ | {"PYTHONUTF8": "1"}).returncode == 0
+    *_, last = os.read(screen, 2**16).decode().split("\x1b[J")
+    list(map(os.close, (screen, terminal)))
+    headline, heading, first, *_ = last.splitlines()
+    assert (headline, heading.split()[:3]) == ("sim://: ended", ["channel", "value", "noise"])
+    assert first.startswith("temperature  24.")
