@@ -56,7 +56,9 @@ class EngineLoop:
     def _push_waiting(self) -> None:
         waiting = self._backlog.take()
         widest = max((len(stretch.values) for stretch in waiting), default=0)
-        for stretch in joined(waiting, max(PUSHED_VALUES, FEWEST_PUSHED * widest)):
+        values = sum(stretch.values.size for stretch in waiting)
+        pushes = max(round(values / max(PUSHED_VALUES, FEWEST_PUSHED * widest)), 1)  # a short last one would be waste
+        for stretch in joined(waiting, -(-values // pushes)):
             if stretch.group not in self._denoisers:
                 self._denoisers[stretch.group] = Denoiser(stretch.group, self._settings, self._threads)
             self._hand_on(self._denoisers[stretch.group].push(stretch))

@@ -22,6 +22,7 @@ from measdenoise.settings import Settings
 
 TRACKED_VALUES, FEWEST_TRACKED = 2**15, 256  # at one go: in all channels, and in each
 LONGEST_TRACKED_GAP = 4
+STEADY_LEVELS = 16  # of the newest noise levels, which lie 128 samples apart
 FEWEST_SAMPLES = 4  # for a first idea of the noise
 YOUNG = 64  # samples, below which the engine understates the noise or states none
 STALE_SECONDS, STALE_PAUSES = 2.0, 3
@@ -51,7 +52,7 @@ class Feed:
         self._most_tracked = max(TRACKED_VALUES // count, FEWEST_TRACKED)
         self._tracker, self._tracked, self._too_fast = Tracker(count), 0, False
         self._first_values = np.empty((count, 0))
-        self._value, self._std, self._noise = np.full((3, count), np.nan)
+        self._value, self._std, self._noise, self._steady_noise = np.full((4, count), np.nan)
         self._limits, self._noise_watch = LimitWatch(group, limits), NoiseWatch(group, noise_jump)
 
     def accept(self, block: Block, now: float) -> Stretch | None:
@@ -149,7 +150,9 @@ class Feed:
             self._first_values = np.hstack([self._first_values, stretch.values[:, -2 * YOUNG :]])
             if self._first_values.shape[1] >= FEWEST_SAMPLES and self._settings.noise is None:
                 self._noise = _rough_noise(self._first_values)
-        values, errors = self._tracker.follow(stretch.values, self._noise * math.sqrt(self._settings.smoothing))
+        # A burst of signal can pass for noise until its end has come, and in doubt less is removed.
+        noise = np.fmin(self._noise, self._steady_noise) * math.sqrt(self._settings.smoothing)
+        values, errors = self._tracker.follow(stretch.values, noise)
         self._value, self._std, self._tracked = values[:, -1], errors[:, -1], stretch.stop
         tracked = Stretch(self.group, stretch.start, values, stretch.t)
         self._listener.provisional(tracked)
@@ -168,6 +171,8 @@ class Feed:
         found = stretch.result.diagnostics
         if self.received >= YOUNG or self._settings.noise is not None:
             self._noise = np.where(np.isnan(found.noise[:, -1]), self._noise, found.noise[:, -1])
+        if len(found.sample) > 2:
+            self._steady_noise = np.median(found.noise[:, -STEADY_LEVELS:], axis=1)
         for alarm in self._noise_watch.judge(found, trusted_before):
             self._listener.alarm(alarm)
 

@@ -26,7 +26,7 @@ SLOPE_GAINS = np.array([0.0] * len(_LEVEL_GAINS) + [gain**2 / (2 - gain) for gai
 # A drift is a slope that fades, about as fast as its filter forgets.
 PERSISTENCE = np.array([1.0] * (len(GAINS) - len(_DRIFT_GAINS)) + [1 - gain / 2 for gain in _DRIFT_GAINS])
 FILTERS = len(GAINS)
-SWITCH = 0.004  # the chance at each sample that the best model changes
+SWITCH = 0.001  # the chance at each sample that the best model changes
 TAPS = 32
 TAP_STEP = 0.1  # of the predictor's normalised least-mean-squares update
 MEMORY = 100  # samples over which the predictor's mean and error are averaged

@@ -7,6 +7,7 @@ from numpy.testing import assert_array_equal
 
 import measdenoise as md
 from measdenoise.live import frames
+from measdenoise.live.sources import zeromq  # noqa: F401  # before a test lowers the limit that it reads
 
 zmq = pytest.importorskip("zmq")
 
