@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from measdenoise.arraytypes import Doubles
 from measdenoise.engine.gcv import choice
 from measdenoise.engine.gcv import method as gcv
 from measdenoise.engine.gcv.candidates import candidates
@@ -26,8 +25,8 @@ class Curve:
     """The criterion for one basis width, as a mean squared error in the data's unit, at each λ."""
 
     width: float
-    lams: Doubles
-    scores: Doubles
+    lams: NDArray[np.float64]
+    scores: NDArray[np.float64]
 
 
 @dataclass(frozen=True)
@@ -41,13 +40,13 @@ class Inspection:
     centres: That network's centres, as sample numbers.
     """
 
-    noise_frequencies: Doubles
-    noise_power: Doubles
+    noise_frequencies: NDArray[np.float64]
+    noise_power: NDArray[np.float64]
     window: range
     curves: tuple[Curve, ...]
     lam: float
     width: float
-    centres: Doubles
+    centres: NDArray[np.float64]
 
 
 @np.errstate(over="ignore")  # the powers of samples beyond 1e150 are infinite

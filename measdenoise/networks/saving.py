@@ -11,7 +11,7 @@ from typing import Any, get_type_hints
 import numpy as np
 from numpy.typing import NDArray
 
-from measdenoise.batch.publishing import check_output, publishing
+from measdenoise.batch.publishing import publishing
 from measdenoise.errors import OutputError
 from measdenoise.hdf5.network_file import MOST_BYTES, write_network
 
@@ -49,12 +49,11 @@ def save_arrays(path: Path, arrays: Arrays, overwrite: bool) -> None:
     """The file gets its name only once it is complete."""
     if os.path.lexists(path) and not overwrite:
         raise OutputError(f"{path}: exists already; choose another name, or pass overwrite=True")
-    check_output(path, (), overwrite)
     for name, array in arrays.items():
         if array.dtype.kind not in "biufU":
             raise OutputError(f"{path}: cannot save {name}, which is neither numbers nor text")
     size = sum(array.nbytes for array in arrays.values())
     if size > MOST_BYTES:
         raise OutputError(f"{path}: the network is above the limit of {MOST_BYTES >> 30} GiB; use a reduced one")
-    with publishing(path, size, overwrite) as scratch:
+    with publishing(path, overwrite, size) as scratch:
         write_network(scratch, arrays)
