@@ -59,6 +59,7 @@ class Result:
         flags: `Flag` bits for each sample.
         diagnostics: What was chosen along the signal.
         start: The sample number of the first value.
+        axis: The time axis.
     """
 
     values: NDArray[np.float64]
@@ -67,10 +68,11 @@ class Result:
     flags: NDArray[np.uint8]
     diagnostics: Diagnostics
     start: int
+    axis: int = -1
 
 
-def concatenate(parts: Sequence[Result], axis: int = -1) -> Result:
-    """Join the consecutive results of a `Stream`. `axis` is the time axis."""
+def concatenate(parts: Sequence[Result]) -> Result:
+    """Join the consecutive results of a `Stream`."""
     parts = [part for part in parts if part.flags.size] or parts[:1]
 
     def joined(records: Sequence[Any], name: str) -> Any:
@@ -78,7 +80,7 @@ def concatenate(parts: Sequence[Result], axis: int = -1) -> Result:
         if not isinstance(arrays[0], np.ndarray):
             return arrays[0]
         join = np.ma.concatenate if any(np.ma.isMaskedArray(array) for array in arrays) else np.concatenate
-        return join(arrays, axis=-1 if name == "sample" else axis)
+        return join(arrays, axis=-1 if name == "sample" else parts[0].axis)
 
     diagnostics = Diagnostics(*(joined([p.diagnostics for p in parts], field.name) for field in fields(Diagnostics)))
     return replace(Result(*(joined(parts, field.name) for field in fields(Result))), diagnostics=diagnostics)

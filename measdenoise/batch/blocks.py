@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 from measdenoise.hdf5.records import Layout
 
-BLOCK_SAMPLES = 2**21
+BLOCK_SAMPLES = 2**19
 # The engine refits a margin around every push, so channels are pushed in pieces of at least this length.
 SHORTEST_PUSH = 2**18
 # Where time is not the last axis, each batch of columns passes over the whole dataset: fewer, wider batches win.
-SHORTEST_INTERLEAVED_PUSH = 2**16
+SHORTEST_INTERLEAVED_PUSH = 2**15
 # What the engine holds for each channel, however short, in samples.
 CHANNEL_OVERHEAD = 2**11
 

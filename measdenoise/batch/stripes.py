@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from measdenoise.errors import InputError
 from measdenoise.hdf5.reading import SourceReader
 
-TILE_SAMPLES = 2**21
+TILE_SAMPLES = 2**20
 FEWEST_PASSES_SAVED = 4
 
 

@@ -12,7 +12,7 @@ from measdenoise.engine.soft import ramp
 
 OVERLAP = 4
 PASSED = 0.7  # of the limit; from here modes fade out, since an abrupt edge would ring
-TREND_MODES = 4  # cosines alone would level off at a record's ends
+END_MODES = 4
 
 
 def limit_bandwidth(values: Doubles, layout: Layout, limit: Doubles) -> Doubles:
@@ -21,8 +21,11 @@ def limit_bandwidth(values: Doubles, layout: Layout, limit: Doubles) -> Doubles:
     for windows, frequency in tile_cycles(layout, np.where(limit < 0.5, limit, np.nan), OVERLAP):
         frames = windows.cut(values)
         frames -= frames[:, :1].copy()
-        trend = widest_modes(windows.n, TREND_MODES if frequency.min() * windows.n > TREND_MODES else 2)
-        z = fft.dct(frames - frames @ trend @ trend.T)
-        z *= np.sin(np.pi / 2 * ramp(np.arange(windows.n) / (2 * windows.n * frequency[:, None]), PASSED, 1)) ** 2
+        dropped = np.sin(np.pi / 2 * ramp(np.arange(windows.n) / (2 * windows.n * frequency[:, None]), PASSED, 1)) ** 2
+        # Cosines level off at a window's ends. Polynomials take up the slope and bend that they would call too fast.
+        z, ends = fft.dct(frames), fft.dct(widest_modes(windows.n, END_MODES + 1).T[1:])
+        weighted = ends * dropped[:, None]
+        sizes = np.linalg.pinv(weighted @ ends.T, rcond=1e-13, hermitian=True) @ (weighted @ z[..., None])
+        z = dropped * (z - sizes[..., 0] @ ends)
         blend.subtract(windows, fft.idct(z))
     return blend.added_to(values)

@@ -87,7 +87,11 @@ def _series(smoothed: Smoothed, ready: Prepared, settings: Settings) -> dict[str
     series = {"values": values if grid is None else grid.restored(values, ready.noise)}
     if variance is not None:
         # A sharper result does not make the noise smaller, and what the limit took away may have been signal.
-        series["std"] = np.sqrt(variance / min(settings.smoothing, 1) + (values - smoothed.values) ** 2)
+        series["std"] = np.sqrt(
+            variance / min(settings.smoothing, 1)
+            + (values - smoothed.values) ** 2
+            + np.repeat(ready.rounding_bias, SLOT)
+        )
     if settings.derivative:
         if settings.method == "adaptive":
             values = derivative.as_networks(

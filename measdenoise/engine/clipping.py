@@ -8,6 +8,7 @@ from measdenoise.engine.noise.context import neighbourhoods
 STRETCH = 128
 REACH = 2 * STRETCH
 REMEMBERED = 6144  # samples; within the context that the noise model needs anyway
+FEW_COUNTS = 3  # a counter in the dark also rests on zero, but keeps reading one
 PILE_UP = 3  # the flat top of a quantised sine holds at most 2.4 times as many samples as the code below it
 FEWEST_LEVELS = 16  # a signal with fewer is coarsely quantised, or digital
 
@@ -28,6 +29,7 @@ def find_clipping(y: Doubles, present: Mask, rows: int) -> Mask:
         hits = (around == top).sum(-1)
         levels = (np.diff(np.sort(around)) > 0).sum(-1) + 1
         piled = (hits > PILE_UP * ((around == below).sum(-1) + 1)) & (levels >= FEWEST_LEVELS)
+        piled &= (top[:, 0] != 0) | ((around == below).sum(-1) < FEW_COUNTS)
         rails = np.full(rail.shape, np.nan)
         rails[row[piled], stretch[piled]] = top[piled, 0]
         # The middle of a long run shows no other level, so it relies on a rail that was proven before.

@@ -14,6 +14,7 @@ from measdenoise.engine.noise.context import neighbourhoods, quantile
 
 STRETCH = 32  # intervals are judged against their own stretch and its two neighbours
 OUTAGE = 8  # times the upper quartile of the intervals; random arrivals exceed it once in 65,000
+LARGEST_PACKET = 32
 JITTER = 3  # a step back by more than this many interquartile ranges is a jump, not jitter
 GRID_REACH = 128  # the grid follows changes of rate that are slower than this
 LARGEST_SHIFT = 16
@@ -41,6 +42,9 @@ def read_clock(t: Times) -> Clock:
     direction = np.where(quantile(moving, 0.5) < 0, -1.0, 1.0)
     quartiles = np.array([quantile(moving, 0.25), quantile(moving, 0.75)])
     usual, scatter = np.abs(quartiles).max(0), np.ptp(quartiles, axis=0)
+
+    # Samples that arrive in packets leave a gap after each, and gaps that come so often are not outages.
+    usual = np.fmax(usual, quantile(np.sort(np.abs(stretches)), 1 - 1 / LARGEST_PACKET) / 4)
 
     def spread(per_stretch: Doubles) -> Doubles:
         return np.repeat(per_stretch, STRETCH)[: len(t)]
@@ -92,7 +96,9 @@ def _against_grid(elapsed: Doubles, rounding: float) -> tuple[Doubles, Doubles]:
         np.interp(elapsed, np.concatenate([ends[0], grid, ends[1]]), places) - index, -LARGEST_SHIFT, LARGEST_SHIFT
     )
     negligible = NEGLIGIBLE_SHIFT + rounding / step
-    return shifts - np.clip(shifts, -negligible, negligible), step
+    # Among many samples that share one timestamp, the time between them is unknown.
+    unknown = ndimage.maximum_filter1d(step <= 1e-9 * mean_step, 4 * LARGEST_SHIFT + 1)
+    return shifts - np.clip(shifts, -negligible, negligible), np.where(unknown, np.nan, step)
 
 
 def _continued(series: Doubles, count: int) -> Doubles:

@@ -72,7 +72,13 @@ class Job:
         unit = "Hz" if self.seconds else "1/t" if self.timed else "1/sample"
         diagnostics = Diagnostics(samples, **{name: shaped[name] for name in _DIAGNOSTICS}, bandwidth_unit=unit)
         return Result(
-            shaped["values"], shaped.get("std"), shaped.get("derivative"), shaped["flags"], diagnostics, first
+            shaped["values"],
+            shaped.get("std"),
+            shaped.get("derivative"),
+            shaped["flags"],
+            diagnostics,
+            first,
+            self.axis,
         )
 
     def block(self, raw: Rows, t: Times | None, origin: int, channels: slice, first: int, last: int) -> Block:

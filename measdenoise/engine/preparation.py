@@ -13,9 +13,10 @@ from measdenoise.engine.inputs import NOT_A_TIME, Rows, Times
 from measdenoise.engine.layout import Layout
 from measdenoise.engine.noise.estimate import estimate_noise
 from measdenoise.engine.noise.model import CELL, Noise
-from measdenoise.engine.noise.quantisation import quantisation_variance
+from measdenoise.engine.noise.quantisation import find_rounding
 from measdenoise.engine.noise.reference import known_noise
 from measdenoise.engine.noise.roughness import roughness
+from measdenoise.errors import DataError
 from measdenoise.settings import Settings
 
 REACH = max(clipping.REACH, spikes.REACH + holes.REACH, clock.REACH + regrid.REACH)
@@ -45,6 +46,7 @@ class Prepared:
     """A block's samples in units of `scale` (rows × 1), and what was done to them. Arrays are flat but for `step`.
 
     Attributes:
+        rounding_bias: A coarse converter's squared bias (rows × slots).
         cuts: Where a sample does not continue from the one before.
         step: The time from one grid point to the next along a row, in seconds if known.
         spikes, spike_values: Where the spikes were, and their values.
@@ -54,6 +56,7 @@ class Prepared:
     y: Doubles
     layout: Layout
     noise: Noise
+    rounding_bias: Doubles
     scale: Doubles
     present: Mask
     cuts: Mask
@@ -80,17 +83,16 @@ def prepare(block: Block, settings: Settings) -> Prepared:
         shifts = np.tile(times.shifts, rows) if times.shifts.any() else None
     y, present, cuts = y.ravel(), present.ravel(), cuts.ravel()
     layout = Layout(rows, length, origin, *holes.segments(present, cuts), block.first - origin, block.last - origin)
-    _check_frequencies(settings, step[layout.first : layout.last])
+    _check_frequencies(settings, step[layout.first : layout.last], cuts[layout.first : layout.last])
 
-    repeats = _has_repeats(y, present)
-    clipped = clipping.find_clipping(y, present, rows) if repeats else np.zeros(len(y), bool)
+    clipped = clipping.find_clipping(y, present, rows) if _has_repeats(y, present) else np.zeros(len(y), bool)
     unclipped = layout.without(clipped) if clipped.any() else layout
-    least = quantisation_variance(y, rows) if repeats else 0.0
     if shifts is not None:
         shifts = regrid.trusted_shifts(y, shifts, present, layout) * layout.covered()
     bridged = np.flatnonzero(layout.covered() & ~present)
     holes.bridge(y, bridged, shifts, present, layout)
     rough = roughness(y, unclipped)
+    rounding = find_rounding(y, rough.flat)
     found = spikes.find_spikes(y, rough, layout)
     found = found[present[found]]
     spike_values = y[found]
@@ -110,11 +112,11 @@ def prepare(block: Block, settings: Settings) -> Prepared:
     else:
         if grid is not None or settings.hum or len(found):
             rough = roughness(y, unclipped)
-        noise = estimate_noise(y, unclipped, rough, bridged, least)
+        noise = estimate_noise(y, unclipped, rough, bridged, rounding.variance)
     # Filtered noise has so little curvature that a sample can stand out by that measure alone.
     clear = (spike_values - y[found]) ** 2 > spikes.SMALLEST**2 * noise.plausible_at(found)
     found, spike_values = found[clear], spike_values[clear]
-    return Prepared(y, layout, noise, scale, present, cuts, clipped, step, found, spike_values, grid)
+    return Prepared(y, layout, noise, rounding.bias, scale, present, cuts, clipped, step, found, spike_values, grid)
 
 
 def _working_copy(block: Block) -> tuple[Doubles, Mask, Doubles]:
@@ -134,14 +136,20 @@ def _working_copy(block: Block) -> tuple[Doubles, Mask, Doubles]:
 
 
 def _has_repeats(y: Doubles, present: Mask) -> bool:
-    """Without equal neighbours there is neither clipping nor a coarse converter to look for."""
+    """Without equal neighbours there is no clipping to look for."""
     return bool(((y[1:] == y[:-1]) & present[1:]).any())
 
 
-def _check_frequencies(settings: Settings, step: Doubles) -> None:
+def _check_frequencies(settings: Settings, step: Doubles, cuts: Mask) -> None:
     for name in ("hum", "max_bandwidth"):
-        if (frequency := getattr(settings, name)) and (known := np.isfinite(step)).any():
+        if not (frequency := getattr(settings, name)):
+            continue
+        if (known := np.isfinite(step)).any():
             per_sample = frequency * float(np.median(np.abs(step[known])))
             cycles.check(name, frequency, per_sample)
             if name == "hum":
                 hum.check(frequency, per_sample)
+        elif np.count_nonzero(~cuts) > clock.GRID_REACH:
+            raise DataError(
+                f"{name} is in Hz, but so many samples share each timestamp that the rate is unknown; give a rate"
+            )

@@ -55,20 +55,22 @@ class Regridded:
 
 def trusted_shifts(y: Doubles, shifts: Doubles, present: Mask, layout: Layout) -> Doubles:
     """Drop the shifts where the samples are plainly even and only the timestamps jitter, as software stamps do."""
-    span = 2 + shifts[2:] - shifts[:-2]
-    share = np.clip(
-        np.divide(1 + shifts[1:-1] - shifts[:-2], span, out=np.full(len(span), 0.5), where=span > 1e-3), 0, 1
-    )
-    middle = np.arange(1, len(y) - 1)
-    usable = present[2:] & present[1:-1] & present[:-2] & layout.holds(middle - 1, middle + 2)
-
-    def roughness(share: Doubles | float) -> Doubles:
-        miss = np.abs(y[1:-1] - y[:-2] - share * (y[2:] - y[:-2])) / np.sqrt(1 + share**2 + (1 - share) ** 2)
-        slots = np.pad(miss * usable, 1).reshape(layout.rows, -1, SLOT).sum(-1)
-        return np.asarray(ndimage.correlate1d(slots, np.ones(2 * TRUST_REACH // SLOT - 1), mode="constant"))
-
-    trust = ramp(roughness(share) / (roughness(0.5) + TINY), CLEAR_ROUGHNESS, CHANCE_ROUGHNESS)
-    return np.asarray(shifts * ndimage.uniform_filter1d(np.repeat(trust, SLOT, axis=1), SLOT - 1).round(12).ravel())
+    count, ratios = len(y), []
+    # The nearest neighbours show jitter on a fast signal, and further ones show packets on a slow one.
+    for before, after in ((1, 1), (4, clock.LARGEST_SHIFT)):
+        early, here, late = slice(count - before - after), slice(before, count - after), slice(before + after, count)
+        starts = np.arange(count - before - after)
+        usable = present[early] & present[here] & present[late] & layout.holds(starts, starts + before + after + 1)
+        span, even = before + after + shifts[late] - shifts[early], before / (before + after)
+        timed = np.divide(before + shifts[here] - shifts[early], span, out=np.full(len(span), even), where=span > 1e-3)
+        sums = []
+        for share in (np.clip(timed, 0, 1), even):
+            miss = np.abs(y[here] - y[early] - share * (y[late] - y[early])) / np.sqrt(1 + share**2 + (1 - share) ** 2)
+            slots = np.pad(miss * usable, (before, after)).reshape(layout.rows, -1, SLOT).sum(-1)
+            sums.append(ndimage.correlate1d(slots, np.ones(2 * TRUST_REACH // SLOT - 1), mode="constant"))
+        ratios.append(sums[0] / (sums[1] + TINY))
+    trust = ramp(np.max(ratios, axis=0), CLEAR_ROUGHNESS, CHANCE_ROUGHNESS)
+    return shifts * ndimage.uniform_filter1d(np.repeat(trust, SLOT, axis=1), SLOT - 1).round(12).ravel()
 
 
 def regrid(y: Doubles, shifts: Doubles, present: Mask, layout: Layout) -> Regridded:

@@ -78,8 +78,7 @@ class Stream:
             # Each quantum sees exactly as far ahead as the latency allows, whatever else has arrived.
             ends = range(self._emitted - self._emitted % self._quantum + self._quantum, final + 1, self._quantum)
             result = concatenate(
-                [self._denoise(max(end - self._quantum, self._emitted), end, end + self._ahead) for end in ends],
-                self._axis,
+                [self._denoise(max(end - self._quantum, self._emitted), end, end + self._ahead) for end in ends]
             )
         else:
             result = self._denoise(self._emitted, final, self._received)

@@ -101,6 +101,11 @@ def test_smoothing_trades_detail_for_quiet(method):
 def test_nothing_above_the_maximum_bandwidth_is_kept(method):
     y = waves(K) + 5 * np.sin(2 * np.pi * 0.033 * K) + white(N)
     result = md.denoise(y, rate=1000, method=method, max_bandwidth=30)
-    assert error(result.values, waves(K)) < 0.1
+    assert error(result.values[50:-50], waves(K)[50:-50]) < 0.06
     assert result.diagnostics.bandwidth.max() <= 30
     assert np.median(md.denoise(y, rate=1000, method="gcv").diagnostics.bandwidth) == pytest.approx(45, rel=0.3)
+
+
+def test_a_bandwidth_limit_does_not_bend_the_ends():
+    y = np.sin(2 * np.pi * 5 * K / 1000)
+    assert np.abs(md.denoise(y, rate=1000, max_bandwidth=20).values - y).max() < 0.005

@@ -134,3 +134,47 @@ def test_drifting_hum_is_removed_with_its_harmonics(method, mains, rate):
     assert error(md.denoise(y + hum, rate=rate, method=method, hum=mains).values, TRUTH) < 1.5 * plain
     assert error(md.denoise(y, K / rate, time_unit=1, method=method, hum=mains).values, TRUTH) < 1.2 * plain
     assert error(md.denoise(y + hum, rate=rate, method=method).values, TRUTH) > 30
+
+
+@each_method
+@pytest.mark.parametrize("period", [40, 1000])
+def test_clean_pulses_are_not_a_flickering_converter(method, period):
+    y = 5.0 * (K % period == 7)
+    assert_allclose(md.denoise(y, method=method).values, y, atol=1e-3)
+
+
+@each_method
+@pytest.mark.parametrize("envelope", [np.abs(K - 5000) < 100, np.exp(-np.abs(K - 5000) / 100) * (K > 5000)])
+def test_a_short_white_burst_is_signal(method, envelope):
+    truth = 100 * envelope * white(N, 3)
+    assert error(md.denoise(truth + white(N), method=method).values, truth) < 0.3
+
+
+@each_method
+def test_flat_vibration_over_a_narrow_floor_is_signal(method):
+    truth = 100 * filtered(*signal.butter(4, 0.4), N, 3)
+    assert error(md.denoise(truth + white(N), method=method).values, truth) < 1.05
+
+
+def test_counts_in_the_dark_are_not_clipped():
+    truth = 0.05 + 200 * np.exp(-(((K % 5000 - 2000) / 100) ** 2))
+    y = np.random.default_rng(0).poisson(truth)
+    result = md.denoise(y)
+    assert not (result.flags & md.Flag.CLIPPED).any()
+    assert error(result.values, truth) < 0.1 * error(y, truth)
+
+
+@pytest.mark.parametrize("dither", [0.1, 0.2])
+def test_the_standard_error_allows_for_rounding(dither):
+    truth = 0.3 + K / 4000
+    result = md.denoise(np.round(truth + dither * white(N)), std=True)
+    assert np.mean(np.abs(result.values - truth) < 1.96 * result.std) > 0.9
+
+
+@pytest.mark.parametrize("at", [[0], [1], [N - 1], [5000, 5003], [5000, 5002]])
+def test_spikes_at_the_ends_or_close_together_are_found(at):
+    y = TRUTH + white(N)
+    y[at] += 200
+    result = md.denoise(y, remove_spikes=True)
+    assert_array_equal(np.flatnonzero(result.flags), at)
+    assert np.abs(result.values - TRUTH).max() < 2

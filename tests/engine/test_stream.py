@@ -134,3 +134,9 @@ def test_concurrent_callers_agree_and_leave_blas_as_it_was():
         for result in pool.map(md.denoise, [y] * 6):
             assert_array_equal(result.values, expected)
         assert threadpool_info() == before
+
+
+def test_parts_join_along_the_stream_s_own_axis():
+    y, stream = white(30_000).reshape(-1, 2), md.Stream(method="gcv", axis=0)
+    whole = md.concatenate([*map(stream.push, np.array_split(y, 7)), stream.flush()])
+    assert_allclose(whole.values, md.denoise(y, axis=0, method="gcv").values, atol=1e-3)

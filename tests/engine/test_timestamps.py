@@ -90,3 +90,20 @@ def test_awkward_records_give_finite_values_near_the_samples(method, seed):
     values = md.denoise(y, t, method=method, std=True, derivative=2).values
     assert (np.isfinite(values) == np.isfinite(y)).all()
     assert np.nanmax(np.abs(values), initial=0) < 6
+
+
+@pytest.mark.parametrize("packet", [4, 5, 16])
+def test_gaps_between_packets_are_not_outages(packet):
+    result = md.denoise(30 * waves(K) + white(N), K // packet * packet + K % packet / 100, derivative=1)
+    assert error(result.values, 30 * waves(K)) < 0.1
+    assert error(result.derivative, 30 * waves_slope(K)) < 0.01 * np.var(30 * waves_slope(K))
+
+
+def test_timestamps_too_coarse_for_a_rate_give_none():
+    y = waves(K) + white(N)
+    result = md.denoise(y, K // 1000, time_unit=1, derivative=1)
+    assert error(result.values, waves(K)) < 0.08
+    assert np.isnan(result.derivative).all()
+    assert np.isnan(result.diagnostics.bandwidth).all()
+    with pytest.raises(md.DataError, match="share each timestamp"):
+        md.denoise(y, K // 1000, time_unit=1, hum=50)

@@ -32,6 +32,7 @@ class Dependence:
     linear: Doubles
     quadratic: Doubles
     significance: Doubles
+    swing: Doubles  # of the roughness that the parabola explains
 
     @classmethod
     def fitted(cls, values: Doubles, roughness: Doubles) -> Dependence:
@@ -59,7 +60,7 @@ class Dependence:
 @compiled
 def _regress(values: Doubles, rough: Doubles) -> Doubles:
     rows, slots = values.shape
-    fields = np.zeros((6, rows, (slots * SLOT + CELL - 1) // CELL))
+    fields = np.zeros((7, rows, (slots * SLOT + CELL - 1) // CELL))
     for row in range(rows):
         for cell in range(fields.shape[2]):
             span = slice(max(cell * CELL - BEHIND, 0) // SLOT, (cell * CELL + AHEAD) // SLOT)
@@ -87,6 +88,8 @@ def _regress(values: Doubles, rough: Doubles) -> Doubles:
             quadratic = (u2r / count - skew * linear) / bend
             explained = linear**2 + quadratic**2 * bend
             significance = explained / (max(r2 / count - explained, 0) + 1e-9) * (count - 3) / 2
-            for k, field in enumerate((centre, width, skew, linear, quadratic, significance)):
+            for k, field in enumerate(
+                (centre, width, skew, linear, quadratic, significance, typical * np.sqrt(explained))
+            ):
                 fields[k, row, cell] = field
     return fields

@@ -13,10 +13,11 @@ from measdenoise.engine.noise.floor import noise_floor
 from measdenoise.engine.noise.model import BANDS, CELL, QUIETEST_BAND, SLOT, Noise, band_response
 from measdenoise.engine.noise.roughness import MIDDLE, Roughness, roughness
 from measdenoise.engine.noise.spectrum import FRAME, HOP, steady_spectrum
-from measdenoise.engine.soft import TINY
+from measdenoise.engine.soft import TINY, ramp
 
 ROUGHNESS_MARGIN = 1.35  # allows for the median's own scatter, and for noise with heavy tails
 SINGLE_PRECISION_RANGE = 300  # of the signal over the noise
+VALUE_OVER_NOISE = (0.8, 1.5)  # how far the signal moves, over how far that moves the noise's level
 MOST_BRIDGED = 0.6
 
 _CURVATURE_RESPONSE = band_response(np.array([[1.0], [-2], [1]]))[:, 0]
@@ -29,7 +30,7 @@ def context_for(reach: int) -> tuple[int, int]:
     return (cells + 1) * CELL + context.BEHIND + FRAME, cells * CELL + context.AHEAD + FRAME
 
 
-def estimate_noise(y: Doubles, layout: Layout, rough: Roughness, bridged: Indices, least: Doubles | float) -> Noise:
+def estimate_noise(y: Doubles, layout: Layout, rough: Roughness, bridged: Indices, least: Doubles) -> Noise:
     """`bridged` are the samples of `y` that are estimates, and `least` is a lower limit on the variance."""
     layout = replace(layout, first=0, last=layout.length)
     rows, slots = rough.variance.shape
@@ -53,9 +54,11 @@ def estimate_noise(y: Doubles, layout: Layout, rough: Roughness, bridged: Indice
     ceiling = rough.usual / per_slot(spectrum @ _CURVATURE_RESPONSE, SLOT, slots)
     variance = np.fmin(variance, ROUGHNESS_MARGIN * ceiling)
 
-    if hint.belief.any():  # curvature also follows sharp peaks, so finer differences must agree
+    # A burst of vibration moves the slots' means too, but by less than its own size.
+    hinted = hint.belief * ramp(hint.width * np.sqrt(6) / (hint.swing + TINY), *VALUE_OVER_NOISE)
+    if hinted.any():  # curvature also follows sharp peaks, so finer differences must agree
         found = Dependence.fitted(values, roughness(y, layout, dependence.ORDER, MIDDLE).variance)
-        variance *= found.factor(values, np.minimum(hint.belief, found.belief))
+        variance *= found.factor(values, np.minimum(hinted, found.belief))
     if len(bridged):
         # Estimates carry no noise of their own but share their neighbours', so a fit meets more than the frames show.
         missing = np.bincount(bridged // SLOT, minlength=rows * slots).reshape(rows, slots) / SLOT

@@ -27,6 +27,8 @@ RANDOM_WALK_SLOPE = -2  # of log power against log frequency; no signal that dri
 STEEPEST_RISE = 2  # that of an amplifier's noise into a capacitance
 MINOR_SHARE, MAJOR_SHARE = 0.08, 0.2  # of the record's variance
 CLEAR_OF_WHITE = (8, 20)  # times the valley's power
+# Below a plateau. A converter is matched to its amplifier's noise, so its floor is shallower; a stop band is deeper.
+SHALLOWEST_FLOOR, DEEPEST_FLOOR = (1.5e3, 3e3), (3e6, 1e6)
 WIDE_VALLEY = (17, 14)  # bands
 NARROW_SUPPORT, WIDE_SUPPORT = 6, 12  # bands that lie on the floor
 SKIRT_BANDS = 5  # the skirt of a resonance levels off by itself near half the sample rate
@@ -111,6 +113,7 @@ def _raised(
     )
     resonant = _rises_steeply(spectrum.smooth, spectrum.lowest_band, error)
     doubt = np.maximum(np.maximum(white, resonant), _stands_on_another(heights, belief))
+    doubt = np.maximum(doubt, _ends_flat(spectrum.level, heights, error))
     minor = ramp(share, MAJOR_SHARE, MINOR_SHARE)
     belief *= np.maximum(minor, 1 - doubt)
     floors = belief[..., None] * np.maximum(_outwards(envelope + error / 2, heights), 0)
@@ -165,6 +168,13 @@ def _has_white_floor(level: Doubles, in_valley: Floats, heights: Doubles, error:
     first_order = ramp(middle, 0.15 + error / 2, 0.3 + error / 2) * ramp(middle, 1.1, 0.9)
     first_order = first_order * ramp(heights - _FIRST_ORDER_HEIGHT, 1, 0.5)
     return ramp(in_valley.sum(-1, keepdims=True), 7, 10) * (1 - first_order)
+
+
+def _ends_flat(level: Doubles, heights: Doubles, error: Doubles) -> Floats:
+    """For each range, whether a fall from it ends on a floor, however narrow, that a sensor could have."""
+    end = level[..., 26:29].mean(-1, keepdims=True), level[..., 29:].mean(-1, keepdims=True)
+    flat = ramp(np.abs(end[0] - end[1]) - error, 0.3, 0.1) * ramp(end[1], 1, 0.5)
+    return flat * ramp(heights, *np.log(SHALLOWEST_FLOOR)) * ramp(heights, *np.log(DEEPEST_FLOOR))
 
 
 def _rises_steeply(smooth: Doubles, lowest_band: Doubles, error: Doubles) -> Floats:

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from measdenoise.arraytypes import Doubles, Floats
+from measdenoise.arraytypes import Doubles, Floats, Mask
 from measdenoise.engine.compiled import compiled
 from measdenoise.engine.layout import Layout
 from measdenoise.engine.noise.context import running_median
@@ -16,8 +16,10 @@ from measdenoise.engine.noise.trimming import GAIN
 
 # Ranks among a slot's sorted absolute differences, each with its median value for Gaussian noise of unit variance.
 MIDDLE = (16, 0.70)
+LOW = (8, 0.34)
 HIGH = (26, 1.35)  # still below two steps or one spike, yet above zero when a coarse converter flickers
 USUAL_REACH = 384
+FLAT = 0.01
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,9 @@ class Roughness:
     """For each slot (rows × slots). `variance` is NaN where the differences reach beyond a segment."""
 
     variance: Doubles
+    lower: Doubles  # the variance by the lower quartile, which several spikes cannot raise
     largest: Doubles
+    flat: Mask  # whether a quarter of the differences all but vanish
 
     @cached_property
     def usual(self) -> Doubles:
@@ -39,10 +43,11 @@ def roughness(y: Doubles, layout: Layout, order: int = 2, rank: tuple[int, float
         y = np.pad(np.diff(y, order - 2), order // 2 - 1)
     ordered = _absolute_curvature(y).reshape(-1, SLOT)
     ordered.sort()
-    typical, largest = ordered[:, [rank[0], -1]].T.astype(np.float64) / GAIN
+    low, typical, largest = ordered[:, [LOW[0], rank[0], -1]].T.astype(np.float64) / GAIN
     starts = np.arange(0, layout.size, SLOT)
     variance = np.where(layout.holds(starts - order // 2, starts + SLOT + order // 2), (typical / rank[1]) ** 2, np.nan)
-    return Roughness(variance.reshape(layout.rows, -1), largest.reshape(layout.rows, -1))
+    flat = (low <= FLAT * largest) & ~np.isnan(variance)
+    return Roughness(*(each.reshape(layout.rows, -1) for each in (variance, (low / LOW[1]) ** 2, largest, flat)))
 
 
 @compiled
