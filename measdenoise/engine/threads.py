@@ -4,9 +4,9 @@ import importlib
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
-from functools import cache
+from functools import cache, lru_cache
 from typing import TypeVar
 
 import numpy as np
@@ -15,7 +15,7 @@ from threadpoolctl import ThreadpoolController
 Task = TypeVar("Task")
 
 MOST_THREADS = 8  # beyond this, threads mostly wait for the interpreter
-LARGEST_REUSED_BYTES = 30 << 20
+LARGEST_REUSED_BYTES = 12 << 20
 
 _lock = threading.Lock()
 _users = 0
@@ -30,11 +30,18 @@ def run_all(work: Callable[[Task], None], tasks: Sequence[Task], threads: int) -
             for task in tasks:
                 work(task)
             return
-        pool = ThreadPoolExecutor(threads)
+        futures = [_pool(threads, os.getpid()).submit(work, task) for task in tasks]
         try:
-            list(pool.map(work, tasks))
+            for future in futures:
+                future.result()
         finally:
-            pool.shutdown(cancel_futures=True)
+            wait([future for future in futures if not future.cancel()])
+
+
+@lru_cache(4)
+def _pool(threads: int, process: int) -> ThreadPoolExecutor:
+    """Threads are kept, since each new one would hoard memory of its own. A forked process needs new ones."""
+    return ThreadPoolExecutor(threads, "measdenoise")
 
 
 def default_threads() -> int:

@@ -18,7 +18,7 @@ from measdenoise.engine.compiled import compiled, compiled_in_place
 from measdenoise.engine.layout import Layout
 
 # Samples in one batch of windows: small enough for the processor's cache, large enough to hide Python's overhead.
-BATCH = 1 << 18
+BATCH = 1 << 17
 
 INNER, AT_START, AT_END = range(3)
 

@@ -62,10 +62,12 @@ def smooth_adaptive(y: Doubles, layout: Layout, noise: Noise, with_variance: boo
             rules = (sparse_rule, pooled_rule) if n == LENGTHS[-1] else (sparse_rule,)
             sparse, *wiener = spectral_fits(work, layout.widened(reach), relative, n, rules, with_variance)
             referee.challenge(best, sparse, n // SPECTRAL_DIVISIONS, SPECTRAL_HANDICAP)
+            del sparse  # used up, and as large as the block
         smooth = smooth_fit(
             sharpened, pieces.widened(reach), relative, n, 1 if n == LENGTHS[0] else n // 2 + 1, with_variance
         )
         referee.challenge(best, smooth, n // SMOOTH_DIVISIONS, 0.0)
+        del smooth
         for estimate in wiener:
             referee.stack(best, estimate, n // SPECTRAL_DIVISIONS)
 

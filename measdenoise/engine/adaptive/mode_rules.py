@@ -28,13 +28,16 @@ MODEL_ERROR = 0.1  # relative, of the noise model itself
 
 
 class Spectra(NamedTuple):
-    """Window k has the noise `colours[cells[k]] · levels[k]`. Its `neighbours`, itself among them, are rows, or −1."""
+    """Window k has the noise `colours[cells[k]] · levels[k]`. Its `neighbours`, itself among them,
+    are rows of `all_power`, or −1.
+    """
 
     power: Floats
     colours: Floats
     cells: Indices
     levels: Floats
     neighbours: Indices
+    all_power: Floats
 
 
 @compiled
@@ -50,12 +53,16 @@ def sparse_rule(spectra: Spectra) -> Floats:
             inverse[mode] = one / (colour[mode] * level)
             doubt = min(max(threshold / (power[mode] * inverse[mode]), np.float32(0.01)), one)
             strong[mode + 1] = one - (doubt * doubt) * (doubt * doubt)
-        highest = zero
-        for mode in range(modes - 1, -1, -1):
-            above[mode] = highest = max(highest, strong[mode + 1])
-        windows = _capped_excess(spectra.power, spectra.neighbours[k], inverse, excess)
-        error = np.sqrt(windows)
+        top, highest = 0, zero
         for mode in range(modes):
+            top = max(top, mode + 1 if strong[mode + 1] > zero else 0)
+        near = min(HARMONIC_SPAN * top + 1, modes)  # all beyond drop out
+        fill(share[near:], 0)
+        for mode in range(near - 1, -1, -1):
+            above[mode] = highest = max(highest, strong[mode + 1])
+        windows = _capped_excess(spectra.all_power, spectra.neighbours[k], inverse, excess[:near])
+        error = np.sqrt(windows)
+        for mode in range(near):
             ratio = power[mode] * inverse[mode]
             beside = max(strong[mode], strong[mode + 2]) * (one - one / ratio)
             lasts = (excess[mode] / error - np.float32(BRIEF)) / np.float32(LASTING - BRIEF)

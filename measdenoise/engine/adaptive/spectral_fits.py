@@ -34,20 +34,32 @@ def spectral_fits(
     sums = np.zeros((len(rules), 3, len(y)), np.float32)
     offsets = np.arange(-NEIGHBOUR_STEPS, NEIGHBOUR_STEPS + 1) * (n // 2)
     offsets = offsets[(offsets >= -FURTHEST_BEHIND) & (offsets <= FURTHEST_AHEAD)]
-    for windows in tile(layout.widened(-offsets[0]), n, OVERLAP[n], batch=1 << 62):
-        z = fft.rfft(windows.cut_tapered(y, sine_taper(n, 1, y.dtype))).view(y.dtype)
-        if y.dtype != np.float32:
-            z = np.clip(z, -1e10, 1e10).astype(np.float32)
-        cells, levels = (
-            noise.cell_of(windows.starts + n // 2),
-            (noise.over(windows.starts, n) * (n / 2)).astype(np.float32),
+    batches = list(tile(layout.widened(-offsets[0]), n, OVERLAP[n]))
+    transforms = [_transform(y, windows) for windows in batches]
+    if batches:
+        every = Windows(
+            n, *(np.concatenate(each) for each in zip(*((w.starts, w.kinds) for w in batches), strict=True))
         )
-        spectra = Spectra(_power(z), colours, cells, levels, _neighbours(windows, layout, offsets, n // OVERLAP[n]))
+        cells, levels = noise.cell_of(every.starts + n // 2), (noise.over(every.starts, n) * (n / 2)).astype(np.float32)
+        power, neighbours = (
+            np.concatenate([_power(z) for z in transforms]),
+            _neighbours(every, layout, offsets, n // OVERLAP[n]),
+        )
+    rows = slice(0, 0)
+    for windows, z in zip(batches, transforms, strict=True):
+        rows = slice(rows.stop, rows.stop + len(z))
+        spectra = Spectra(power[rows], colours, cells[rows], levels[rows], neighbours[rows], power)
         for rule, (change, dof, weight) in zip(rules, sums, strict=True):
-            dropped, window_dof = _dropped(z, rule(spectra), colours, cells)
+            dropped, window_dof = _dropped(z, rule(spectra), colours, spectra.cells)
             residuals = fft.irfft(dropped.view(np.complex64), overwrite_x=True)
             _add(change, dof, weight, windows.starts, windows.kinds, residuals, window_dof, sine, tapers(n, sine.dtype))
     return [Estimate(change, dof, dof.copy() if with_variance else None, weight) for change, dof, weight in sums]
+
+
+def _transform(y: Floats, windows: Windows) -> Floats:
+    """In single precision, with real and imaginary parts alternating."""
+    z = fft.rfft(windows.cut_tapered(y, sine_taper(windows.n, 1, y.dtype))).view(y.dtype)
+    return z if y.dtype == np.float32 else np.clip(z, -1e10, 1e10).astype(np.float32)
 
 
 def _neighbours(windows: Windows, layout: Layout, offsets: Indices, hop: int) -> Indices:
@@ -65,7 +77,6 @@ def _neighbours(windows: Windows, layout: Layout, offsets: Indices, hop: int) ->
 
 @compiled
 def _power(z: Floats) -> Floats:
-    """Real and imaginary parts alternate in `z`."""
     power = np.empty((len(z), z.shape[1] // 2), np.float32)
     parts, flat = z.ravel(), power.ravel()
     for i in range(len(flat)):
