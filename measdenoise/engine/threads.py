@@ -9,13 +9,11 @@ from contextlib import ExitStack, contextmanager
 from functools import cache, lru_cache
 from typing import TypeVar
 
-import numpy as np
 from threadpoolctl import ThreadpoolController
 
 Task = TypeVar("Task")
 
 MOST_THREADS = 8  # beyond this, threads mostly wait for the interpreter
-LARGEST_REUSED_BYTES = 12 << 20
 
 _lock = threading.Lock()
 _users = 0
@@ -23,8 +21,6 @@ _limit = ExitStack()
 
 
 def run_all(work: Callable[[Task], None], tasks: Sequence[Task], threads: int) -> None:
-    # Once it has freed a block this large, the C allocator keeps smaller ones instead of paying for fresh pages.
-    np.empty(LARGEST_REUSED_BYTES, np.uint8)
     with _single_threaded_blas():
         if min(threads, len(tasks)) <= 1:
             for task in tasks:
