@@ -32,8 +32,8 @@ def context(settings: Settings, seconds_per_sample: float | None) -> tuple[int, 
     return -(-(behind + before_fit) // CELL) * CELL, ahead + before_fit
 
 
-def process(block: Block, settings: Settings) -> dict[str, NDArray[Any]]:
-    """The fields of `Result` and `Diagnostics` for the wanted samples, as channels × time."""
+def process(block: Block, settings: Settings, into: dict[str, NDArray[Any]]) -> None:
+    """Write the fields of `Result` and `Diagnostics` for the wanted samples, as channels × time."""
     ready = prepare(block, settings)
     layout = ready.layout
     around = layout.widened(_reach_after_fit(settings, block.seconds if block.t is None else None))
@@ -48,8 +48,10 @@ def process(block: Block, settings: Settings) -> dict[str, NDArray[Any]]:
     def wanted(flat: NDArray[Any]) -> NDArray[Any]:
         return flat.reshape(layout.rows, -1)[:, layout.first : layout.last]
 
-    scaled = {name: np.multiply(wanted(flat), ready.scale, out=wanted(flat)) for name, flat in series.items()}
-    return {"flags": wanted(flags), **scaled, **_diagnostics(smoothed, ready, settings)}
+    for name, flat in series.items():
+        np.multiply(wanted(flat), ready.scale, out=into[name])
+    for name, found in {"flags": wanted(flags), **_diagnostics(smoothed, ready, settings)}.items():
+        into[name][...] = found
 
 
 def _adaptive_near(y: Doubles, layout: Layout, noise: Noise, with_variance: bool) -> Smoothed:

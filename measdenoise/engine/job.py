@@ -59,9 +59,9 @@ class Job:
 
         def work(task: tuple[slice, int, int]) -> None:
             channels, a, b = task
-            for name, found in process(self.block(raw, t, origin, channels, a, b), self.settings).items():
-                at = -(-a // DIAGNOSTIC_STEP) - entry if name in _DIAGNOSTICS else a - first
-                arrays[name][channels, at : at + found.shape[1]] = found
+            own, entries = slice(a - first, b - first), slice(*np.searchsorted(samples, (a, b)))
+            into = {name: array[channels, entries if name in _DIAGNOSTICS else own] for name, array in arrays.items()}
+            process(self.block(raw, t, origin, channels, a, b), self.settings, into)
 
         if rows and last > first:
             run_all(work, self._tasks(rows, first, last, raw.shape[1]), self.threads)

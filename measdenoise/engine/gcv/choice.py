@@ -21,7 +21,7 @@ AVERAGING_REACH = 16.0
 # worse than the best by more than this many standard errors pay for the excess, steeply enough to be overruled.
 RISK_LEEWAY, RISK_PENALTY = 0.25, 20.0
 # A narrower network is tried where the last one's finer modes, or its leavings, are so many standard errors over noise.
-NOTHING_LEFT, SOMETHING_LEFT = 1.5, 2.5
+NOTHING_LEFT, SOMETHING_LEFT = 2.0, 3.0
 LARGEST_ROUNDING = 0.01  # noise variances
 
 GCV, RISK, GIVEN = range(3)  # criteria; leave-one-out scores are worked out beforehand
