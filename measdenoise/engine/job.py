@@ -59,9 +59,9 @@ class Job:
 
         def work(task: tuple[slice, int, int]) -> None:
             channels, a, b = task
-            for name, found in process(self.block(raw, t, origin, channels, a, b), self.settings).items():
-                at = -(-a // DIAGNOSTIC_STEP) - entry if name in _DIAGNOSTICS else a - first
-                arrays[name][channels, at : at + found.shape[1]] = found
+            own, entries = slice(a - first, b - first), slice(*np.searchsorted(samples, (a, b)))
+            into = {name: array[channels, entries if name in _DIAGNOSTICS else own] for name, array in arrays.items()}
+            process(self.block(raw, t, origin, channels, a, b), self.settings, into)
 
         if rows and last > first:
             run_all(work, self._tasks(rows, first, last, raw.shape[1]), self.threads)
@@ -72,7 +72,13 @@ class Job:
         unit = "Hz" if self.seconds else "1/t" if self.timed else "1/sample"
         diagnostics = Diagnostics(samples, **{name: shaped[name] for name in _DIAGNOSTICS}, bandwidth_unit=unit)
         return Result(
-            shaped["values"], shaped.get("std"), shaped.get("derivative"), shaped["flags"], diagnostics, first
+            shaped["values"],
+            shaped.get("std"),
+            shaped.get("derivative"),
+            shaped["flags"],
+            diagnostics,
+            first,
+            self.axis,
         )
 
     def block(self, raw: Rows, t: Times | None, origin: int, channels: slice, first: int, last: int) -> Block:

@@ -4,18 +4,16 @@ import importlib
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
-from functools import cache
+from functools import cache, lru_cache
 from typing import TypeVar
 
-import numpy as np
 from threadpoolctl import ThreadpoolController
 
 Task = TypeVar("Task")
 
 MOST_THREADS = 8  # beyond this, threads mostly wait for the interpreter
-LARGEST_REUSED_BYTES = 30 << 20
 
 _lock = threading.Lock()
 _users = 0
@@ -23,18 +21,23 @@ _limit = ExitStack()
 
 
 def run_all(work: Callable[[Task], None], tasks: Sequence[Task], threads: int) -> None:
-    # Once it has freed a block this large, the C allocator keeps smaller ones instead of paying for fresh pages.
-    np.empty(LARGEST_REUSED_BYTES, np.uint8)
     with _single_threaded_blas():
         if min(threads, len(tasks)) <= 1:
             for task in tasks:
                 work(task)
             return
-        pool = ThreadPoolExecutor(threads)
+        futures = [_pool(threads, os.getpid()).submit(work, task) for task in tasks]
         try:
-            list(pool.map(work, tasks))
+            for future in futures:
+                future.result()
         finally:
-            pool.shutdown(cancel_futures=True)
+            wait([future for future in futures if not future.cancel()])
+
+
+@lru_cache(4)
+def _pool(threads: int, process: int) -> ThreadPoolExecutor:
+    """Threads are kept, since each new one would hoard memory of its own. A forked process needs new ones."""
+    return ThreadPoolExecutor(threads, "measdenoise")
 
 
 def default_threads() -> int:
