@@ -60,7 +60,7 @@ def draw(path, at_lags, newest, average, batch):
     import matplotlib.pyplot as plt
 
     figure, axes = plt.subplots(figsize=(7.5, 3.6), layout="constrained")
-    axes.plot(LAGS, np.sqrt(at_lags), "o-", color="#0072B2", label="final with this latency")
+    axes.plot(LAGS, np.sqrt(at_lags), "o-", color="#0072B2", label="the engine’s value")
     axes.plot(0, np.sqrt(newest), "D", color="#E69F00", label="newest provisional value")
     axes.axhline(np.sqrt(average), color="#D55E00", linestyle="--", label="exponential average tuned with the truth")
     axes.axhline(np.sqrt(batch), color="0.4", linestyle=":", label="default latency, equal to a batch run")
