@@ -18,6 +18,7 @@ from measdenoise.result import Diagnostics
 from measdenoise.settings import check_number
 
 NOISE_LEVELS = 2  # the hysteresis, unless one is given
+BEYOND_DOUBT = 4  # standard errors
 MOST_CHANGES = 8  # reported for one limit in one stretch; an oscillation could cause thousands
 NOISE_SETTLES = 512  # samples before the noise level is worth comparing with
 NOISE_MEMORY = 16_384  # samples over which a new noise level becomes the usual one
@@ -63,36 +64,49 @@ class _Bound:
     level: float
     limit: Limit
     active: bool = False
+    changed_at: int = -1  # a sample number
+
+    def excess(self, values: Doubles) -> Doubles:
+        return values - self.level if self.kind == "high" else self.level - values
 
 
 class LimitWatch:
-    """Judges each sample of a group once, by the first denoised value that it is shown."""
+    """The engine's first value for each sample decides. The tracker's comes sooner, and counts if beyond doubt."""
 
     def __init__(self, group: Group, limits: Sequence[Limit]) -> None:
-        self._group, self.judged = group, 0
+        self._group, self._judged = group, 0
         self.bounds: list[_Bound] = []
         for limit in limits:
             sides: tuple[tuple[AlarmKind, float | None], ...] = (("low", limit.low), ("high", limit.high))
             rows = limit.rows_of(group)
             self.bounds += [_Bound(row, kind, at, limit) for row in rows for kind, at in sides if at is not None]
 
+    def anticipate(self, tracked: Stretch, errors: Doubles) -> Iterator[Alarm]:
+        for bound in (bound for bound in self.bounds if not bound.active):
+            values = tracked.values[bound.row]
+            beyond = np.flatnonzero(bound.excess(values) > BEYOND_DOUBT * errors[bound.row])
+            for at in beyond[beyond >= self._judged - tracked.start][:1]:
+                yield self._change(bound, tracked.start + int(at), float(values[at]))
+
     def judge(self, stretch: Stretch, noise: Doubles) -> Iterator[Alarm]:
-        fresh = stretch.part(self.judged, stretch.stop)
-        self.judged = max(self.judged, stretch.stop)
-        for bound in self.bounds if fresh.values.size else ():
+        first, self._judged = self._judged, max(self._judged, stretch.stop)
+        for bound in self.bounds if stretch.stop > first else ():
+            fresh = stretch.part(max(first, bound.changed_at + 1), stretch.stop)
             values, hysteresis = fresh.values[bound.row], bound.limit.hysteresis
             if hysteresis is None:
                 hysteresis = min(NOISE_LEVELS * np.nan_to_num(noise[bound.row]), bound.limit.room / 2)
-            excess = values - bound.level if bound.kind == "high" else bound.level - values
+            excess = bound.excess(values)
+            if not (bound.active or (excess > 0).any()):
+                continue
             decisive = np.flatnonzero((excess > 0) | (excess <= -hysteresis))
             changes = decisive[np.diff(excess[decisive] > 0, prepend=bound.active)]
             if len(changes) > MOST_CHANGES:  # whole pairs are left out, so the last state is right
                 changes = changes[: MOST_CHANGES - len(changes) % 2]
             for at in changes:
-                bound.active = not bound.active
-                yield self._alarm(bound, fresh.start + int(at), float(values[at]))
+                yield self._change(bound, fresh.start + int(at), float(values[at]))
 
-    def _alarm(self, bound: _Bound, sample: int, value: float) -> Alarm:
+    def _change(self, bound: _Bound, sample: int, value: float) -> Alarm:
+        bound.active, bound.changed_at = not bound.active, sample
         name, unit = self._group.channels[bound.row], self._group.units[bound.row]
         side = "above" if (bound.kind == "high") == bound.active else "below"
         level, found = (f"{number:.6g} {unit or ''}".rstrip() for number in (bound.level, value))

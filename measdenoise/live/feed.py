@@ -21,6 +21,7 @@ from measdenoise.result import DIAGNOSTIC_STEP
 from measdenoise.settings import Settings
 
 TRACKED_VALUES, FEWEST_TRACKED = 2**15, 256  # at one go: in all channels, and in each
+UNJUDGED = 4  # of the newest samples in a preview, whose values are still too rough for limits
 LONGEST_TRACKED_GAP = 4
 STEADY_LEVELS = 16  # of the newest noise levels, which lie 128 samples apart
 FEWEST_SAMPLES = 4  # for a first idea of the noise
@@ -108,7 +109,8 @@ class Feed:
             settled = preview.part(self.done, preview.stop - 1)  # for the very newest, the tracker does better
             if settled.values.size:
                 self._listener.provisional(settled)
-                self._judge(settled)
+            if preview.stop >= 4 * UNJUDGED:
+                self._judge(preview.part(self.done, preview.stop - UNJUDGED))
 
     def finalised(self, final: Stretch) -> None:
         with self._counting:
@@ -156,10 +158,9 @@ class Feed:
         self._value, self._std, self._tracked = values[:, -1], errors[:, -1], stretch.stop
         tracked = Stretch(self.group, stretch.start, values, stretch.t)
         self._listener.provisional(tracked)
-        # Only the engine removes spikes, hum and high frequencies; and it sees any samples that were passed over here.
-        plain = not (self._settings.remove_spikes or self._settings.hum or self._settings.max_bandwidth)
-        if plain and self._tracked >= FEWEST_SAMPLES and stretch.start <= max(self._limits.judged, FEWEST_SAMPLES):
-            self._judge(tracked)
+        if not (self._settings.remove_spikes or self._settings.hum or self._settings.max_bandwidth):  # it does none
+            for alarm in self._limits.anticipate(tracked, errors):
+                self._listener.alarm(alarm)
 
     def _judge(self, stretch: Stretch) -> None:
         for alarm in self._limits.judge(stretch, self._noise):

@@ -123,6 +123,18 @@ def test_a_limit_has_hysteresis_and_ignores_noise(caplog):
     assert "a is above 10" in caplog.text
 
 
+def test_noise_near_a_limit_raises_no_alarm_and_a_leap_raises_one_at_once():
+    y, hand = np.random.default_rng(0).normal(size=(1, 6000)), Hand()
+    monitor, seen = watch(hand, limits=[md.Limit("a", high=1.5)], method="adaptive")
+    with monitor:
+        for start in range(0, 6000, 200):
+            hand.give(md.Block(ONE, y[:, start : start + 200]))
+            until(lambda start=start: any(each.stop == start + 200 for each in seen.provisionals))
+        hand.give(md.Block(ONE, [[12.0]]))
+        until(lambda: seen.alarms)
+        assert [(alarm.kind, alarm.sample) for alarm in seen.alarms] == [("high", 6000)]
+
+
 def test_a_short_excursion_in_a_fast_stream_is_not_missed():
     y = noisy(1, 400_000)
     y[0, 100_000:100_040] += 10
