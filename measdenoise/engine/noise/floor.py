@@ -29,6 +29,7 @@ MINOR_SHARE, MAJOR_SHARE = 0.08, 0.2  # of the record's variance
 CLEAR_OF_WHITE = (8, 20)  # times the valley's power
 # Below a plateau. A converter is matched to its amplifier's noise, so its floor is shallower; a stop band is deeper.
 SHALLOWEST_FLOOR, DEEPEST_FLOOR = (1.5e3, 3e3), (3e6, 1e6)
+DEEPEST_DIP = 1.4  # in log power
 WIDE_VALLEY = (17, 14)  # bands
 NARROW_SUPPORT, WIDE_SUPPORT = 6, 12  # bands that lie on the floor
 SKIRT_BANDS = 5  # the skirt of a resonance levels off by itself near half the sample rate
@@ -117,7 +118,12 @@ def _raised(
     minor = ramp(share, MAJOR_SHARE, MINOR_SHARE)
     belief *= np.maximum(minor, 1 - doubt)
     floors = belief[..., None] * np.maximum(_outwards(envelope + error / 2, heights), 0)
-    return floors.max(-2), (resonant * (1 - minor))[:, 0]
+    floor = floors.max(-2)
+    # The lowest band's power is an upper limit like any other. Noise that rises with frequency lies well below the next.
+    floor[:, 0] = np.clip(
+        spectrum.level[:, 1] + spectrum.lowest_band[:, 0] + error[:, 0], floor[:, 0] - DEEPEST_DIP, floor[:, 0]
+    )
+    return np.maximum(floor, 0), (resonant * (1 - minor))[:, 0]
 
 
 def _touching(height: Doubles, error: Doubles) -> Floats:

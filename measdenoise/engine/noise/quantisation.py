@@ -34,8 +34,8 @@ def find_rounding(y: Doubles, flat: Mask) -> Rounding:
     samples = y.reshape(rows, -1)
     steps, flickers = np.abs(np.diff(samples, prepend=samples[:, :1])), np.zeros(samples.shape, bool)
     flickers[:, 2:] = np.abs(samples[:, 2:] - samples[:, :-2]) < SAME * steps[:, 2:]
-    steps, flickers = steps.reshape(rows, slots, SLOT), flickers.reshape(rows, slots, SLOT)
-    sizes = cell_contexts(np.where(flickers.sum(-1) >= FLICKERS_IN_A_SLOT, (steps * flickers).max(-1), np.nan), SLOT)
+    steps, returns = steps.reshape(rows, slots, SLOT), flickers.reshape(rows, slots, SLOT)
+    sizes = cell_contexts(np.where(returns.sum(-1) >= FLICKERS_IN_A_SLOT, (steps * returns).max(-1), np.nan), SLOT)
     step = np.fmin.reduce(sizes, -1)
     proven = mostly_flat & ((sizes < 1.5 * step[..., None]).sum(-1) >= FLICKERING_SLOTS)
     step = per_slot(np.where(proven, step, 0), SLOT, slots)
