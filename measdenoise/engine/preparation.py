@@ -112,7 +112,7 @@ def prepare(block: Block, settings: Settings) -> Prepared:
     else:
         if grid is not None or settings.hum or len(found):
             rough = roughness(y, unclipped)
-        noise = estimate_noise(y, unclipped, rough, bridged, rounding.variance)
+        noise = estimate_noise(y, unclipped, rough, bridged, rounding.variance, settings.method == "adaptive")
     # Filtered noise has so little curvature that a sample can stand out by that measure alone.
     clear = (spike_values - y[found]) ** 2 > spikes.SMALLEST**2 * noise.plausible_at(found)
     found, spike_values = found[clear], spike_values[clear]

@@ -178,3 +178,8 @@ def test_spikes_at_the_ends_or_close_together_are_found(at):
     result = md.denoise(y, remove_spikes=True)
     assert_array_equal(np.flatnonzero(result.flags), at)
     assert np.abs(result.values - TRUTH).max() < 2
+
+
+def test_a_fast_repeating_sweep_is_signal():
+    truth = 100 * signal.chirp(K % 100, 0.001, 100, 0.49)
+    assert error(md.denoise(truth + white(N)).values, truth) < 1

@@ -30,7 +30,9 @@ def context_for(reach: int) -> tuple[int, int]:
     return (cells + 1) * CELL + context.BEHIND + FRAME, cells * CELL + context.AHEAD + FRAME
 
 
-def estimate_noise(y: Doubles, layout: Layout, rough: Roughness, bridged: Indices, least: Doubles) -> Noise:
+def estimate_noise(
+    y: Doubles, layout: Layout, rough: Roughness, bridged: Indices, least: Doubles, thorough: bool
+) -> Noise:
     """`bridged` are the samples of `y` that are estimates, and `least` is a lower limit on the variance."""
     layout = replace(layout, first=0, last=layout.length)
     rows, slots = rough.variance.shape
@@ -38,16 +40,14 @@ def estimate_noise(y: Doubles, layout: Layout, rough: Roughness, bridged: Indice
     values = np.where(rough.variance > 0, means, np.nan)
     hint = Dependence.fitted(values, rough.variance)
     vast = (hint.width**2 > SINGLE_PRECISION_RANGE**2 * np.fmin.reduce(rough.usual, -1, keepdims=True)).any()
-    steady = steady_spectrum(y, layout, np.float64 if vast else np.float32)
+    steady = steady_spectrum(y, layout, np.float64 if vast else np.float32, thorough)
     unknown = np.isnan(steady.power).max(-1)
     # The whole signal's variance: between slots, plus what is faster than a slot.
     fast = cell_contexts(steady.frames @ ((np.arange(BANDS) > 0) / BANDS), HOP)
     total = hint.width**2 + np.nansum(fast, -1) / np.maximum((~np.isnan(fast)).sum(-1), 1)
     floor = noise_floor(np.where(unknown[..., None], 1, steady.power), steady.error, total)
     mean = floor.power.mean(-1)
-    variance = per_slot(np.where(unknown, 0, mean), SLOT, slots) * level.relative_level(
-        steady.frames, floor.power, floor.touching
-    )
+    variance = per_slot(np.where(unknown, 0, mean), SLOT, slots) * level.relative_level(steady, floor)
 
     # Dense steps and pulses raise every frame's spectrum, but not the typical difference.
     spectrum = floor.power / mean[..., None]

@@ -119,7 +119,7 @@ def _raised(
     belief *= np.maximum(minor, 1 - doubt)
     floors = belief[..., None] * np.maximum(_outwards(envelope + error / 2, heights), 0)
     floor = floors.max(-2)
-    # The lowest band's power is an upper limit like any other. Noise that rises with frequency lies well below the next.
+    # The lowest band's power is an upper limit too. Noise that rises with frequency lies well below the next band.
     floor[:, 0] = np.clip(
         spectrum.level[:, 1] + spectrum.lowest_band[:, 0] + error[:, 0], floor[:, 0] - DEEPEST_DIP, floor[:, 0]
     )

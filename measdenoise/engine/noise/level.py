@@ -2,26 +2,31 @@
 
 import numpy as np
 
-from measdenoise.arraytypes import Doubles, Floats
+from measdenoise.arraytypes import Doubles
 from measdenoise.engine.compiled import compiled
 from measdenoise.engine.noise.context import neighbourhoods, per_slot, running_median
+from measdenoise.engine.noise.floor import Floor
 from measdenoise.engine.noise.model import BANDS, CELL, GROUPS, QUIETEST_BAND, SLOT
-from measdenoise.engine.noise.spectrum import HOP
+from measdenoise.engine.noise.spectrum import HOP, SteadySpectrum
 from measdenoise.engine.soft import ramp
 
 REACH = 512  # a burst shorter than this is signal, whatever its spectrum
 FEW_FRAMES = (2, 7)  # between holes or clipped runs, so few say less than the cell does
+LINES = (0.7, 0.3)  # in log power
 STEP = 2  # frames that share one level
 MEDIAN_OVER_MEAN = 0.952  # of a group's power, for Gaussian noise
 
 
-def relative_level(frames: Floats, floor: Doubles, touching: Floats) -> Doubles:
+def relative_level(steady: SteadySpectrum, found: Floor) -> Doubles:
     """The power in each slot's neighbourhood, as a multiple of its cell's floor (rows × slots).
 
     Noise rises in all bands together, so the level is that of the quietest groups of bands. A rise that differs from
     group to group is a burst of signal, and is not followed.
     """
+    frames, floor = steady.frames, found.power
     rows, count, _ = frames.shape
+    # Short frames cannot see between lines, so bands that hold lines say nothing of the level.
+    touching = found.touching * ramp(steady.lines, *LINES)
     reach = REACH // HOP - 1
     # Deep in a filter's stop band there is leakage from the signal, and no noise to follow.
     touching = touching * ramp(floor / floor.max(-1, keepdims=True), QUIETEST_BAND / 3, QUIETEST_BAND)

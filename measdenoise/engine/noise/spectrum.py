@@ -31,15 +31,18 @@ class SteadySpectrum:
     """Attributes:
     frames: The power in each short frame (rows × frames × bands); NaN where there is none.
     power: The steady power in each cell's context (rows × cells × bands); NaN where there is no frame.
+    lines: The log of how much lower `power` is for having left out spectral lines.
     error: The relative standard error of `power` (rows × cells × 1).
     """
 
     frames: Doubles
     power: Doubles
+    lines: Doubles
     error: Doubles
 
 
-def steady_spectrum(y: Doubles, layout: Layout, dtype: Precision) -> SteadySpectrum:
+def steady_spectrum(y: Doubles, layout: Layout, dtype: Precision, thorough: bool) -> SteadySpectrum:
+    """Unless `thorough`, lines are sought only where the spectrum is uneven; a comb of them can look flat."""
     frames = np.full((layout.size // HOP, BANDS), np.nan)
     share = np.zeros(len(frames))
     for windows in tile_all(layout, FRAME, 2, SHORTEST_FRAME):
@@ -52,11 +55,11 @@ def steady_spectrum(y: Doubles, layout: Layout, dtype: Precision) -> SteadySpect
     error = READING_ERROR / np.sqrt(
         np.maximum(np.nansum(cell_contexts(share.reshape(layout.rows, -1), HOP), -1, keepdims=True), 1)
     )
-    hidden = hidden_by_lines(np.where(np.isnan(power), 1, power), error)
+    hidden = np.ones_like(error) if thorough else hidden_by_lines(np.where(np.isnan(power), 1, power), error)
     lines = (
         hidden * _lines(y, layout, power, error, hidden[..., 0] > 0, dtype) if hidden.any() else np.zeros_like(power)
     )
-    return SteadySpectrum(frames.reshape(layout.rows, -1, BANDS), power * np.exp(-lines), error)
+    return SteadySpectrum(frames.reshape(layout.rows, -1, BANDS), power * np.exp(-lines), lines, error)
 
 
 def _lines(y: Doubles, layout: Layout, power: Doubles, error: Doubles, cells: Mask, dtype: Precision) -> Doubles:
