@@ -38,7 +38,7 @@ def soak(channels, rate, method, seconds):
         began, spent = time.monotonic(), time.process_time()
         while not monitor.wait(1):
             status = monitor.status()
-            if status.channels:
+            if status.channels and time.monotonic() - began < seconds:
                 first = status.channels[0]
                 rows.append((resident_mb(), first.lag, status.queue, time.monotonic() - began - first.samples / rate))
         cores = (time.process_time() - spent) / (time.monotonic() - began)

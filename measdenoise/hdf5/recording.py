@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -43,14 +42,16 @@ class Recording:
             self._file.flush()
 
     def add(self, group: Group) -> RecordedGroup:
-        """Neighbouring channels of one unit share an NXdata group."""
-        runs = [list(rows) for _, rows in itertools.groupby(range(len(group.channels)), group.units.__getitem__)]
+        """Channels of one unit share an NXdata group."""
+        by_unit: dict[str | None, list[int]] = {}
+        for row, unit in enumerate(group.units):
+            by_unit.setdefault(unit, []).append(row)
         parts: list[_Part] = []
-        for rows in runs:
+        for rows in by_unit.values():
             name = group.channels[rows[0]] if len(rows) == 1 else group.name
-            name += f"_{rows[0]}" if len(rows) > 1 and len(runs) > 1 else ""
+            name += f"_{len(parts) + 1}" if len(rows) > 1 and len(by_unit) > 1 else ""
             data = nexus_group(self._entry, self._names.claim(name), "NXdata")
-            parts.append(_Part(data, name, group, slice(rows[0], rows[-1] + 1), self._settings))
+            parts.append(_Part(data, name, group, rows, self._settings))
             if "default" not in self._entry.attrs:
                 set_known(self._entry, default=data.name.rpartition("/")[2])
         self._groups.append(RecordedGroup(group, parts))
@@ -135,9 +136,11 @@ class RecordedGroup:
 class _Part:
     """One NXdata group, with time along its first axis. What has not been written reads as NaN."""
 
-    def __init__(self, data: h5py.Group, name: str, group: Group, rows: slice, settings: Settings) -> None:
-        self.data, self.rows = data, rows
-        labels, units, timed = group.channels[rows], group.units[rows.start], bool(group.timed or group.rate)
+    def __init__(self, data: h5py.Group, name: str, group: Group, rows: list[int], settings: Settings) -> None:
+        self.data = data
+        self.rows = rows if len(rows) < len(group.channels) else slice(None)  # which copies nothing
+        labels, units = [group.channels[row] for row in rows], group.units[rows[0]]
+        timed = bool(group.timed or group.rate)
         count, per_time = len(labels), "Hz" if group.rate or group.time_unit else "1/t" if timed else "1/sample"
         kinds = {RAW: units, SIGNAL: units} | ({ERRORS: units} if settings.std else {})
         kinds |= {DERIVATIVE: derivative_units(units, per_time, settings.derivative)} if settings.derivative else {}
@@ -151,7 +154,7 @@ class _Part:
         self.diagnostics = {kind: _growing(coarse, kind, count, units=coarse_units.get(kind)) for kind in DIAGNOSTICS}
         data["title"] = name
         if count > 1:
-            data["columns"], data["labels"] = np.arange(count), list(labels)
+            data["columns"], data["labels"] = np.arange(count), labels
         long_name = f"{name} ({units})" if units else name
         set_known(self.arrays[SIGNAL], long_name=long_name, sampling_rate=group.rate, time_axis=0)
         set_known(

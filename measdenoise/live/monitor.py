@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import os
 import threading
 import time
@@ -122,6 +123,7 @@ class Monitor:
             warm_up(self.settings)
             undoing.pop_all()
         self._supervisor = self._spawn(self._supervise, duration or float("inf"))
+        atexit.register(self.stop)  # a script that simply ends still gets a whole recording
         return self
 
     def stop(self) -> None:
@@ -129,6 +131,7 @@ class Monitor:
         self._stopping.set()
         if self._supervisor and not threading.current_thread().name.startswith(self._thread_prefix):
             self._supervisor.join()
+            atexit.unregister(self.stop)
             error, self._error = self._error, None
             if error:
                 raise error

@@ -5,7 +5,6 @@ from __future__ import annotations
 import threading
 import time
 from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from measdenoise.batch.publishing import check_output, protect_inputs
@@ -30,36 +29,41 @@ class Recorder(Listener):
         check_output(path, overwrite)
         self._path, self._recording = path, Recording(path, overwrite, source, settings)
         self._groups: dict[Group, RecordedGroup] = {}
-        self._raw, self._final = Backlog(QUEUE_BYTES), []  # type: Backlog, list[Stretch]
+        self._raw, self._final = Backlog(), list[Stretch]()
         self._closing, self._room = threading.Event(), threading.Condition()
-        self._pool = ThreadPoolExecutor(1, "measdenoise-recorder")
-        self._writing = self._pool.submit(self._write_often)
+        self._failure: Exception | None = None
+        self._writer = threading.Thread(target=self._write_often, name="measdenoise recorder", daemon=True)
+        self._writer.start()
 
     def raw(self, stretch: Stretch) -> None:
-        if self._writing.done():
-            self._writing.result()
+        if self._failure:
+            raise self._failure
         if self._raw.put(stretch):
             raise OutputError(f"{self._path}: the disk cannot keep up with the source; record on a faster one")
 
     def final(self, stretch: Stretch) -> None:
         """Waits for the disk, which in turn fills the engine's queue."""
         with self._room:
-            while sum(each.values.nbytes for each in self._final) > QUEUE_BYTES and not self._writing.done():
+            while sum(each.values.nbytes for each in self._final) > QUEUE_BYTES and not self._failure:
                 self._room.wait(FLUSH_SECONDS)
             self._final.append(stretch)
 
     def close(self) -> None:
         self._closing.set()
-        self._pool.shutdown()
-        self._writing.result()
+        self._writer.join()
+        if self._failure:
+            raise self._failure
 
     def _write_often(self) -> None:
-        with self._recording:
-            began = time.monotonic()
-            while not self._closing.wait(FLUSH_SECONDS - (time.monotonic() - began)):
+        try:
+            with self._recording:
                 began = time.monotonic()
+                while not self._closing.wait(FLUSH_SECONDS - (time.monotonic() - began)):
+                    began = time.monotonic()
+                    self._write_waiting()
                 self._write_waiting()
-            self._write_waiting()
+        except Exception as error:
+            self._failure = error
 
     def _write_waiting(self) -> None:
         with self._room:  # first, since the raw samples of these are then sure to be in hand

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ from measdenoise.settings import check_number
 
 MOST_CHANNELS = 10_000
 LONGEST_NAME = 256
+_NAME = re.compile(f"[^\\0\\ud800-\\udfff]{{1,{LONGEST_NAME}}}")  # all that HDF5 can store
 LONGEST_GAP = 2**32  # samples
 RATES = (1e-9, 1e12)
 PATIENCE = 0.05  # seconds that a source waits for samples before it yields None
@@ -49,7 +51,7 @@ class Group:
             raise DataError(f"{len(self.units)} units were given for {len(self.channels)} channels; give one for each")
         stated = (unit for unit in (*self.units, self.time_units) if unit is not None)
         for text in (self.name, *self.channels, *stated):
-            if not (isinstance(text, str) and 0 < len(text) <= LONGEST_NAME):
+            if not (isinstance(text, str) and _NAME.fullmatch(text)):
                 raise DataError(f"{text!r:.40} cannot be a name or unit; give text of 1 to {LONGEST_NAME} characters")
         if self.rate is not None:
             check_number("rate", self.rate, *RATES)

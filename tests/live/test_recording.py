@@ -99,6 +99,16 @@ def test_termination_closes_the_recording_properly(tmp_path):
     assert "temperature is above 20 °C" in log.read_text("utf-8")
 
 
+def test_a_script_that_ends_without_stopping_leaves_a_closed_recording(tmp_path):
+    script = (
+        "import measdenoise as md; md.Monitor('sim://?channels=8', method='gcv', record='out.h5').start().wait(0.3)"
+    )
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True, timeout=120)
+    with h5py.File(tmp_path / "out.h5") as file:
+        assert file["entry/simulator_2/labels"].asstr()[()].tolist() == ["valve 1", "valve 2"]
+        assert np.isfinite(file["entry/simulator_2/denoised"]).all()
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="needs a limit on file sizes")
 def test_a_full_disk_stops_the_monitor_with_its_cause(tmp_path):
     import resource

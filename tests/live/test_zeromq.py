@@ -48,6 +48,8 @@ def test_losses_bad_frames_and_a_restart(publish, monkeypatch):
         *(frame(**change) for change in ({"version": 2}, {"sequence": -1}, {"sequence": "1"}, {"dtype": "object"})),
         *(frame(**change) for change in ({"channels": 10**9}, {"channels": [1, 2]}, {"rate": 0}, {"units": ["V"]})),
         frame(name=["x"]),
+        frame(name="a\0"),
+        frame(units="\ud800"),
     ]
     port = free_port()
     monitor, seen = watch(f"zmq://127.0.0.1:{port}", stale_after=0.2)
