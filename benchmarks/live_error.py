@@ -78,12 +78,11 @@ def main(options):
     average = np.array([best_average(*pair) for pair in zip(y, truth, strict=True)])
     at_lags = np.mean((lagged - truth[:, samples]) ** 2, axis=2)
     for name, gain in zip(names, average / newest, strict=True):
-        print(f"{name:30}{gain:6.2f}")
+        print(f"{name:30}{gain:7.3f}")
     gains = average / newest
     print(f"newest value over tuned average: {typical(gains):.2f}; better on {np.sum(gains > 1)} of {len(gains)}")
-    print(
-        f"RMS error: average {typical(average) ** 0.5:.3f}, newest {typical(newest) ** 0.5:.3f}, batch {typical(batch) ** 0.5:.3f}"
-    )
+    for name, errors in (("tuned average", average), ("newest value", newest), ("batch", batch)):
+        print(f"RMS error of the {name}: {typical(errors) ** 0.5:.3f}")
     print(
         "by later samples seen:",
         *(f"{lag}: {error**0.5:.3f}," for lag, error in zip(LAGS, typical(at_lags), strict=True)),

@@ -26,6 +26,12 @@ def resident_mb():
     return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
 
 
+def busy_seconds():
+    """Of all cores, by all programs."""
+    user, nice, system = map(int, Path("/proc/stat").read_text().split()[1:4])
+    return (user + nice + system) / os.sysconf("SC_CLK_TCK")
+
+
 def soak(channels, rate, method, seconds):
     finals, alarms, rows = [0], [], []
 
@@ -35,24 +41,22 @@ def soak(channels, rate, method, seconds):
     source = f"sim://?channels={channels}&rate={rate}"
     monitor = md.Monitor(source, method=method, limits=[md.Limit("*", -99, 99)], on_final=count, on_alarm=alarms.append)
     with monitor.start(seconds):
-        began, spent = time.monotonic(), time.process_time()
+        began, spent, busy = time.monotonic(), time.process_time(), busy_seconds()
         while not monitor.wait(1):
             status = monitor.status()
             if status.channels and time.monotonic() - began < seconds:
                 first = status.channels[0]
                 rows.append((resident_mb(), first.lag, status.queue, time.monotonic() - began - first.samples / rate))
         cores = (time.process_time() - spent) / (time.monotonic() - began)
+        others = (busy_seconds() - busy) / (time.monotonic() - began) - cores
     first, (memory, lag, queue, late) = monitor.status().channels[0], np.transpose(rows)
-    print(f"{channels} channels at {rate:,} S/s, {method}, {seconds:g} s, load average {os.getloadavg()[0]:.1f}")
-    print(
-        f"  samples in each: {first.samples:,} arrived, {finals[0]:,} final, {first.lost} lost, {first.dropped} dropped"
-    )
-    print(
-        f"  {cores:.2f} cores; lag median {np.median(lag):.2f} s, most {lag.max():.2f} s; queue at most {queue.max():.0%}"
-    )
+    print(f"{channels} channels at {rate:,} S/s, {method}, {seconds:g} s, other programs took {others:.2f} cores")
+    print(f"  in each: {first.samples:,} came, {finals[0]:,} final, {first.lost} lost, {first.dropped} dropped")
+    print(f"  {cores:.2f} cores; lag median {np.median(lag):.2f} s, most {lag.max():.2f} s; queue to {queue.max():.0%}")
     print(f"  the source was read at most {late.max():.2f} s late; {sum(alarm.active for alarm in alarms)} alarms")
     print("  MB in each fifth of the run, median:", *(f"{np.median(part):.0f}" for part in np.array_split(memory, 5)))
     print("  and most:", *(f"{part.max():.0f}" for part in np.array_split(memory, 5)))
+    print("  median lag in each fifth:", *(f"{np.median(part):.2f}" for part in np.array_split(lag, 5)))
 
 
 if __name__ == "__main__":

@@ -10,12 +10,12 @@ import time
 from collections import deque
 
 import numpy as np
-from PyQt5.QtCore import QTimer
-
-import measdenoise as md
 from measdenoise_gui import app
 from measdenoise_gui.live.plots import LivePlots
 from measdenoise_gui.live.window import LiveWindow
+from PyQt5.QtCore import QTimer
+
+import measdenoise as md
 
 SETTLING_SECONDS = 1
 

@@ -93,11 +93,12 @@ class LimitWatch:
         for bound in self.bounds if stretch.stop > first else ():
             fresh = stretch.part(max(first, bound.changed_at + 1), stretch.stop)
             values, hysteresis = fresh.values[bound.row], bound.limit.hysteresis
+            furthest = (np.fmax if bound.kind == "high" else np.fmin).reduce(values, initial=bound.level)
+            if furthest == bound.level and not bound.active:  # the usual case, in one pass
+                continue
             if hysteresis is None:
                 hysteresis = min(NOISE_LEVELS * np.nan_to_num(noise[bound.row]), bound.limit.room / 2)
             excess = bound.excess(values)
-            if not (bound.active or (excess > 0).any()):
-                continue
             decisive = np.flatnonzero((excess > 0) | (excess <= -hysteresis))
             changes = decisive[np.diff(excess[decisive] > 0, prepend=bound.active)]
             if len(changes) > MOST_CHANGES:  # whole pairs are left out, so the last state is right

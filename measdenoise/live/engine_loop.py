@@ -18,7 +18,7 @@ from measdenoise.settings import Settings
 SHORTEST_ROUND, LONGEST_ROUND = 0.02, 1.5  # seconds
 ROUND_PER_WORK = 4
 GATHERED_SHARE = 1 / 8  # of the queue; with more waiting, a round starts at once
-PUSHED_VALUES, FEWEST_PUSHED = 2**23, 2**15  # at one go: in all channels, and in each
+PUSHED_VALUES, FEWEST_PUSHED = 2**24, 2**15  # at one go: in all channels, and in each
 PREVIEW_SHARE = 0.15  # of the time
 SHORTEST_PREVIEW_PAUSE = 0.1
 

@@ -1,8 +1,9 @@
 """A value for each sample the moment it arrives, from its past alone.
 
 The engine needs milliseconds for a preview; this needs a fraction of a microsecond for a sample. It is a bank of
-steady-state Kalman filters (levels, slopes and drifts of many speeds) and one adaptive linear predictor for oscillations.
-Each is weighted by how well it has been predicting, with a small chance at every sample that another takes over.
+steady-state Kalman filters (levels, slopes and drifts of many speeds) and an adaptive linear predictor for
+oscillations. Each is weighted by how well it has been predicting, with a small chance at every sample that another
+takes over.
 
 A model that predicts ŷ with error variance S, under noise of variance σ², estimates ŷ + α(y − ŷ) with α = 1 − σ²/S.
 That estimate's error variance is ασ².

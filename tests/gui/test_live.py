@@ -5,16 +5,15 @@ import sys
 import numpy as np
 import pytest
 from live.rigs import Hand, noisy, until
+from measdenoise_gui.model.rings import RingPyramid
 from numpy.testing import assert_array_equal
 
 import measdenoise as md
-from measdenoise_gui.model.rings import RingPyramid
 
 pytest.importorskip("PyQt5.QtWidgets", exc_type=ImportError)
 
-from PyQt5.QtCore import QPoint, Qt  # noqa: E402
-
-from measdenoise_gui.live.window import LiveWindow  # noqa: E402
+from measdenoise_gui.live.window import LiveWindow
+from PyQt5.QtCore import QPoint, Qt
 
 GROUP = md.Group("rig", ("<b>a</b>", "b"), ("V", "V"), 1000.0)
 

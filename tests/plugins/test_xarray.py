@@ -7,7 +7,7 @@ import measdenoise as md
 
 xr = pytest.importorskip("xarray")
 
-import measdenoise.plugins.xarray  # noqa: E402, F401
+import measdenoise.plugins.xarray  # noqa: E402
 
 
 def array(samples=500):
