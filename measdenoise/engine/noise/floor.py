@@ -120,9 +120,8 @@ def _raised(
     floors = belief[..., None] * np.maximum(_outwards(envelope + error / 2, heights), 0)
     floor = floors.max(-2)
     # The lowest band's power is an upper limit too. Noise that rises with frequency lies well below the next band.
-    floor[:, 0] = np.clip(
-        spectrum.level[:, 1] + spectrum.lowest_band[:, 0] + error[:, 0], floor[:, 0] - DEEPEST_DIP, floor[:, 0]
-    )
+    dip = np.clip(floor[:, 0] - spectrum.level[:, 1] - spectrum.lowest_band[:, 0], 0, DEEPEST_DIP)
+    floor[:, 0] -= dip * ramp(dip / error[:, 0], 2, 4)
     return np.maximum(floor, 0), (resonant * (1 - minor))[:, 0]
 
 

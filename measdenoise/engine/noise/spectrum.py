@@ -22,6 +22,7 @@ from measdenoise.engine.windows import INNER, Taper, Windows, sine_taper, tile, 
 FRAME = 4 * BANDS  # two Fourier modes make one reading of a band's power
 HOP = FRAME // 2
 LONG_FRAME = 1024
+COMB_DEPTH = (1.5, 2.5)  # in log power, between the lines; chance and a changing level give less
 SHORTEST_FRAME = 8
 TAPER_POWER = 3  # the leakage of a cubed sine falls by 24 dB an octave
 
@@ -55,10 +56,11 @@ def steady_spectrum(y: Doubles, layout: Layout, dtype: Precision, thorough: bool
     error = READING_ERROR / np.sqrt(
         np.maximum(np.nansum(cell_contexts(share.reshape(layout.rows, -1), HOP), -1, keepdims=True), 1)
     )
-    hidden = np.ones_like(error) if thorough else hidden_by_lines(np.where(np.isnan(power), 1, power), error)
-    lines = (
-        hidden * _lines(y, layout, power, error, hidden[..., 0] > 0, dtype) if hidden.any() else np.zeros_like(power)
-    )
+    hidden = hidden_by_lines(np.where(np.isnan(power), 1, power), error)
+    lines = np.zeros_like(power)
+    if thorough or hidden.any():
+        lines = _lines(y, layout, power, error, (hidden[..., 0] > 0) | thorough, dtype)
+        lines *= np.maximum(hidden, thorough * ramp(lines.mean(-1, keepdims=True), *COMB_DEPTH))
     return SteadySpectrum(frames.reshape(layout.rows, -1, BANDS), power * np.exp(-lines), lines, error)
 
 
