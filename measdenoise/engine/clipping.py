@@ -18,7 +18,7 @@ def find_clipping(y: Doubles, present: Mask, rows: int) -> Mask:
     clipped = np.zeros(len(y), bool)
     repeats = np.zeros(len(y), bool)
     repeats[1:] = (y[1:] == y[:-1]) & present[1:] & present[:-1]
-    for side in (y, -y):
+    for side in (sign * y for sign in _signs_with_a_flat_top(y, present, repeats)):
         stretches = np.where(present, side, np.nan).reshape(rows, -1, STRETCH)
         rail = np.fmax.reduce(neighbourhoods(np.fmax.reduce(stretches, -1), 1, 2), -1)
         on_rail = stretches == rail[..., None]
@@ -36,3 +36,11 @@ def find_clipping(y: Doubles, present: Mask, rows: int) -> Mask:
         rails = np.where((neighbourhoods(rails, REMEMBERED // STRETCH, 2) == rail[..., None]).any(-1), rail, np.nan)
         clipped |= (stretches == rails[..., None]).ravel()
     return clipped
+
+
+def _signs_with_a_flat_top(y: Doubles, present: Mask, repeats: Mask) -> list[int]:
+    """Equal neighbours occur by chance in most long blocks, but seldom at the extreme of their stretch."""
+    stretches = np.flatnonzero(repeats.reshape(-1, STRETCH).max(1))
+    values, known, repeated = (each.reshape(-1, STRETCH)[stretches] for each in (y, present, repeats))
+    sides = {sign: np.where(known, sign * values, -np.inf) for sign in (1, -1)}
+    return [sign for sign, side in sides.items() if (repeated & (side == side.max(1, keepdims=True))).any()]

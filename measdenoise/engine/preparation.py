@@ -85,7 +85,7 @@ def prepare(block: Block, settings: Settings) -> Prepared:
     layout = Layout(rows, length, origin, *holes.segments(present, cuts), block.first - origin, block.last - origin)
     _check_frequencies(settings, step[layout.first : layout.last], cuts[layout.first : layout.last])
 
-    clipped = clipping.find_clipping(y, present, rows) if _has_repeats(y, present) else np.zeros(len(y), bool)
+    clipped = clipping.find_clipping(y, present, rows)
     unclipped = layout.without(clipped) if clipped.any() else layout
     if shifts is not None:
         shifts = regrid.trusted_shifts(y, shifts, present, layout) * layout.covered()
@@ -133,11 +133,6 @@ def _working_copy(block: Block) -> tuple[Doubles, Mask, Doubles]:
     scale = np.ldexp(1.0, np.clip(exponent - 1, -1000, 1023))
     y *= 1 / scale
     return y, present, scale
-
-
-def _has_repeats(y: Doubles, present: Mask) -> bool:
-    """Without equal neighbours there is no clipping to look for."""
-    return bool(((y[1:] == y[:-1]) & present[1:]).any())
 
 
 def _check_frequencies(settings: Settings, step: Doubles, cuts: Mask) -> None:
