@@ -87,6 +87,6 @@ def runs(mask: Mask, cuts: Mask | None = None) -> tuple[Indices, Indices]:
     return bounds[inside], bounds[inside + 1]
 
 
-def spread(first: Indices, counts: Indices, step: int = 1) -> Indices:
-    """The ranges first[i], first[i] + step, … of counts[i] numbers each, end to end."""
-    return np.repeat(first - step * (np.cumsum(counts) - counts), counts) + step * np.arange(counts.sum())
+def spread(first: Indices, counts: Indices) -> Indices:
+    """The ranges first[i], first[i] + 1, … of counts[i] numbers each, end to end."""
+    return np.repeat(first - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())
