@@ -28,4 +28,4 @@ def limit_bandwidth(values: Doubles, layout: Layout, limit: Doubles) -> Doubles:
         sizes = np.linalg.pinv(weighted @ ends.T, rcond=1e-13, hermitian=True) @ (weighted @ z[..., None])
         z = dropped * (z - sizes[..., 0] @ ends)
         blend.subtract(windows, fft.idct(z))
-    return blend.added_to(values)
+    return blend.added_to(values, "limited")

@@ -6,21 +6,21 @@ constant stays exactly constant.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from measdenoise.arraytypes import Doubles, Floats
 from measdenoise.engine.compiled import compiled_in_place
 from measdenoise.engine.soft import TINY
-from measdenoise.engine.windows import Windows
+from measdenoise.engine.windows import Windows, tapers
+from measdenoise.engine.workspace import working
 
 
-@dataclass(frozen=True)
-class Smoothed:
-    """A method's result, as flat arrays.
+class Smoothed(NamedTuple):
+    """A method's result, as flat `working` arrays that are set only at the wanted samples.
 
-    `choices` has three rows: degrees of freedom per sample, log λ and log width, at each diagnostic sample.
+    `choices` holds the degrees of freedom per sample, log λ and log width at each diagnostic sample (time × 3).
     """
 
     values: Doubles
@@ -36,16 +36,17 @@ class Blend:
 
     def subtract(self, windows: Windows, removed: Floats) -> None:
         """Take in what each window removes."""
-        windows.add(self.weight, np.ones((1, windows.n)))
-        windows.add(self.change, -removed)
+        _subtract(windows, removed, tapers(windows.n, np.float64), self.change, self.weight)
 
-    def added_to(self, y: Doubles) -> Doubles:
-        """The blended fit, which uses up `change`. Samples that no window covered keep their value."""
-        _apply(y, self.change, self.weight)
-        return self.change
+    def added_to(self, y: Doubles, name: str) -> Doubles:
+        """The blended fit, as a `working` array. Samples that no window covered keep their value."""
+        return np.add(y, self.change / (self.weight + TINY), out=working(name, len(y)))
 
 
 @compiled_in_place
-def _apply(y: Doubles, change: Doubles, weight: Doubles) -> None:
-    for i in range(len(y)):
-        change[i] = y[i] + change[i] / (weight[i] + TINY)
+def _subtract(windows: Windows, removed: Floats, shapes: Doubles, change: Doubles, weight: Doubles) -> None:
+    for k in range(len(removed)):
+        changes, weights, shape = change[windows.starts[k] :], weight[windows.starts[k] :], shapes[windows.kinds[k]]
+        for i in range(windows.n):
+            changes[i] -= shape[i] * removed[k, i]
+            weights[i] += shape[i]

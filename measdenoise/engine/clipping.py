@@ -2,8 +2,10 @@
 
 import numpy as np
 
-from measdenoise.arraytypes import Doubles, Mask
-from measdenoise.engine.noise.context import neighbourhoods
+from measdenoise.arraytypes import Doubles, Marks
+from measdenoise.engine.compiled import compiled_in_place, inner
+from measdenoise.engine.lanes import local
+from measdenoise.engine.marks import CLIPPED, MISSING
 
 STRETCH = 128
 REACH = 2 * STRETCH
@@ -13,34 +15,68 @@ PILE_UP = 3  # the flat top of a quantised sine holds at most 2.4 times as many 
 FEWEST_LEVELS = 16  # a signal with fewer is coarsely quantised, or digital
 
 
-def find_clipping(y: Doubles, present: Mask, rows: int) -> Mask:
-    """A rail is a local extreme that far more samples take than take the next value."""
-    clipped = np.zeros(len(y), bool)
-    repeats = np.zeros(len(y), bool)
-    repeats[1:] = (y[1:] == y[:-1]) & present[1:] & present[:-1]
-    for side in (sign * y for sign in _signs_with_a_flat_top(y, present, repeats)):
-        stretches = np.where(present, side, np.nan).reshape(rows, -1, STRETCH)
-        rail = np.fmax.reduce(neighbourhoods(np.fmax.reduce(stretches, -1), 1, 2), -1)
-        on_rail = stretches == rail[..., None]
-        row, stretch = np.nonzero((on_rail & repeats.reshape(on_rail.shape)).any(-1))
-        around = neighbourhoods(stretches.reshape(rows, -1), STRETCH, 2 * STRETCH, STRETCH)[row, stretch]
-        top = rail[row, stretch, None]
-        below = np.fmax.reduce(np.where(around < top, around, np.nan), -1, keepdims=True)
-        hits = (around == top).sum(-1)
-        levels = (np.diff(np.sort(around)) > 0).sum(-1) + 1
-        piled = (hits > PILE_UP * ((around == below).sum(-1) + 1)) & (levels >= FEWEST_LEVELS)
-        piled &= (top[:, 0] != 0) | ((around == below).sum(-1) < FEW_COUNTS)
-        rails = np.full(rail.shape, np.nan)
-        rails[row[piled], stretch[piled]] = top[piled, 0]
-        # The middle of a long run shows no other level, so it relies on a rail that was proven before.
-        rails = np.where((neighbourhoods(rails, REMEMBERED // STRETCH, 2) == rail[..., None]).any(-1), rail, np.nan)
-        clipped |= (stretches == rails[..., None]).ravel()
-    return clipped
+@compiled_in_place
+def mark_clipping(y: Doubles, marks: Marks, extremes: Doubles) -> bool:
+    """A rail is a local extreme that far more samples take than take the next value. Returns whether there is one.
+
+    `extremes` holds the highest of y, and of −y, in each stretch (rows × 2 × stretches).
+    """
+    found = False
+    for row in range(len(y)):
+        for side in range(2):
+            tops, sign, rail, marked = extremes[row, side], 1.0 - 2 * side, np.nan, 0
+            for k in range(len(tops)):
+                own = slice(max(k * STRETCH - 1, 0), (k + 1) * STRETCH)
+                around = slice(max(k - 1, 0) * STRETCH, (k + 2) * STRETCH)
+                if not (_leads(tops, k) and _repeats(y[row, own], marks[row, own], sign * tops[k])):
+                    continue
+                if not _piles_up(y[row, around], marks[row, around], sign, tops[k]):
+                    continue
+                # The middle of a long run shows no other level, so it relies on a rail that was proven before.
+                first = max(k - 1, marked if tops[k] == rail else 0)
+                found, rail, marked = True, tops[k], min(k + REMEMBERED // STRETCH + 1, len(tops))
+                for later in range(first, marked):
+                    if tops[later] == rail and _leads(tops, later):
+                        for i in range(later * STRETCH, (later + 1) * STRETCH):
+                            if y[row, i] == sign * rail and not marks[row, i] & MISSING:
+                                marks[row, i] |= CLIPPED
+    return found
 
 
-def _signs_with_a_flat_top(y: Doubles, present: Mask, repeats: Mask) -> list[int]:
-    """Equal neighbours occur by chance in most long blocks, but seldom at the extreme of their stretch."""
-    stretches = np.flatnonzero(repeats.reshape(-1, STRETCH).max(1))
-    values, known, repeated = (each.reshape(-1, STRETCH)[stretches] for each in (y, present, repeats))
-    sides = {sign: np.where(known, sign * values, -np.inf) for sign in (1, -1)}
-    return [sign for sign, side in sides.items() if (repeated & (side == side.max(1, keepdims=True))).any()]
+@inner
+def _leads(tops: Doubles, k: int) -> bool:
+    return tops[k] >= max(tops[max(k - 1, 0)], tops[min(k + 1, len(tops) - 1)])
+
+
+@inner
+def _repeats(y: Doubles, marks: Marks, value: float) -> bool:
+    pairs = 0
+    for i in range(len(y) - 1):
+        pairs += (y[i] == value) & (y[i + 1] == value)
+    if pairs and value == 0:  # as missing samples are
+        pairs = 0
+        for i in range(len(y) - 1):
+            pairs += y[i] == y[i + 1] == 0 and not (marks[i] | marks[i + 1]) & MISSING
+    return pairs > 0
+
+
+@inner
+def _piles_up(y: Doubles, marks: Marks, sign: float, top: float) -> bool:
+    hits, below, next_hits = 0, -np.inf, 0
+    for i in range(len(y)):
+        value = -np.inf if marks[i] & MISSING else sign * y[i]
+        hits += value == top
+        if below <= value < top:
+            below, next_hits = value, 1 + next_hits * (value == below)
+    if hits <= PILE_UP * (next_hits + 1) or (top == 0 and next_hits >= FEW_COUNTS):
+        return False
+    levels, count = local(FEWEST_LEVELS, np.float64), 0
+    for i in range(len(y)):
+        seen = marks[i] & MISSING > 0
+        for k in range(count):
+            seen |= levels[k] == y[i]
+        if not seen:
+            levels[count], count = y[i], count + 1
+            if count == FEWEST_LEVELS:
+                return True
+    return False

@@ -2,108 +2,148 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage
 
-from measdenoise.arraytypes import Doubles, Mask
+from measdenoise.arraytypes import Doubles, Indices, Mask
+from measdenoise.engine import outages
+from measdenoise.engine.compiled import compiled_in_place, inner
 from measdenoise.engine.inputs import NOT_A_TIME, Times
-from measdenoise.engine.layout import runs
-from measdenoise.engine.noise.context import neighbourhoods, quantile
+from measdenoise.engine.outages import STRETCH
+from measdenoise.engine.workspace import working
 
-STRETCH = 32  # intervals are judged against their own stretch and its two neighbours
-OUTAGE = 8  # times the upper quartile of the intervals; random arrivals exceed it once in 65,000
-LARGEST_PACKET = 32
-JITTER = 3  # a step back by more than this many interquartile ranges is a jump, not jitter
 GRID_REACH = 128  # the grid follows changes of rate that are slower than this
 LARGEST_SHIFT = 16
 NEGLIGIBLE_SHIFT = 1e-6
+STANDSTILL = 1e-9  # of the mean step
 REACH = 2 * STRETCH + GRID_REACH + LARGEST_SHIFT
 
+_BOX = GRID_REACH - 1  # the grid is the times' running mean over this many, taken twice
 
-@dataclass(frozen=True)
-class Clock:
+
+class Clock(NamedTuple):
     """Attributes:
     cuts: Where a sample does not continue from the one before.
-    shifts: How many grid steps after its own grid point each sample lies.
+    shifts: How many grid steps after its own grid point each sample lies; None if all lie on theirs.
     step: The grid's step at each sample, in the timestamps' unit; negative where they run downwards.
     """
 
     cuts: Mask
-    shifts: Doubles
+    shifts: Doubles | None
     step: Doubles
 
 
-def read_clock(t: Times) -> Clock:
-    intervals = _intervals(t)
-    stretches = neighbourhoods(intervals, STRETCH, 2 * STRETCH, STRETCH)
-    moving = np.sort(np.where(stretches == 0, np.nan, stretches))
-    direction = np.where(quantile(moving, 0.5) < 0, -1.0, 1.0)
-    quartiles = np.array([quantile(moving, 0.25), quantile(moving, 0.75)])
-    usual, scatter = np.abs(quartiles).max(0), np.ptp(quartiles, axis=0)
-
-    # Samples that arrive in packets leave a gap after each, and gaps that come so often are not outages.
-    usual = np.fmax(usual, quantile(np.sort(np.abs(stretches)), 1 - 1 / LARGEST_PACKET) / 4)
-
-    def spread(per_stretch: Doubles) -> Doubles:
-        return np.repeat(per_stretch, STRETCH)[: len(t)]
-
-    forward = intervals * spread(direction)
-    # Where the rate changes, the slower side must not be taken for a string of outages.
-    before, after = np.roll(forward, 1), np.roll(forward, -1)
-    longest = OUTAGE * np.fmax(spread(usual), np.minimum(before, after) / 4)
-    cuts = ~((forward <= longest) & (forward >= -JITTER * np.minimum(spread(scatter), spread(usual))))
-    cuts &= forward != 0
-    cuts[1:] |= np.diff(spread(direction)) != 0
-
-    shifts, step = np.zeros(len(t)), np.full(len(t), np.nan)
-    for begin, end in zip(*runs(np.ones(len(t), bool), cuts), strict=True):
-        elapsed = np.concatenate([[0], np.cumsum(forward[begin + 1 : end])])
-        if elapsed[-1] > 0:
-            rounding = float(np.spacing(np.abs(t[[begin, end - 1]]).max())) if t.dtype.kind == "f" else 0
-            shifts[begin:end], step[begin:end] = _against_grid(elapsed, rounding)
-    return Clock(cuts, shifts, step * spread(direction))
+def read_clock(t: Times, lead: int, length: int) -> Clock:
+    """For a row of `length` samples, in which the timestamps start at `lead`."""
+    precision = float(np.finfo(t.dtype).eps) if t.dtype.kind == "f" else 0.0
+    padded = working("intervals", length + 2 * STRETCH)
+    padded[: STRETCH + lead + 1] = padded[STRETCH + lead + len(t) :] = np.nan
+    if t.dtype == np.longdouble != np.float64:
+        padded[STRETCH + lead + 1 : STRETCH + lead + len(t)] = np.diff(np.where(np.isfinite(t), t, np.nan))
+    else:
+        _intervals(np.ascontiguousarray(t, np.float64 if precision else np.int64), padded[STRETCH + lead :])
+    cuts, direction = outages.find_cuts(padded)
+    bounds = np.append(np.flatnonzero(cuts), length)
+    ends = np.clip([bounds[:-1] - lead, bounds[1:] - 1 - lead], 0, len(t) - 1)
+    rounding = np.spacing(np.abs(t[ends]).max(0)).astype(float) if precision else np.zeros(len(ends[0]))
+    shifts, step = working("clock shifts", length), working("step", length)
+    scratch = working("clock", (3, length + 2 * GRID_REACH))
+    uneven = _against_grid(padded[STRETCH:], bounds, direction, rounding, scratch, shifts, step)
+    return Clock(cuts, shifts if uneven else None, step)
 
 
-def _intervals(t: Times) -> Doubles:
+@compiled_in_place
+def _intervals(t: Times, intervals: Doubles) -> None:
     """The time since the previous sample. Integers are subtracted first: nanoseconds since 1970 exceed a double."""
-    known = np.isfinite(t) if t.dtype.kind == "f" else t != NOT_A_TIME
-    exact = np.where(known, t, 0).astype(np.result_type(t, np.int64))
-    return np.concatenate([[np.nan], np.where(known[1:] & known[:-1], np.diff(exact), np.nan)]).astype(np.float64)
+    for i in range(len(t) - 1):
+        interval = np.float64(t[i + 1] - t[i])
+        known = (t[i] != NOT_A_TIME) & (t[i + 1] != NOT_A_TIME) & (abs(interval) < np.inf)
+        intervals[i + 1] = interval if known else np.nan
 
 
-def _against_grid(elapsed: Doubles, rounding: float) -> tuple[Doubles, Doubles]:
-    count = len(elapsed)
-    index = np.arange(count)
-    mean_step = elapsed[-1] / (count - 1)
-    wander = elapsed - mean_step * index
-    if np.abs(wander).max() <= NEGLIGIBLE_SHIFT * mean_step + rounding:
-        return np.zeros(count), np.full(count, mean_step)
-    extended = _continued(wander, GRID_REACH)
-    for _ in range(2):
-        extended = ndimage.uniform_filter1d(extended, GRID_REACH - 1)
-    grid = extended[GRID_REACH:-GRID_REACH] + mean_step * index
-    # At an abrupt change of rate a smooth grid would stray far from the samples.
-    bounds = np.maximum.accumulate(
-        _continued(wander, LARGEST_SHIFT) + mean_step * (np.arange(count + 2 * LARGEST_SHIFT) - LARGEST_SHIFT)
-    )
-    grid = np.maximum.accumulate(np.clip(grid, bounds[:count], bounds[2 * LARGEST_SHIFT :]))
-    step = np.maximum(np.gradient(grid), 1e-9 * mean_step)
-    ends = [grid[0] - LARGEST_SHIFT * step[0]], [grid[-1] + LARGEST_SHIFT * step[-1]]
-    places = np.concatenate([[-LARGEST_SHIFT], index, [count - 1 + LARGEST_SHIFT]])
-    shifts = np.clip(
-        np.interp(elapsed, np.concatenate([ends[0], grid, ends[1]]), places) - index, -LARGEST_SHIFT, LARGEST_SHIFT
-    )
-    negligible = NEGLIGIBLE_SHIFT + rounding / step
-    # Among many samples that share one timestamp, the time between them is unknown.
-    unknown = ndimage.maximum_filter1d(step <= 1e-9 * mean_step, 4 * LARGEST_SHIFT + 1)
-    return shifts - np.clip(shifts, -negligible, negligible), np.where(unknown, np.nan, step)
+@compiled_in_place
+def _against_grid(
+    intervals: Doubles, bounds: Indices, direction: Doubles, rounding: Doubles, scratch: Doubles, shifts: Doubles,
+    step: Doubles,
+) -> bool:  # fmt: skip
+    """Returns whether any sample lies off its grid point."""
+    uneven = False
+    for k in range(len(bounds) - 1):
+        own, sign = slice(bounds[k], bounds[k + 1]), direction[bounds[k] // STRETCH]
+        gaps, own_shifts, own_step, count = intervals[own], shifts[own], step[own], own.stop - own.start
+        elapsed = 0.0
+        for i in range(1, count):
+            elapsed += gaps[np.uintp(i)]
+        mean = elapsed / (count - 1) if sign * elapsed > 0 else np.nan
+        # Times in mean steps, less each sample's number.
+        wander, lead, strays = scratch[0, GRID_REACH:], 0.0, 0
+        tolerance, wander[0] = NEGLIGIBLE_SHIFT + rounding[k] / abs(mean), 0
+        for i in range(1, count):
+            lead += (gaps[np.uintp(i)] - mean) / mean
+            wander[np.uintp(i)], strays = lead, strays + (abs(lead) > tolerance)
+        if strays:
+            _smooth_grid(scratch[0], count, scratch[1], scratch[2])
+            _locate(wander, scratch[2, :count], rounding[k] / abs(mean), mean, own_shifts, own_step)
+            uneven = True
+        else:
+            for i in range(count):
+                own_shifts[i], own_step[i] = 0, mean
+    return uneven
 
 
-def _continued(series: Doubles, count: int) -> Doubles:
-    """Extend each end along the straight line through its nearest samples."""
-    span = min(len(series), GRID_REACH)
-    outside = np.arange(-count, 0)
-    head, tail = (np.polyval(np.polyfit(np.arange(span), end[:span], 1), outside) for end in (series, series[::-1]))
-    return np.concatenate([head, series, tail[::-1]])
+@inner
+def _smooth_grid(wander: Doubles, count: int, boxed: Doubles, grid: Doubles) -> None:
+    """`wander` starts `GRID_REACH` into its array. The `grid` is in mean steps."""
+    _continue(wander, GRID_REACH, 1, min(count, GRID_REACH))
+    _continue(wander, GRID_REACH + count - 1, -1, min(count, GRID_REACH))
+    first = second = 0.0
+    low = high = level = -np.inf
+    for i in range(_BOX):
+        first += wander[i]
+        boxed[i] = 0
+    for i in range(count + _BOX):
+        at = np.uintp(i)
+        first += wander[at + np.uintp(_BOX)] - wander[at]
+        second += first - boxed[at]
+        boxed[at + np.uintp(_BOX)] = first
+        sample = i - _BOX
+        # At an abrupt change of rate a smooth grid would stray far from the samples.
+        if sample >= -2 * LARGEST_SHIFT:
+            high = max(high, wander[np.uintp(sample + GRID_REACH + LARGEST_SHIFT)] + (sample + LARGEST_SHIFT))
+        if sample >= 0:
+            low = max(low, wander[np.uintp(sample + GRID_REACH - LARGEST_SHIFT)] + (sample - LARGEST_SHIFT))
+            grid[np.uintp(sample)] = level = max(level, min(max(second / _BOX**2 + sample, low), high))
+
+
+@inner
+def _continue(series: Doubles, end: int, inwards: int, span: int) -> None:
+    """Extend one end along the straight line through its nearest samples."""
+    mean = moment = 0.0
+    for i in range(span):
+        mean, moment = (
+            mean + series[end + inwards * i] / span,
+            moment + series[end + inwards * i] * (i - (span - 1) / 2),
+        )
+    for i in range(1, GRID_REACH + 1):
+        series[end - inwards * i] = mean - moment * 12 / (span * (span * span - 1)) * (i + (span - 1) / 2)
+
+
+@inner
+def _locate(wander: Doubles, grid: Doubles, rounding: float, mean: float, shifts: Doubles, step: Doubles) -> None:
+    last, known_from = len(grid) - 1, 0
+    for i in range(last + 1):
+        time, before, after = wander[np.uintp(i)] + i, np.uintp(max(i - 1, 0)), np.uintp(min(i + 1, last))
+        own = max((grid[after] - grid[before]) * (0.5 if 0 < i < last else 1.0), STANDSTILL)
+        below = min(max(i - (time < grid[np.uintp(i)]), 0), last - 1)
+        while below > max(i - LARGEST_SHIFT, 0) and time < grid[np.uintp(below)]:
+            below -= 1
+        while below < min(i + LARGEST_SHIFT, last - 1) and time >= grid[np.uintp(below + 1)]:
+            below += 1
+        part = (time - grid[np.uintp(below)]) / max(grid[np.uintp(below + 1)] - grid[np.uintp(below)], STANDSTILL)
+        shift, negligible = min(max(below - i + part, -LARGEST_SHIFT), LARGEST_SHIFT), NEGLIGIBLE_SHIFT + rounding / own
+        shifts[i], step[i] = shift - min(max(shift, -negligible), negligible), own * mean if i >= known_from else np.nan
+        if own <= STANDSTILL:  # among many samples that share one timestamp, the time between them is unknown
+            for near in range(max(i - 2 * LARGEST_SHIFT, known_from), i + 1):
+                step[near] = np.nan
+            known_from = i + 2 * LARGEST_SHIFT + 1

@@ -1,19 +1,19 @@
-"""Hot loops that numpy would need many passes for are compiled on first use, and cached on disk."""
+"""Hot loops that numpy would need many passes for are compiled on first use, and cached on disk.
+
+The cache notices a change only in a loop's own file. After editing one that other files call, delete `*.nbi`.
+"""
 
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.extending import register_jitable
 
 Loop = TypeVar("Loop", bound=Callable[..., Any])
 
 # Sums may be reordered, so that they run in vector registers. NaN keeps its meaning.
-_OPTIONS: dict[str, Any] = {
-    "nogil": True,
-    "no_cfunc_wrapper": True,
-    "error_model": "numpy",
-    "fastmath": {"reassoc", "contract", "arcp", "nsz"},
-}
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "arcp", "nsz"}}
+_UNCOUNTED = {"_nrt": False}  # reference counts would cost more than a short loop
 
 
 def compiled(loop: Loop) -> Loop:
@@ -21,11 +21,22 @@ def compiled(loop: Loop) -> Loop:
 
 
 def compiled_in_place(loop: Loop) -> Loop:
-    """For a loop that makes no arrays. It runs without reference counts, which would cost more than a short loop."""
-    return _compile(loop, _OPTIONS | {"_nrt": False})
+    """For a loop that makes no arrays."""
+    return _compile(loop, _OPTIONS | _UNCOUNTED)
+
+
+def inner(loop: Loop) -> Loop:
+    """For a part of other compiled loops. It can neither make nor return an array."""
+    return cast(Loop, register_jitable(**_OPTIONS, **_UNCOUNTED)(loop))
+
+
+def inlined(loop: Loop) -> Loop:
+    """As `inner`, for a part so short that calling it would cost more than running it."""
+    return cast(Loop, register_jitable(forceinline=True, **_OPTIONS, **_UNCOUNTED)(loop))
 
 
 def _compile(loop: Loop, options: dict[str, Any]) -> Loop:
+    options = options | {"nogil": True, "no_cfunc_wrapper": True}
     try:
         return cast(Loop, numba.njit(cache=True, **options)(loop))
     except RuntimeError:  # nowhere to write the cache, as in a read-only container

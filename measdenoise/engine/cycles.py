@@ -33,6 +33,6 @@ def tile_cycles(layout: Layout, per_sample: Doubles, overlap: int) -> Iterator[t
     for n in (1 << power for power in range(5, LONGEST.bit_length())):
         suits = (per_sample * n <= MOST_CYCLES) & ((per_sample * n >= FEWEST_CYCLES) | (n == LONGEST))
         for windows in tile_all(layout, n, overlap) if suits.any() else ():
-            middles = (windows.starts + windows.n // 2) % layout.length
-            if suits[middles].any():
-                yield windows.only(suits[middles]), per_sample[middles[suits[middles]]]
+            suited = windows.only(suits[(windows.starts + windows.n // 2) % layout.length])
+            for batch in map(suited.only, suited.batches()):
+                yield batch, per_sample[(batch.starts + batch.n // 2) % layout.length]

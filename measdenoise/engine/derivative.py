@@ -9,47 +9,82 @@ from functools import lru_cache
 import numpy as np
 
 from measdenoise.arraytypes import Doubles
+from measdenoise.engine.compiled import compiled_in_place
 from measdenoise.engine.gcv.method import DEFAULT_WINDOW, smooth_gcv
+from measdenoise.engine.lanes import LANES, like, load, store
 from measdenoise.engine.layout import Layout
 from measdenoise.engine.noise.model import Noise
+from measdenoise.engine.workspace import working
+from measdenoise.result import DIAGNOSTIC_STEP
 from measdenoise.settings import Settings
 
 HALF = 6
 SAMPLES = 2 * HALF + 1
 END_MODES = 7  # a one-sided fit with more would magnify whatever noise is left
-REACH = DEFAULT_WINDOW + HALF
+REACH = SAMPLES
+REFIT_REACH = DEFAULT_WINDOW + DIAGNOSTIC_STEP
 TRACE = 0.07  # of the noise variance; what the fits kept on purpose is far stronger
+
+_REFIT = Settings("gcv", criterion="risk")
 
 
 def as_networks(values: Doubles, layout: Layout, noise: Noise) -> Doubles:
     """Refit an adaptive blend. It keeps a faint trace of its short windows, which only a derivative would show."""
-    return smooth_gcv(values, layout.widened(HALF), noise.scaled(TRACE), Settings("gcv", criterion="risk")).values
+    return smooth_gcv(values, layout.widened(REACH).aligned(DIAGNOSTIC_STEP), noise.scaled(TRACE), _REFIT).values
 
 
 def per_time(values: Doubles, layout: Layout, step: Doubles, order: int) -> Doubles:
-    """The derivative, where `step` is the time between grid points along a row."""
-    rate = 1 / np.tile(step, layout.rows)
-    slope = _per_sample(values, layout, 1) * rate
-    return slope if order == 1 else _per_sample(values, layout, 2) * rate**2 + slope * _per_sample(rate, layout, 1)
+    """The derivative at the wanted samples, where `step` is the time between grid points along a row.
+
+    NaN in segments with too few samples to have it.
+    """
+    slope, bend, change = (working(name, layout.size) for name in ("slope", "bend", "change of rate"))
+    even = step.strides == (0,)
+    rate = 1 / (step[:1] if even else step[layout.first : layout.last])
+    _per_sample(values, layout, *_operators(1), slope)
+    layout.wanted(slope)[:] *= rate
+    if order == 1:
+        return slope
+    _per_sample(values, layout, *_operators(2), bend)
+    layout.wanted(bend)[:] *= rate**2
+    if not even:
+        layout.widened(REACH).wanted(rates := working("rates", layout.size))[:] = (
+            1 / step[max(layout.first - REACH, 0) : layout.last + REACH]
+        )
+        _per_sample(rates, layout, *_operators(1), change)
+        layout.wanted(bend)[:] += layout.wanted(slope) * layout.wanted(change)
+    return bend
 
 
-def _per_sample(values: Doubles, layout: Layout, order: int) -> Doubles:
-    """NaN in segments with too few samples to have this derivative."""
-    # Differences come first, so that an offset costs no precision.
-    steps = np.diff(values, prepend=values[0])
-    taps = np.cumsum(_operator(SAMPLES, SAMPLES, order)[HALF][::-1])[::-1][1:]
-    result = np.correlate(np.pad(steps, (HALF - 1, HALF)), taps)
-    lengths = np.minimum(layout.end - layout.begin, SAMPLES)
-    for n in np.unique(lengths).tolist():
-        operator = _operator(n, min(n, END_MODES), order) if n > order else np.full((n, n), np.nan)
-        half = min(HALF, (n + 1) // 2)
-        for starts, part in ((layout.begin, slice(half)), (layout.end - n, slice(n - half, n))):
-            samples = starts[lengths == n, None] + np.arange(n)
-            result[samples[:, part]] = (values[samples] - values[samples[:, :1]]) @ operator[part].T
-    return result
+@compiled_in_place
+def _per_sample(values: Doubles, layout: Layout, taps: Doubles, ends: Doubles, result: Doubles) -> None:
+    """Differences come first, so that an offset costs no precision."""
+    for row in range(0, len(values), layout.length):
+        for i in range(row + layout.first // LANES * LANES, row + layout.last, LANES):
+            own, summed = load(values, i), like(values, 0)
+            for k in range(SAMPLES):
+                summed += (load(values, i + k - HALF) - own) * taps[k]
+            store(result, i, summed)
+    for k in range(len(layout.begin)):
+        begin, end = layout.begin[k], layout.end[k]
+        n = min(end - begin, SAMPLES)
+        for start, first in ((begin, 0), (end - n, n - min(HALF, (n + 1) // 2))):
+            for i in range(first, first + min(HALF, (n + 1) // 2)):
+                total = 0.0
+                for j in range(n):
+                    total += (values[start + j] - values[start]) * ends[n, i, j]
+                result[start + i] = total
 
 
-@lru_cache(64)
+@lru_cache(2)
+def _operators(order: int) -> tuple[Doubles, Doubles]:
+    """The taps for a segment's inside, and for each number of samples the matrix for its ends."""
+    ends = np.full((SAMPLES + 1, SAMPLES, SAMPLES), np.nan)
+    for n in range(order + 1, SAMPLES + 1):
+        ends[n, :n, :n] = _operator(n, min(n, END_MODES), order)
+    return _operator(SAMPLES, SAMPLES, order)[HALF].copy(), ends
+
+
 def _operator(n: int, modes: int, order: int) -> Doubles:
     """The matrix from `n` samples to the derivative, at each, of their least-squares fit by `modes` polynomials."""
     legendre = np.polynomial.legendre

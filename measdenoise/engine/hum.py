@@ -37,8 +37,9 @@ def without_hum(y: Doubles, layout: Layout, nominal: Doubles) -> Doubles:
         enough = frequency * windows.n >= FEWEST_CYCLES
         if enough.any():
             windows = windows.only(enough)
-            blend.subtract(windows, _fit(windows.cut_tapered(y, sine_taper(windows.n, 2, y.dtype)), frequency[enough]))
-    return blend.added_to(y)
+            tapered = windows.cut_tapered(y, sine_taper(windows.n, 2, y.dtype, y.dtype))
+            blend.subtract(windows, _fit(tapered, frequency[enough]))
+    return blend.added_to(y, "quiet")
 
 
 def _fit(tapered: Floats, nominal: Doubles) -> Doubles:

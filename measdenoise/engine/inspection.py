@@ -8,16 +8,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from measdenoise.engine.compiled import compiled_in_place
 from measdenoise.engine.gcv import choice
 from measdenoise.engine.gcv import method as gcv
 from measdenoise.engine.gcv.candidates import candidates
 from measdenoise.engine.inputs import as_rows, as_times
 from measdenoise.engine.job import Job, check_options, seconds_per_step
+from measdenoise.engine.memory import Memory, Span
 from measdenoise.engine.noise.model import BAND_CENTRES, BANDS
-from measdenoise.engine.preparation import prepare
+from measdenoise.engine.preparation import plan, prepare
 from measdenoise.engine.windows import tile_all
 from measdenoise.errors import DataError
 from measdenoise.settings import Settings, check_number
+
+_choose = compiled_in_place(gcv.choose)
 
 
 @dataclass(frozen=True)
@@ -73,33 +77,29 @@ def inspect(
     check_number("at", at, start, start + rows.shape[1] - 1, whole=True)
     times, own_unit = (None, None) if t is None else as_times(t, rows.shape[1])
     job = Job(chosen, seconds_per_step(chosen, rate, t is not None, own_unit or time_unit), t is not None, (), -1, 1)
-    ready = prepare(job.block(rows, times, start, slice(0, 1), at, at + 1), chosen)
+    block, memory = job.block(rows, times, start, slice(0, 1), at, at + 1), Memory()
+    need = Span(at, at + 1, at + 1).widened(gcv.reach(chosen))
+    ready = prepare(block, chosen, plan(need, need, chosen, None if job.timed else job.seconds, memory), memory)
     layout, noise, scale = ready.layout, ready.noise.scaled(chosen.smoothing), ready.scale[0, 0]
-    windows = next(tile_all(layout, gcv.reach(chosen), gcv.OVERLAP), None)
+    windows = next(iter(tile_all(layout, gcv.reach(chosen), gcv.OVERLAP)), None)
     if windows is None:
         raise DataError(f"sample {at} lies in a long hole, where nothing is fitted")
 
     n = windows.n
     windows = windows.only(np.abs(windows.starts + n // 2 - layout.first).argmin(0, keepdims=True))
-    placed, _ = gcv.place(ready.y, windows, noise)
+    placed, only = gcv.place(ready.y, windows, noise), np.zeros(1, np.intp)
     among = candidates(n, chosen, np.float64)
-    criterion, given = gcv.criterion_for(ready.y, placed, among, chosen)
-    scratch = choice.Scratch.of(among)
-    gcv.load(scratch, ready.y, placed, 0, given)
-    unspent, probes = (noise.seen_through(each)[placed.cells[0]] for each in (among.unspent, among.probes))
-    tried = choice.score(scratch, among.tables, unspent, probes, criterion, gcv.ALWAYS_TRIED)
-    choice.weigh(scratch, tried * among.lams.shape[1], criterion)
-    choice.score(scratch, among.tables, unspent, probes, criterion, len(among.networks))
-    scores = (
-        (scratch.risk if criterion == choice.RISK else scratch.own).reshape(among.lams.shape)
-        * (placed.units[0] * scale) ** 2
-        / n
-    )
+    criterion, given = gcv.criterion_for(ready.y, placed, only, among, chosen)
+    batch, seen = choice.Batch.of(among), (noise.seen_through(among.unspent), noise.seen_through(among.probes))
+    _choose(ready.y, placed, only, noise, batch, among.tables, criterion, given, *seen, gcv.ALWAYS_TRIED)
+    best = int(batch.weights[: batch.tried[0] * among.lams.shape[1]].argmax())
+    _choose(ready.y, placed, only, noise, batch, among.tables, criterion, given, *seen, len(among.networks))
+    scores = (batch.risk if criterion == choice.RISK else batch.own)[: among.lams.size].reshape(among.lams.shape)
+    scores = scores * (placed.units[0] * scale) ** 2 / n
     curves = [
         Curve(net.width, lams[1:].copy(), row[1:])
         for net, lams, row in zip(among.networks, among.lams, scores, strict=True)
     ]
-    best = int(scratch.weights.argmax())
     winner = among.networks[best // among.lams.shape[1]]
     first = layout.origin + int(windows.starts[0])
     spectrum = noise.spectrum.reshape(-1, BANDS)[noise.cell_of(np.array(layout.first))]

@@ -13,18 +13,24 @@ from numpy.typing import NDArray
 
 from measdenoise.arraytypes import Doubles
 from measdenoise.engine.block import context, process
+from measdenoise.engine.cleaning import Block
 from measdenoise.engine.inputs import Rows, Times
+from measdenoise.engine.memory import Remembered
 from measdenoise.engine.noise.model import CELL
-from measdenoise.engine.preparation import Block
 from measdenoise.engine.threads import default_threads, run_all
 from measdenoise.errors import SettingsError
 from measdenoise.result import DIAGNOSTIC_STEP, Diagnostics, Flag, Result
 from measdenoise.settings import NoiseProfile, Settings, check_number, check_positive
 
 # Samples in all channels of a block. Threads wait for the interpreter less in long blocks, but each holds more memory.
-BLOCK = {"gcv": 1 << 20, "adaptive": 1 << 18}
-TIMED_BLOCK = 1 << 17  # uneven samples take several times the memory
-SMALLEST_SHARED_BLOCK = 1 << 15  # less is not worth another thread
+BLOCK = {"gcv": 1 << 19, "adaptive": 1 << 18}
+TIMED_BLOCK = 1 << 18  # uneven samples take several times the memory
+SMALLEST_SHARED_BLOCK = 1 << 14  # less is not worth another thread
+# A stream remembers its work for groups of channels, and goes through them in steps. A long push has no need to.
+LARGEST_GROUP, LONGEST_STEP, LONG_PUSH = 32, 4 * CELL, 16 * CELL
+
+Memories = dict[int, Remembered | None]  # by each group's first row
+Task = tuple[slice, list[int]]  # channels, and the bounds of blocks to be worked in turn
 
 _DIAGNOSTICS = ("noise", "dof", "bandwidth", "lam", "width")
 
@@ -43,12 +49,18 @@ class Job:
     axis: int
     threads: int
 
-    @property
+    @cached_property
     def context(self) -> tuple[int, int]:
-        return context(self.settings, None if self.timed else self.seconds)
+        return context(self.settings, None if self.timed else self.seconds, self.timed)
 
-    def run(self, raw: Rows, t: Times | None, origin: int, first: int, last: int, masked: bool) -> Result:
-        """Denoise samples `first` to `last`. `raw` starts at sample `origin`, and its ends count as the record's."""
+    def run(
+        self, raw: Rows, t: Times | None, origin: int, first: int, last: int, masked: bool,
+        memories: Memories | None = None, final: bool = False,
+    ) -> Result:  # fmt: skip
+        """Denoise samples `first` to `last`. `raw` starts at sample `origin`, and its ends count as the record's.
+
+        A stream passes its `memories`. If the samples are `final`, those are brought up to `last`.
+        """
         rows = len(raw)
         entry = -(-first // DIAGNOSTIC_STEP)
         samples = np.arange(entry * DIAGNOSTIC_STEP, last, DIAGNOSTIC_STEP)
@@ -57,14 +69,33 @@ class Job:
         arrays["flags"] = np.empty((rows, last - first), np.uint8)
         arrays |= {name: np.empty((rows, len(samples))) for name in _DIAGNOSTICS}
 
-        def work(task: tuple[slice, int, int]) -> None:
-            channels, a, b = task
-            own, entries = slice(a - first, b - first), slice(*np.searchsorted(samples, (a, b)))
-            into = {name: array[channels, entries if name in _DIAGNOSTICS else own] for name, array in arrays.items()}
-            process(self.block(raw, t, origin, channels, a, b), self.settings, into)
+        def work(task: Task) -> None:
+            channels, bounds = task
+            remembered = (
+                memories.pop(channels.start, None) if memories and final else (memories or {}).get(channels.start)
+            )
+            for a, b in pairwise(bounds):
+                own, entries = (
+                    slice(a - first, b - first),
+                    slice(*(-(-each // DIAGNOSTIC_STEP) - entry for each in (a, b))),
+                )
+                into = {
+                    name: array[channels, entries if name in _DIAGNOSTICS else own] for name, array in arrays.items()
+                }
+                remembered = process(self.block(raw, t, origin, channels, a, b), self.settings, into, remembered, final)
+            if memories is not None and final:
+                memories[channels.start] = remembered
 
         if rows and last > first:
-            run_all(work, self._tasks(rows, first, last, raw.shape[1]), self.threads)
+            if memories and last - first >= LONG_PUSH:
+                memories.clear()
+            if last - first >= LONG_PUSH or not (final or memories):
+                memories, final, tasks = None, False, self._tasks(rows, first, last, raw.shape[1])
+            else:
+                tasks = self._groups(
+                    rows, [*range(first - first % CELL, last, LONGEST_STEP)][1:] if final else [], first, last
+                )
+            run_all(work, tasks, self.threads if rows * (last - first) >= 2 * SMALLEST_SHARED_BLOCK else 1)
         shaped = {name: self._shaped(array) for name, array in arrays.items()}
         if masked:
             hidden = shaped["flags"] & (Flag.MISSING | Flag.FILLED) == Flag.MISSING
@@ -82,14 +113,16 @@ class Job:
         )
 
     def block(self, raw: Rows, t: Times | None, origin: int, channels: slice, first: int, last: int) -> Block:
-        """Samples `first` to `last` of some channels, with all the context that they need and `raw` has."""
-        behind, ahead = self.context
-        low = max(first - first % CELL - behind, origin)
-        span = slice(low - origin, last + -last % CELL + ahead - origin)
         spectra = None if self._spectra is None else self._spectra[channels]
-        return Block(raw[channels, span], None if t is None else t[span], low, first, last, self.seconds, spectra)
+        return Block(raw[channels], t, origin, first, last, self.seconds, spectra)
 
-    def _tasks(self, rows: int, first: int, last: int, available: int) -> list[tuple[slice, int, int]]:
+    def _groups(self, rows: int, inner: list[int], first: int, last: int) -> list[Task]:
+        """The same groups every time, as many for each thread."""
+        groups = -(-rows // LARGEST_GROUP)
+        groups = max(min(groups + -groups % self.threads, rows * CELL // SMALLEST_SHARED_BLOCK), groups)
+        return [(slice(k * rows // groups, (k + 1) * rows // groups), [first, *inner, last]) for k in range(groups)]
+
+    def _tasks(self, rows: int, first: int, last: int, available: int) -> list[Task]:
         """Blocks of about equal size, as many for each thread."""
         size = max(TIMED_BLOCK if self.timed else BLOCK[self.settings.method], 4 * sum(self.context))
         width = min(last - first + sum(self.context), available)
@@ -101,7 +134,7 @@ class Job:
         inner = {(first + k * (last - first) // pieces) // CELL * CELL for k in range(1, pieces)}
         edges = sorted({first, last} | {edge for edge in inner if edge > first})
         channels = [slice(k * rows // groups, (k + 1) * rows // groups) for k in range(groups)]
-        return [(group, a, b) for group in channels for a, b in pairwise(edges)]
+        return [(group, [a, b]) for group in channels for a, b in pairwise(edges)]
 
     def _shaped(self, rows: NDArray[Any]) -> NDArray[Any]:
         return np.moveaxis(rows.reshape(*self.channels, rows.shape[1]), -1, self.axis)

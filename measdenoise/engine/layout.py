@@ -6,15 +6,15 @@ segments, and no window ever crosses from one segment to the next.
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from measdenoise.arraytypes import Indices, Mask
+from measdenoise.arraytypes import Array, Indices, Mask
+from measdenoise.engine.memory import Span
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(NamedTuple):
     """Attributes:
     rows, length: The channels, and the samples in each.
     origin: The absolute sample number at which every row starts.
@@ -36,30 +36,33 @@ class Layout:
 
     def widened(self, reach: int) -> Layout:
         """The layout for a stage whose output is needed `reach` samples further out."""
-        return replace(self, first=self.first - reach, last=self.last + reach)
+        return self._replace(first=max(self.first - reach, 0), last=min(self.last + reach, self.length))
 
-    def cropped(self, a: int, b: int) -> Layout:
-        """The layout of samples `a` to `b` of every row."""
-        row, begin = np.divmod(self.begin, self.length)
-        begin, end = (np.clip(x, a, b) - a + row * (b - a) for x in (begin, self.end - row * self.length))
-        kept = end > begin
-        return Layout(self.rows, b - a, self.origin + a, begin[kept], end[kept], self.first - a, self.last - a)
+    def aligned(self, step: int) -> Layout:
+        return self._replace(first=self.first // step * step, last=-(-self.last // step) * step)
+
+    def wanting(self, span: Span) -> Layout:
+        """The layout for a stage whose output is needed at those sample numbers, as far as the rows hold them."""
+        first, last = (min(max(each - self.origin, 0), self.length) for each in (span.start, span.stop))
+        return Layout(self.rows, self.length, self.origin, self.begin, self.end, first, last)
+
+    def wanted(self, flat: Array, step: int = 1) -> Array:
+        """A view of the wanted part (rows × time × …) of a series with an entry every `step` samples."""
+        return flat.reshape(self.rows, -1, *flat.shape[1:])[:, -(-self.first // step) : -(-self.last // step)]
 
     def cut_at(self, samples: Indices) -> Layout:
         """Start a new segment at each of these samples, which must lie inside segments."""
-        return replace(self, begin=np.sort(np.append(self.begin, samples)), end=np.sort(np.append(self.end, samples)))
+        return self._replace(begin=np.sort(np.append(self.begin, samples)), end=np.sort(np.append(self.end, samples)))
 
     def only(self, segments: Mask) -> Layout:
-        return Layout(
-            self.rows, self.length, self.origin, self.begin[segments], self.end[segments], self.first, self.last
-        )
+        return self._replace(begin=self.begin[segments], end=self.end[segments])
 
     def without(self, samples: Mask) -> Layout:
         """Cut the segments at these samples."""
         cuts = np.zeros(self.size, bool)
         cuts[self.begin] = True
         begin, end = runs(self.covered() & ~samples, cuts)
-        return replace(self, begin=begin, end=end)
+        return self._replace(begin=begin, end=end)
 
     def covered(self) -> Mask:
         """Which samples lie in a segment."""

@@ -1,125 +1,207 @@
 """Small full networks on the samples that exist, wherever they lie. They bridge holes and resample uneven records.
 
-These are the only fits that cannot share a basis, so they are kept short and made only where they are needed.
+These are the only fits that cannot share a basis, so they are kept short and made only where they are needed. The
+candidates are solved side by side, one in each lane.
 """
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
-from measdenoise.arraytypes import Doubles, Indices, Mask
-from measdenoise.engine.compiled import compiled, compiled_in_place
+from measdenoise.arraytypes import Doubles, Indices, Marks
+from measdenoise.engine.compiled import compiled, compiled_in_place, inlined, inner
+from measdenoise.engine.lanes import LANES, Lanes, like, load, local, local_rows, lowest, store, total, where
 from measdenoise.engine.layout import Layout
-from measdenoise.engine.soft import TINY, near_best
+from measdenoise.engine.marks import UNUSABLE
+from measdenoise.engine.soft import TINY, nearness
+from measdenoise.engine.workspace import working
 
 SAMPLES = 24
 REACH = 96  # samples further than this from the anchor are left out
 WIDEST = 6.0  # mean sample spacings; each narrower Gaussian is half as wide, and so the last one's fourth power
-WIDTHS = 3
 # Candidates run from a straight line through noise to the interpolation of a clean, fast signal.
-HALVINGS = np.repeat([0, 1, 2], [8, 5, 3])
+HALVINGS = np.repeat([0.0, 1, 2], [8, 5, 3])
 LAMBDAS = np.array([30, 1, 0.1, 1e-2, 1e-4, 1e-6, 1e-8, 1e-10, 0.3, 1e-2, 1e-4, 1e-7, 1e-10, 0.05, 1e-3, 1e-6])
-CANDIDATES = len(LAMBDAS)
 TREND_VARIANCE = 100.0  # large enough to leave a straight line almost free
 OVERSHOOT = 0.25  # of the samples' range; in a wide gap an interpolation can swing far beyond it
 EVIDENCE_REACH = 8.0  # candidates within this much of the best log evidence are averaged
 
+_ROOM = 2 * LANES  # for a number for each sample
+_COLUMN = SAMPLES * LANES  # for lanes for each sample
+_TRIANGLE = (SAMPLES + 4) * (SAMPLES + 5) // 2 * LANES
+_EXPONENTIAL = np.array([1 / math.factorial(k) for k in range(11, -1, -1)])
+
 
 def estimate_at(
-    positions: Doubles, anchors: Indices, y: Doubles, shifts: Doubles | None, present: Mask, layout: Layout
-) -> Doubles:
-    """The signal at each position, from the samples nearest to its anchor in that anchor's segment.
+    samples: Indices, shifted: bool | Doubles, anchors: Indices, y: Doubles, shifts: Doubles | None, marks: Marks,
+    layout: Layout,
+) -> Doubles:  # fmt: skip
+    """The signal at each sample, from the usable ones nearest to its anchor in that anchor's segment.
 
-    Sample i lies at position i + shifts[i]. Equal anchors share a fit if they come together.
+    Sample i lies at i + shifts[i], and the estimate is for i + shifted·shifts[i]. Equal anchors share a fit if they
+    come together.
     """
-    samples = np.flatnonzero(present)
-    bounds = np.flatnonzero(np.diff(anchors, prepend=-1, append=-1))
-    anchors = anchors[bounds[:-1]]
-    segment = layout.segment_of(anchors)
-    low = np.searchsorted(samples, np.maximum(layout.begin[segment], anchors - REACH))
-    high = np.searchsorted(samples, np.minimum(layout.end[segment], anchors + REACH))
-    first = np.maximum(np.minimum(np.searchsorted(samples, anchors) - SAMPLES // 2, high - SAMPLES), low)
-    places = samples + (0.0 if shifts is None else shifts[samples])
-    return _estimates(positions, bounds, places, y[samples], first, np.minimum(first + SAMPLES, high))
-
-
-@compiled
-def _estimates(
-    positions: Doubles, bounds: Indices, places: Doubles, y: Doubles, first: Indices, last: Indices
-) -> Doubles:
-    """Fit k uses samples `first[k]` to `last[k]`, and serves positions `bounds[k]` to `bounds[k + 1]`."""
-    found, kernels = np.empty(len(positions)), np.empty(WIDTHS)
-    matrices, weights = np.empty((SAMPLES + 1, SAMPLES + 1, CANDIDATES)), np.empty((SAMPLES, WIDTHS))
-    scores, inputs = np.empty((CANDIDATES, 1)), np.empty(SAMPLES)
-    for k in range(len(first)):
-        x, values = places[first[k] : last[k]], y[first[k] : last[k]]
-        n, middle, spacing = len(x), (x[0] + x[-1]) / 2, max((x[-1] - x[0]) / max(len(x) - 1, 1), 1.0)
-        mean = low = high = 0.0
-        for i in range(n):
-            inputs[i], mean = (x[i] - middle) / spacing, mean + (values[i] - values[0]) / n
-            low, high = min(low, values[i] - values[0]), max(high, values[i] - values[0])
-        size = high - low + TINY
-        for i in range(n):
-            for j in range(i + 1):
-                _kernels(inputs[i], inputs[j], kernels)
-                for c in range(CANDIDATES):
-                    matrices[i, j, c] = kernels[HALVINGS[c]] + LAMBDAS[c] * (i == j)
-            for c in range(CANDIDATES):
-                matrices[n, i, c] = (values[i] - values[0] - mean) / size
-        _factorise(matrices, n, scores)
-        _solve(matrices, n, near_best(scores, EVIDENCE_REACH), weights)
-        for target in range(bounds[k], bounds[k + 1]):
-            total = 0.0
-            for i in range(n):
-                _kernels((positions[target] - middle) / spacing, inputs[i], kernels)
-                for width in range(WIDTHS):
-                    total += kernels[width] * weights[i, width]
-            found[target] = values[0] + min(max(mean + total * size, low - OVERSHOOT * size), high + OVERSHOOT * size)
+    shifts = y[:0] if shifts is None else shifts
+    targets = samples - anchors + (shifted * shifts[samples] if len(shifts) else 0.0)
+    bounds, offsets, patterns = _neighbours(anchors, marks, layout.begin, layout.end)
+    # Holes among even samples show few patterns, and fits with the same pattern share their matrices.
+    order = np.arange(len(patterns)) if len(shifts) else patterns.argsort()
+    found = np.empty(len(samples))
+    _estimate(order, bounds, anchors, offsets, targets, y, shifts, working("factors", _TRIANGLE), found)
     return found
 
 
-@compiled_in_place
-def _kernels(a: float, b: float, kernels: Doubles) -> None:
-    gaussian, trend = np.exp(-0.5 * ((a - b) / WIDEST) ** 2), TREND_VARIANCE * (1 + a * b / (SAMPLES / 2) ** 2)
-    for width in range(WIDTHS):
-        kernels[width] = gaussian + trend
-        gaussian = (gaussian * gaussian) * (gaussian * gaussian) if gaussian > 1e-10 else 0.0
+@compiled
+def _neighbours(anchors: Indices, marks: Marks, begin: Indices, end: Indices) -> tuple[Indices, Indices, Indices]:
+    """Where each fit's anchors begin; its samples' offsets, and last their number; and a hash of those."""
+    bounds, fits, segment = np.empty(len(anchors) + 1, np.intp), 0, 0
+    for k in range(len(anchors)):
+        if k == 0 or anchors[k] != anchors[k - 1]:
+            bounds[fits], fits = k, fits + 1
+    bounds[fits] = len(anchors)
+    offsets, patterns, before = np.empty((fits, SAMPLES + 1), np.int8), np.zeros(fits, np.intp), local(_ROOM, np.int8)
+    for k in range(fits):
+        anchor = anchors[bounds[k]]
+        while segment + 1 < len(begin) and begin[segment + 1] <= anchor:
+            segment += 1
+        count, at = 0, anchor - 1
+        while count < SAMPLES and at >= max(begin[segment], anchor - REACH):
+            before[count], count, at = at - anchor, count + (not marks[at] & UNUSABLE), at - 1
+        after, at = 0, anchor
+        while after < SAMPLES - min(count, SAMPLES // 2) and at < min(end[segment], anchor + REACH):
+            offsets[k, after], after, at = at - anchor, after + (not marks[at] & UNUSABLE), at + 1
+        count = min(count, SAMPLES - after)
+        for i in range(count + after - 1, -1, -1):
+            offsets[k, i] = offsets[k, i - count] if i >= count else before[count - 1 - i]
+            patterns[k] = patterns[k] * 257 + offsets[k, i]
+        offsets[k, SAMPLES] = count + after
+    return bounds, offsets, patterns
 
 
 @compiled_in_place
-def _factorise(matrices: Doubles, n: int, scores: Doubles) -> None:
-    """C = LDLᵀ for all candidates side by side, with D on the diagonal. Row n turns from y into D⁻¹L⁻¹y.
+def _estimate(
+    order: Indices, bounds: Indices, anchors: Indices, offsets: Indices, targets: Doubles, y: Doubles, shifts: Doubles,
+    factors: Doubles, found: Doubles,
+) -> None:  # fmt: skip
+    inputs, values, volumes = local(_ROOM, y), local(_ROOM, y), local(LANES, y)
+    inverses, weights, factorised = local(_COLUMN, y), local_rows(3, _ROOM, y), 0
+    for i in range(_ROOM):
+        inputs[i] = 0
+    for k in order:
+        anchor, n = anchors[bounds[k]], offsets[k, SAMPLES]
+        if not n:  # nothing but outliers within reach
+            for target in range(bounds[k], bounds[k + 1]):
+                found[target] = y[anchor]
+            continue
+        for i in range(n):
+            values[i] = offsets[k, i] + (shifts[anchor + offsets[k, i]] if len(shifts) else 0.0)
+        middle, spacing = (values[0] + values[n - 1]) / 2, max((values[n - 1] - values[0]) / max(n - 1, 1), 1.0)
+        same = factorised == n
+        for i in range(n):
+            position = (values[i] - middle) / spacing
+            same, inputs[i] = same and inputs[i] == position, position
+        if not same:
+            _factorise(inputs, n, factors, inverses, volumes)
+            factorised = n
+        first, mean, low, high = y[anchor + offsets[k, 0]], 0.0, 0.0, 0.0
+        for i in range(n):
+            values[i] = y[anchor + offsets[k, i]] - first
+            mean, low, high = mean + values[i] / n, min(low, values[i]), max(high, values[i])
+        size = high - low + TINY
+        for i in range(n):
+            values[i] = (values[i] - mean) / size
+        _solve(factors, inverses, volumes, values, n, weights)
+        for target in range(bounds[k], bounds[k + 1]):
+            position, fit = (targets[target] - middle) / spacing, like(y, 0)
+            for at in range(0, _ROOM, LANES):
+                wide, medium, narrow = _kernels(position, load(inputs, at))
+                fit += wide * load(weights, at) + medium * load(weights, _ROOM + at)
+                fit += narrow * load(weights, 2 * _ROOM + at)
+            found[target] = first + min(max(mean + total(fit) * size, low - OVERSHOOT * size), high + OVERSHOOT * size)
 
-    A score is minus the log evidence, at the best overall scale: ½·log|C| + (n/2)·log(yᵀC⁻¹y).
-    """
-    scaled = matrices[0, 1:]  # above the diagonal, so free
+
+@inlined
+def _kernels(a: float, b: Lanes) -> tuple[Lanes, Lanes, Lanes]:
+    """For each width, the Gaussian plus the straight line's covariance."""
+    x, wide = max((a - b) * (a - b) * (-0.5 / WIDEST**2), -20) * (1 / 64), like(b, 0)
+    for coefficient in _EXPONENTIAL:
+        wide = wide * x + coefficient
+    for _ in range(6):
+        wide *= wide
+    medium, trend = (wide * wide) * (wide * wide), TREND_VARIANCE * (1 + b * (a / (SAMPLES / 2) ** 2))
+    return wide + trend, medium + trend, (medium * medium) * (medium * medium) + trend
+
+
+@inlined
+def _row(i: int) -> int:
+    return i * (i + 1) // 2 * LANES
+
+
+@inner
+def _factorise(inputs: Doubles, n: int, factors: Doubles, inverses: Doubles, volumes: Doubles) -> None:
+    """C = LDLᵀ: the triangle L by rows in `factors`, 1/D in `inverses`, and log|C| in `volumes`."""
+    kernels, scaled, pivots = local_rows(3, _ROOM, inputs), local(_COLUMN, inputs), local(_COLUMN, inputs)
+    halvings, lams, volume = load(HALVINGS, 0), load(LAMBDAS, 0), like(inputs, 1)
     for j in range(n):
-        for k in range(j):
-            for c in range(CANDIDATES):
-                scaled[k, c] = matrices[j, k, c] * matrices[k, k, c]
-        for i in range(j, n + 1):
-            row, entry = matrices[i], matrices[i, j]
-            for k in range(j):
-                for c in range(CANDIDATES):
-                    entry[c] -= row[k, c] * scaled[k, c]
-            for c in range(CANDIDATES):
-                entry[c] = entry[c] / matrices[j, j, c] if i > j else max(entry[c], LAMBDAS[c])
-    for c in range(CANDIDATES):
-        determinant, misfit = 1.0, TINY
-        for j in range(n):
-            determinant, misfit = determinant * matrices[j, j, c], misfit + matrices[n, j, c] ** 2 * matrices[j, j, c]
-        scores[c, 0] = (np.log(determinant) + n * np.log(misfit)) / 2
+        for at in range(j // LANES * LANES, _ROOM, LANES):
+            for width, kernel in enumerate(_kernels(inputs[j], load(inputs, at))):
+                store(kernels, width * _ROOM + at, kernel)
+        pivot = _own(kernels, j, halvings) + lams
+        for k in range(0, j * LANES, LANES):
+            store(scaled, k, load(factors, _row(j) + k) * load(pivots, k))
+            pivot -= load(factors, _row(j) + k) * load(scaled, k)
+        pivot = max(pivot, lams)
+        inverse, volume = 1 / pivot, volume * pivot
+        store(pivots, j * LANES, pivot)
+        store(inverses, j * LANES, inverse)
+        for i in range(j + 1, n, 3):  # rows beyond the last are worked too, and never read
+            a, b, c = _own(kernels, i, halvings), _own(kernels, i + 1, halvings), _own(kernels, i + 2, halvings)
+            first, second, third = _row(i), _row(i + 1), _row(i + 2)
+            for k in range(0, j * LANES, LANES):
+                a -= load(factors, first + k) * load(scaled, k)
+                b -= load(factors, second + k) * load(scaled, k)
+                c -= load(factors, third + k) * load(scaled, k)
+            store(factors, first + j * LANES, a * inverse)
+            store(factors, second + j * LANES, b * inverse)
+            store(factors, third + j * LANES, c * inverse)
+    store(volumes, 0, volume)
+    for lane in range(LANES):
+        volumes[lane] = math.log(volumes[lane])
 
 
-@compiled_in_place
-def _solve(matrices: Doubles, n: int, shares: Doubles, weights: Doubles) -> None:
-    """Weights for each width, averaged over the candidates."""
-    solution = matrices[n]
+@inlined
+def _own(kernels: Doubles, i: int, halvings: Lanes) -> Lanes:
+    """Each candidate's kernel at sample `i`."""
+    narrower = where(halvings == 1, like(kernels, kernels[_ROOM + i]), kernels[2 * _ROOM + i])
+    return where(halvings == 0, kernels[i], narrower)
+
+
+@inner
+def _solve(factors: Doubles, inverses: Doubles, volumes: Doubles, values: Doubles, n: int, weights: Doubles) -> None:
+    """Weights for each width, averaged over the candidates by their evidence.
+
+    At the best overall scale, minus the log evidence is ½·log|C| + (n/2)·log(yᵀC⁻¹y).
+    """
+    solution, scores, misfit = local(_COLUMN, values), local(LANES, values), like(values, TINY)
+    for i in range(n):
+        rest = like(values, values[i])
+        for k in range(0, i * LANES, LANES):
+            rest -= load(factors, _row(i) + k) * load(solution, k)
+        store(solution, i * LANES, rest)
+        misfit += rest * rest * load(inverses, i * LANES)
+    store(scores, 0, misfit)
+    for lane in range(LANES):
+        scores[lane] = (volumes[lane] + n * math.log(scores[lane])) / 2
+    shares = nearness(load(scores, 0) - lowest(load(scores, 0)), EVIDENCE_REACH)
+    shares = shares / total(shares)
+    for i in range(3 * _ROOM):
+        weights[i] = 0
     for i in range(n - 1, -1, -1):
-        for width in range(WIDTHS):
-            weights[i, width] = 0
-        for c in range(CANDIDATES):
-            weights[i, HALVINGS[c]] += shares[c, 0] * solution[i, c]
-        for j in range(i):
-            for c in range(CANDIDATES):
-                solution[j, c] -= matrices[i, j, c] * solution[i, c]
+        rest = load(solution, i * LANES) * load(inverses, i * LANES)
+        for later in range(n - 1, i, -1):
+            rest -= load(factors, _row(later) + i * LANES) * load(solution, later * LANES)
+        store(solution, i * LANES, rest)
+        for width in range(3):
+            weights[width * _ROOM + i] = total(where(load(HALVINGS, 0) == width, rest * shares, 0))

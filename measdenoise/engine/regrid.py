@@ -6,100 +6,119 @@ statistics and the shared bases apply.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import math
+from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage
 
-from measdenoise.arraytypes import Doubles, Indices, Mask
-from measdenoise.engine import clock, local_fit
+from measdenoise.arraytypes import Doubles, Indices, Marks
+from measdenoise.engine import clock, jitter, local_fit, trust
+from measdenoise.engine.compiled import compiled_in_place, inlined
 from measdenoise.engine.layout import Layout
-from measdenoise.engine.noise.context import running_median
 from measdenoise.engine.noise.model import SLOT, Noise
-from measdenoise.engine.soft import TINY, ramp
+from measdenoise.engine.ranks import running_median
+from measdenoise.engine.workspace import working
 
 GROUP = 8  # samples that share one local fit
-TRUST_REACH = 128
-# How much rougher the signal may be at its timestamps than evenly spaced, before the timestamps are blamed.
-CHANCE_ROUGHNESS, CLEAR_ROUGHNESS = 1.1, 1.2
 LARGEST_RESIDUAL = 7  # mean absolute residuals; more is an edge that the local fit missed, and stays with its sample
 LARGEST_DETOUR = 5  # noise levels
-REACH = TRUST_REACH + local_fit.REACH + clock.LARGEST_SHIFT + 3 * SLOT
+REACH = trust.REACH + max(local_fit.REACH + clock.LARGEST_SHIFT, jitter.REACH) + 3 * SLOT
+INTERPOLATION_REACH = clock.LARGEST_SHIFT + 3
 
 
-@dataclass(frozen=True)
-class Regridded:
-    """`y` on the grid. The rest describes the samples that were moved."""
+class Regridded(NamedTuple):
+    """`y` on the grid; the `samples` at their own times; their `shifts`; and their distances from the local fits."""
 
     y: Doubles
     samples: Doubles
-    moved: Indices
-    neighbours: Indices  # moved × 4 grid points around each
-    shares: Doubles  # their cubic interpolation weights
-    at_samples: Doubles
-    on_grid: Doubles
+    shifts: Doubles
+    residual: Doubles
 
-    def carried_back(self, series: Doubles) -> Doubles:
-        """Any smooth series on the grid, at the samples' times."""
-        result = series.copy()
-        result[self.moved] = np.vecdot(series[self.neighbours], self.shares)
+    def carried_back(self, series: Doubles, layout: Layout) -> Doubles:
+        """Any smooth series on the grid, at the times of the wanted samples."""
+        result = working("carried", layout.size)
+        _carry_back(series, self.shifts, layout, result)
         return result
 
-    def restored(self, values: Doubles, noise: Noise) -> Doubles:
+    def restored(self, values: Doubles, layout: Layout, noise: Noise) -> Doubles:
         """Denoised values at the samples' times. Only the change is interpolated, so fine detail survives."""
-        restored = self.at_samples + self.carried_back(values - self.on_grid)
-        # Where the local fit was poor, the way there and back must not move a sample by more than noise explains.
-        limit = self.carried_back(np.abs(values - self.y)) + LARGEST_DETOUR * np.sqrt(np.repeat(noise.plausible, SLOT))
-        return self.samples + np.clip(restored - self.samples, -np.abs(limit), np.abs(limit))
+        change, result = working("change on grid", layout.size), working("restored", layout.size)
+        near = layout.widened(INTERPOLATION_REACH).wanted
+        np.subtract(near(values), near(self.y), out=near(change))
+        near(change)[:] += near(self.residual)
+        _carry_back(change, self.shifts, layout, result)
+        _restore(self, values, noise.plausible.ravel(), layout, result)
+        return result
 
 
-def trusted_shifts(y: Doubles, shifts: Doubles, present: Mask, layout: Layout) -> Doubles:
-    """Drop the shifts where the samples are plainly even and only the timestamps jitter, as software stamps do."""
-    count, ratios = len(y), []
-    # The nearest neighbours show jitter on a fast signal, and further ones show packets on a slow one.
-    for before, after in ((1, 1), (4, clock.LARGEST_SHIFT)):
-        early, here, late = slice(count - before - after), slice(before, count - after), slice(before + after, count)
-        starts = np.arange(count - before - after)
-        usable = present[early] & present[here] & present[late] & layout.holds(starts, starts + before + after + 1)
-        span, even = before + after + shifts[late] - shifts[early], before / (before + after)
-        timed = np.divide(before + shifts[here] - shifts[early], span, out=np.full(len(span), even), where=span > 1e-3)
-        sums = []
-        for share in (np.clip(timed, 0, 1), even):
-            miss = np.abs(y[here] - y[early] - share * (y[late] - y[early])) / np.sqrt(1 + share**2 + (1 - share) ** 2)
-            slots = np.pad(miss * usable, (before, after)).reshape(layout.rows, -1, SLOT).sum(-1)
-            sums.append(ndimage.correlate1d(slots, np.ones(2 * TRUST_REACH // SLOT - 1), mode="constant"))
-        ratios.append(sums[0] / (sums[1] + TINY))
-    trust = ramp(np.max(ratios, axis=0), CLEAR_ROUGHNESS, CHANCE_ROUGHNESS)
-    return shifts * ndimage.uniform_filter1d(np.repeat(trust, SLOT, axis=1), SLOT - 1).round(12).ravel()
-
-
-def regrid(y: Doubles, shifts: Doubles, present: Mask, layout: Layout) -> Regridded:
+def regrid(y: Doubles, shifts: Doubles, marks: Marks, layout: Layout) -> Regridded:
     """Holes in `y` must be bridged already."""
-    moved = np.flatnonzero(layout.covered() & (shifts != 0))
+    gridded, residual = working("gridded", layout.size), working("residual", layout.size)
+    slots = np.flatnonzero(jitter.move_quickly(y, shifts, layout, gridded, residual))
+    gridded.reshape(-1, SLOT)[slots], residual.reshape(-1, SLOT)[slots] = y.reshape(-1, SLOT)[slots], 0
+    samples = (SLOT * slots[:, None] + np.arange(SLOT)).ravel()
+    if len(moved := samples[shifts[samples] != 0]):
+        at_samples, on_grid = _local_fits(y, moved, shifts, marks, layout)
+        residual[moved] = y[moved] - at_samples
+        typical = np.full(layout.size // SLOT, np.nan)
+        typical[slots] = np.abs(residual.reshape(-1, SLOT)[slots]).mean(-1)
+        typical[typical == 0] = np.nan
+        limit = LARGEST_RESIDUAL * running_median(typical.reshape(layout.rows, -1), 2, 1).ravel()[moved // SLOT]
+        excess = np.sign(residual[moved]) * np.fmax(np.abs(residual[moved]) - limit, 0)
+        residual[moved] -= excess * np.minimum(np.abs(shifts[moved]), 1)
+        gridded[moved] = on_grid + residual[moved]
+    return Regridded(gridded, y, shifts, residual)
+
+
+def _local_fits(y: Doubles, moved: Indices, shifts: Doubles, marks: Marks, layout: Layout) -> Doubles:
+    """The signal at these samples' own times, and at their grid points."""
     segment = layout.segment_of(moved)
-    begin, end = layout.begin[segment], layout.end[segment]
-    positions: Doubles = moved + shifts[moved]
+    begin, last = layout.begin[segment], layout.end[segment] - 1
     # A grid point is taken from the fit around the sample that is nearest in time, so no fit is extrapolated.
-    order = np.maximum.accumulate(np.clip(positions, begin, end - 1))
-    nearest = np.clip(moved[np.minimum(np.searchsorted(order, moved - 0.5), len(moved) - 1)], begin, end - 1)
-    nearest = np.clip(nearest, moved - clock.LARGEST_SHIFT, moved + clock.LARGEST_SHIFT)
-    wanted = np.concatenate([moved, nearest])
-    anchors = np.clip(wanted - wanted % GROUP + GROUP // 2, np.tile(begin, 2), np.tile(end - 1, 2))
+    order = np.maximum.accumulate(np.clip(moved + shifts[moved], begin, last))
+    nearest = np.clip(moved[np.minimum(np.searchsorted(order, moved - 0.5), len(moved) - 1)], begin, last)
+    wanted = np.array([moved, np.clip(nearest, moved - clock.LARGEST_SHIFT, moved + clock.LARGEST_SHIFT)])
+    anchors = np.clip(wanted // GROUP * GROUP + GROUP // 2, begin, last).ravel()
     together, fitted = np.argsort(anchors, kind="stable"), np.empty(len(anchors))
-    fitted[together] = local_fit.estimate_at(
-        np.concatenate([positions, moved], dtype=float)[together], anchors[together], y, shifts, present, layout
-    )
+    samples, shifted = np.tile(moved, 2)[together], together < len(moved)
+    fitted[together] = local_fit.estimate_at(samples, shifted, anchors[together], y, shifts, marks, layout)
+    return fitted.reshape(2, -1)
 
-    residual = np.zeros(len(y))
-    residual[moved] = y[moved] - fitted[: len(moved)]
-    typical = np.abs(residual).reshape(layout.rows, -1, SLOT).mean(-1)
-    limit = LARGEST_RESIDUAL * np.repeat(running_median(np.where(typical > 0, typical, np.nan), 2, 1), SLOT)
-    residual = np.fmax(np.fmin(residual, limit), -limit)
-    on_grid = y.copy()
-    on_grid[moved] = fitted[len(moved) :]
 
-    first = np.maximum(np.minimum(np.floor(positions).astype(np.intp) - 1, end - 4), begin)
-    x = np.where(end - begin >= 4, np.clip(positions, begin, end - 1), moved)[:, None] - first[:, None] - np.arange(4)
-    shares = np.column_stack([np.delete(x, k, 1).prod(1) / size for k, size in enumerate((-6, 2, -2, 6))])
-    neighbours = np.minimum(first[:, None] + np.arange(4), end[:, None] - 1)
-    return Regridded(on_grid + residual, y, moved, neighbours, shares, y - residual, on_grid)
+@inlined
+def _nearest(i: int, shift: float, begin: int, end: int) -> tuple[int, float]:
+    """The middle one of five grid points around a sample, and the sample's distance from it."""
+    middle = min(max(i + int(shift + (clock.LARGEST_SHIFT + 0.5)) - clock.LARGEST_SHIFT, begin + 2), end - 3)
+    return middle, min(max(i - middle + shift, -2.0), 2.0)
+
+
+@compiled_in_place
+def _carry_back(series: Doubles, shifts: Doubles, layout: Layout, result: Doubles) -> None:
+    for k in range(len(layout.begin)):
+        begin, end, row = layout.begin[k], layout.end[k], layout.begin[k] - layout.begin[k] % layout.length
+        for i in range(max(begin, row + layout.first), min(end, row + layout.last)):
+            at = np.uintp(i)
+            if end - begin < 5 or not shifts[at]:
+                result[at] = series[at]
+                continue
+            middle, x = _nearest(i, shifts[at], begin, end)
+            five = series[np.uintp(middle - 2) :]
+            result[at] = five[2] + jitter.quartic(five[0], five[1], five[2], five[3], five[4], x)
+
+
+@compiled_in_place
+def _restore(grid: Regridded, values: Doubles, plausible: Doubles, layout: Layout, result: Doubles) -> None:
+    """`result` comes as the distance from the local fit."""
+    for k in range(len(layout.begin)):
+        begin, end, row = layout.begin[k], layout.end[k], layout.begin[k] - layout.begin[k] % layout.length
+        for i in range(max(begin, row + layout.first), min(end, row + layout.last)):
+            at = np.uintp(i)
+            change, noise = result[at] - grid.residual[at], plausible[at // np.uintp(SLOT)]
+            # Where the local fit was poor, the way there and back must not move a sample by more than noise explains.
+            if change * change > LARGEST_DETOUR**2 * noise:
+                position = min(max(i + grid.shifts[at], begin), end - 1)
+                below, above = math.floor(position), math.ceil(position)
+                limit = max(abs(values[below] - grid.y[below]), abs(values[above] - grid.y[above]))
+                limit += LARGEST_DETOUR * math.sqrt(noise)
+                change = min(max(change, -limit), limit)
+            result[at] = grid.samples[at] + change

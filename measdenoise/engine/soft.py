@@ -1,41 +1,26 @@
 """Decisions without jumps.
 
-Matrix products round differently for different batch sizes. A hard threshold would turn that into a visible difference
-between a stream and a batch run, so the engine's decisions pass through these.
+Sums round differently where a block is cut differently, or the unit is another. A hard threshold would turn that into a
+visible difference, so the engine's decisions pass through these.
 """
 
 import numpy as np
 
-from measdenoise.arraytypes import Floats, Real
-from measdenoise.engine.compiled import compiled
+from measdenoise.arraytypes import Real
+from measdenoise.engine.compiled import inlined
+from measdenoise.engine.lanes import Lanes
 
 TINY = 1e-300
 
 
-def ramp(x: Floats, no: float | Floats, yes: float | Floats) -> Floats:
-    """0 at `no` and beyond, 1 at `yes` and beyond, and straight between."""
-    return np.minimum(np.maximum((x - no) / (yes - no), 0), 1)
+@inlined
+def ramp(x: Real, no: Real, yes: Real) -> Real:
+    """0 at `no` and beyond, 1 at `yes` and beyond, and straight between. Outside compiled loops it takes arrays."""
+    return np.minimum(np.maximum((x - no) / (yes - no), 0.0), 1.0)
 
 
-@compiled
-def nearness(excess: Real, reach: Real) -> Real:
+@inlined
+def nearness(excess: Lanes, reach: float) -> Lanes:
     """The weight of a score that lies `excess` above the best: exactly 0 from `reach` on. Weights need normalising."""
-    left = max(reach - excess, reach - reach)
+    left = max(reach - excess, 0)
     return (left * left) * (left * left)
-
-
-@compiled
-def near_best(scores: Floats, reach: float) -> Floats:
-    """Turn scores, in place, into weights by `nearness` that sum to 1 down each column."""
-    best, total, span = scores[0].copy(), np.zeros(scores.shape[1], scores.dtype), scores.dtype.type(reach)
-    for k in range(len(scores)):
-        for i in range(len(best)):
-            best[i] = min(best[i], scores[k, i])
-    for k in range(len(scores)):
-        for i in range(len(best)):
-            scores[k, i] = nearness(scores[k, i] - best[i], span)
-            total[i] += scores[k, i]
-    for k in range(len(scores)):
-        for i in range(len(best)):
-            scores[k, i] /= total[i]
-    return scores

@@ -4,67 +4,92 @@ from functools import cache
 
 import numpy as np
 
-from measdenoise.arraytypes import Doubles, Indices
-from measdenoise.engine.layout import Layout, spread
+from measdenoise.arraytypes import Doubles, Indices, Marks
+from measdenoise.engine.compiled import compiled_in_place, inner
+from measdenoise.engine.layout import Layout
+from measdenoise.engine.marks import MISSING, OUTLIER
 from measdenoise.engine.noise.model import SLOT
-from measdenoise.engine.noise.roughness import USUAL_REACH, Roughness
+from measdenoise.engine.noise.roughness import USUAL_REACH, USUAL_STEP, Slots
+from measdenoise.engine.ranks import running_median
+from measdenoise.engine.workspace import working
 
-REACH = USUAL_REACH + 5 * SLOT
+REACH = (USUAL_REACH + USUAL_STEP + 1) * SLOT
 THRESHOLD = 6.5  # standard deviations of the second difference; Gaussian noise never gets there
 SUSPECT = 4.2  # a second difference must be this large for its sample to be examined
 SMALLEST = 5  # noise levels
-WIDTHS = (1, 2)
+WIDEST = 2
 NEIGHBOURS = 6
 USUAL_GAIN = 1.23  # on the noise, of a sample's distance from its six neighbours' parabola
 AGREEMENT, SHARE_LEFT = 2.7, 0.08  # without the spike, curvature is within this many deviations, or this share of it
 
 
-def find_spikes(y: Doubles, rough: Roughness, layout: Layout) -> Indices:
-    """The flat positions of spikes."""
-    scale = np.sqrt(np.maximum(rough.usual, rough.lower / 2)).ravel()
-    limit = np.where(scale > 0, SUSPECT * scale, np.inf)
-    suspects = (SLOT * np.flatnonzero(rough.largest.ravel() > limit)[:, None] + np.arange(SLOT)).ravel()
-    suspects = suspects[layout.holds(suspects - 1, suspects + 2)]
-    suspects = suspects[np.abs(y[suspects - 1] - 2 * y[suspects] + y[suspects + 1]) > limit[suspects // SLOT]]
-    if not len(suspects):
-        return suspects
-    # A segment's first and last samples show only in their neighbours' curvature.
-    suspects = np.unique([suspects - 1, suspects, suspects + 1])
-    segment = layout.segment_of(suspects)
-    spikes = [suspects[:0]]
-    for width in WIDTHS:
-        room = layout.end[segment] - layout.begin[segment] >= width + NEIGHBOURS
-        before = np.minimum(
-            np.maximum(suspects + width + NEIGHBOURS - layout.end[segment], NEIGHBOURS // 2),
-            suspects - layout.begin[segment],
-        )
-        for count in np.unique(before[room & (before <= NEIGHBOURS)]).tolist():
-            first = suspects[room & (before == count)]
-            values = y[first[:, None] + np.arange(-count, width + NEIGHBOURS - count)] - y[first, None]
-            misses, gains = _misses(width, count)
-            miss = np.abs(values @ misses)
-            deviation = scale[first // SLOT] / 2  # a lone spike enters the second difference twice over
-            height = (miss[..., count : count + width] / gains).min(-1)
-            alone = np.delete(miss, np.s_[count : count + width], -1).max(-1) < np.maximum(
-                AGREEMENT * deviation, SHARE_LEFT * height
-            )
-            found = first[((height > THRESHOLD * deviation) & alone).any(0)]
-            spikes.append(spread(found, np.full(len(found), width)))
-    return np.unique(np.concatenate(spikes))
+def mark_outliers(y: Doubles, marks: Marks, slots: Slots, layout: Layout) -> Indices:
+    """Returns their ascending flat positions."""
+    scale = np.maximum(running_median(slots.roughness, USUAL_REACH, USUAL_STEP), slots.lower / np.sqrt(2)).ravel()
+    found = working("outliers", len(y), np.intp)
+    return np.sort(found[: _mark(y, marks, scale, slots.largest.ravel(), layout.begin, layout.end, *_misses(), found)])
+
+
+@compiled_in_place
+def _mark(
+    y: Doubles, marks: Marks, scale: Doubles, largest: Doubles, begin: Indices, end: Indices, misses: Doubles,
+    gains: Doubles, found: Indices,
+) -> int:  # fmt: skip
+    count = 0
+    for segment in range(len(begin)):
+        low, high = begin[segment], end[segment]
+        for slot in range(low // SLOT, -(-high // SLOT)):
+            if not 0 < SUSPECT * scale[slot] < largest[slot]:
+                continue
+            for suspect in range(max(slot * SLOT, low + 1), min((slot + 1) * SLOT, high - 1)):
+                if abs(y[suspect - 1] - 2 * y[suspect] + y[suspect + 1]) <= SUSPECT * scale[slot]:
+                    continue
+                # A segment's first and last samples show only in their neighbours' curvature.
+                for first in range(suspect - 1, suspect + 2):
+                    deviation = scale[first // SLOT] / 2  # a lone spike enters the second difference twice over
+                    for width in range(1, min(WIDEST, high - low - NEIGHBOURS, high - first) + 1):
+                        before = min(max(first + width + NEIGHBOURS - high, NEIGHBOURS // 2), first - low)
+                        around = y[first - before : first - before + width + NEIGHBOURS]
+                        if _stands_out(around, before, misses[width - 1, before], gains[width - 1, before], deviation):
+                            for i in range(first, first + width):
+                                if not marks[i] & (OUTLIER | MISSING):
+                                    marks[i] |= OUTLIER
+                                    found[count], count = i, count + 1
+    return count
+
+
+@inner
+def _stands_out(around: Doubles, before: int, misses: Doubles, gains: Doubles, deviation: float) -> bool:
+    for variant in range(len(misses)):
+        height, worst = np.inf, 0.0
+        for j in range(len(around)):
+            miss = 0.0
+            for i in range(len(around)):
+                miss += (around[i] - around[before]) * misses[variant, j, i]
+            if before <= j < before + len(around) - NEIGHBOURS:
+                height = min(height, abs(miss) / gains[variant, j])
+            else:
+                worst = max(worst, abs(miss))
+        if height > THRESHOLD * deviation and worst < max(AGREEMENT * deviation, SHARE_LEFT * height):
+            return True
+    return False
 
 
 @cache
-def _misses(width: int, before: int) -> tuple[Doubles, Doubles]:
-    """Matrices from a spike and its neighbours to their distances from the neighbours' parabola.
+def _misses() -> tuple[Doubles, Doubles]:
+    """For each width, and count of neighbours before the spike: matrices to distances from the neighbours' parabola.
 
-    All but the first leave out one further neighbour, which may be a spike too. Also returns how much noisier the
-    spike's distance is for each than for a spike amid all its neighbours.
+    All but the first leave out one further neighbour, which may be a spike too. Also returns how much noisier each
+    distance is than that of a spike amid all its neighbours.
     """
-    x = np.arange(width + NEIGHBOURS) - before
-    neighbours, powers, matrices = (x < 0) | (x >= width), np.vander(x, 3), []
-    for left_out in (x != x, *(x == each for each in x[(x < -1) | (x > width)])):
-        used = neighbours & ~left_out
-        matrices.append((np.eye(len(x)) - powers @ np.linalg.pinv(powers * used[:, None])).T * ~left_out)
-    misses = np.array(matrices)
-    gains = np.linalg.norm(misses[..., ~neighbours], axis=1, keepdims=True) / USUAL_GAIN
-    return misses, np.maximum(gains, 1) * np.where(np.arange(len(misses)), 1.5, 1)[:, None, None]
+    size = WIDEST + NEIGHBOURS
+    misses = np.zeros((WIDEST, NEIGHBOURS + 1, NEIGHBOURS, size, size))
+    for width, before in np.ndindex(misses.shape[:2]):
+        x = np.arange(width + 1 + NEIGHBOURS) - before
+        kept = x != np.append(np.nan, x[(x < -1) | (x > width + 1)])[:, None]
+        powers, used = np.vander(x, 3), kept & ((x < 0) | (x > width))
+        matrices = (np.eye(len(x)) - powers @ np.linalg.pinv(powers * used[..., None])) * kept[..., None]
+        misses[width, before, : len(kept), : len(x), : len(x)] = matrices
+    gains = np.maximum(np.linalg.norm(misses, axis=-1) / USUAL_GAIN, 1)
+    gains[:, :, 1:] *= 1.5
+    return misses, gains

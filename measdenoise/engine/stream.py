@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+from dataclasses import replace
 from datetime import timedelta
 from numbers import Integral
 from typing import Any
@@ -10,9 +12,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from measdenoise.engine.block import context
-from measdenoise.engine.inputs import Rows, Times, as_rows, as_times
-from measdenoise.engine.job import Job, check_options, seconds_per_step
+from measdenoise.engine.inputs import as_rows, as_times
+from measdenoise.engine.job import Job, Memories, check_options, seconds_per_step
 from measdenoise.engine.noise.model import CELL
+from measdenoise.engine.recent import Recent
 from measdenoise.errors import DataError, SettingsError
 from measdenoise.result import Result, concatenate
 from measdenoise.settings import Method, Settings, check_number
@@ -48,7 +51,7 @@ class Stream:
         self._rate, self._time_unit, self._axis = rate, time_unit, axis
         self._threads = check_options(rate, time_unit, threads)
         check_number("start", start, 0, 2**62, whole=True)
-        self._behind, self._ahead = context(self.settings, None if rate is None else 1 / rate)
+        self._behind, self._ahead = context(self.settings, None if rate is None else 1 / rate, rate is None)
         self._quantum = CELL
         self.margin = max(self._behind, self._ahead) + CELL
         self._hurried = False
@@ -60,8 +63,8 @@ class Stream:
         self.latency = self._ahead + self._quantum - 1
 
         self._job: Job | None = None
-        self._chunks: list[Rows] = []
-        self._times: list[Times] = []
+        self._samples, self._times = Recent(), Recent()
+        self._memories: Memories = {}
         self._masked = False
         self._closed = False
         self._origin = self._emitted = self._received = int(start)
@@ -81,7 +84,7 @@ class Stream:
                 [self._denoise(max(end - self._quantum, self._emitted), end, end + self._ahead) for end in ends]
             )
         else:
-            result = self._denoise(self._emitted, final, self._received)
+            result = self._denoise(self._emitted, final, self._received, final=True)
         self._advance(final)
         return result
 
@@ -100,6 +103,7 @@ class Stream:
         result = self.preview()
         self._advance(self._received)
         self._closed = True
+        self._memories.clear()
         return result
 
     def _take(self, chunk: ArrayLike, t: ArrayLike | None) -> None:
@@ -112,7 +116,7 @@ class Stream:
         if job is not None and not count:
             return
         times, own_unit = (None, None) if t is None else as_times(t, count)
-        if job is None or not self._chunks:
+        if job is None or self._samples.dtype is None:
             if count or t is not None or channels:
                 seconds = seconds_per_step(self.settings, self._rate, t is not None, own_unit or self._time_unit)
                 job = Job(self.settings, seconds, t is not None, channels, self._axis, self._threads)
@@ -125,32 +129,30 @@ class Stream:
         elif job.timed != (t is not None):
             raise DataError("give timestamps with every chunk of a stream, or with none")
         elif times is not None and (
-            (own_unit or self._time_unit) != job.seconds or times.dtype.kind != self._times[0].dtype.kind
+            (own_unit or self._time_unit) != job.seconds or times.dtype.kind != self._times.view().dtype.kind
         ):
             raise DataError("this chunk's timestamps differ in type or unit from earlier ones; keep to one")
         if count:
             self._masked |= isinstance(chunk, np.ma.MaskedArray)
-            self._chunks.append(rows.copy())  # callers reuse their buffers
+            self._samples.append(rows)
             if times is not None:
-                self._times.append(times.copy())
+                self._times.append(times[None])
             self._received += count
 
-    def _denoise(self, first: int, last: int, seen: int) -> Result:
+    def _denoise(self, first: int, last: int, seen: int, final: bool = False) -> Result:
         job = self._job or Job(self.settings, self._rate and 1 / self._rate, False, (), -1, 1)
-        if len(self._chunks) > 1:
-            self._chunks = [np.concatenate(self._chunks, axis=1)]
-            self._times = [np.concatenate(self._times)] if self._times else []
-        raw = self._chunks[0] if self._chunks else np.empty((int(np.prod(job.channels)), 0))
-        t = self._times[0][: seen - self._origin] if self._times else None
-        return job.run(raw[:, : seen - self._origin], t, self._origin, first, last, self._masked)
+        empty = self._samples.dtype is None
+        raw = np.empty((math.prod(job.channels), 0)) if empty else self._samples.view()[:, : seen - self._origin]
+        t = self._times.view()[0, : seen - self._origin] if job.timed and not empty else None
+        return job.run(raw, t, self._origin, first, last, self._masked, self._memories, final)
 
     def _advance(self, emitted: int) -> None:
         drop = max(emitted - emitted % CELL - self._behind - self._origin, 0)
-        self._chunks = [chunk[:, drop:].copy() for chunk in self._chunks]
-        self._times = [times[drop:].copy() for times in self._times]
+        self._samples.drop(drop)
+        self._times.drop(drop)
         self._origin += drop
         self._emitted = emitted
-        self._nothing = None
+        self._nothing = self._nothing and replace(self._nothing, start=emitted)
 
 
 def _in_samples(latency: float | timedelta, rate: float | None) -> int:

@@ -8,30 +8,30 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from measdenoise.arraytypes import Doubles, Floats, Indices, Mask
 from measdenoise.engine.compiled import compiled, compiled_in_place
 from measdenoise.engine.layout import Layout
+from measdenoise.engine.workspace import aligned, working
 
-# Samples in one batch of windows: small enough for the processor's cache, large enough to hide Python's overhead.
-BATCH = 1 << 17
+BATCH = 1 << 17  # samples
 
 INNER, AT_START, AT_END = range(3)
 
 
-@dataclass(frozen=True)
-class Windows:
+class Windows(NamedTuple):
     """Windows of `n` samples at flat positions `starts`. `kinds` says which lie flush with a segment's end."""
 
     n: int
     starts: Indices
     kinds: Indices
 
-    def only(self, rows: Mask | Indices) -> Windows:
+    def only(self, rows: Mask | Indices | slice) -> Windows:
         return Windows(self.n, self.starts[rows], self.kinds[rows])
 
     def cut(self, signal: Floats) -> Floats:
@@ -42,61 +42,52 @@ class Windows:
 
     def cut_tapered(self, signal: Floats, taper: Taper) -> Floats:
         """Each window's samples, less their straight line, times the taper."""
-        frames = np.empty((len(self.starts), self.n), taper.shape.dtype)
-        _cut_tapered(
-            signal,
-            self.starts,
-            taper.shape,
-            taper.slope.astype(signal.dtype),
-            taper.weights.astype(signal.dtype),
-            frames,
-        )
+        frames = working("tapered", (len(self.starts), self.n), taper.shape.dtype)
+        _cut_tapered(signal, self.starts, *taper, frames)
         return frames
 
-    def add(self, total: Floats, frames: Floats) -> None:
-        """Add each row of `frames`, or its only row, to its place in `total`, times the `tapers`."""
-        add_frames(
-            total, self.starts, self.kinds, frames, tapers(self.n, total.dtype), np.ones(len(self.starts), total.dtype)
-        )
+    def batches(self) -> Iterator[slice]:
+        """Rows that are few enough for the processor's cache, and enough to hide Python's overhead."""
+        count = -(-len(self.starts) * self.n // BATCH)
+        return (slice(*(k * len(self.starts) // count for k in (at, at + 1))) for at in range(count))
 
 
-@dataclass(frozen=True)
-class Taper:
+class Taper(NamedTuple):
     """A `shape` for spectral analysis. `weights` (2 × n) give the height and tilt along `slope` of a window's line."""
 
     shape: Floats
-    slope: Doubles
-    weights: Doubles
+    slope: Floats
+    weights: Floats
 
 
 @lru_cache(64)
-def sine_taper(n: int, power: int, dtype: np.dtype[np.floating]) -> Taper:
+def sine_taper(n: int, power: int, samples: DTypeLike, frames: DTypeLike, gain: float = 1) -> Taper:
+    """From `samples` in one precision to `frames` in another."""
     shape, slope = hann(n) ** (power / 2), np.linspace(-1, 1, n)
     line = np.array([np.ones(n), slope])
-    return Taper(shape.astype(dtype), slope, line * shape**2 / (line**2 @ shape**2)[:, None])
+    weights = line * shape**2 / (line**2 @ shape**2)[:, None]
+    return Taper(aligned(shape * gain, frames), aligned(slope, samples), aligned(weights, samples))
 
 
-def tile(layout: Layout, n: int, overlap: float, batch: int = BATCH) -> Iterator[Windows]:
-    """Batches of the windows that touch the wanted samples, `overlap` deep, in every segment that can hold one.
+def tile(layout: Layout, n: int, overlap: float) -> Windows:
+    """The windows that touch the wanted samples, `overlap` deep, in every segment that can hold one.
 
     An overlap of 0 gives only the windows at the segments' ends.
     """
-    hop = math.ceil(n / overlap - 1e-9) if overlap else 0
-    starts, kinds = _place(layout.begin, layout.end, layout.length, layout.origin, layout.first, layout.last, n, hop)
-    batches = -(-len(starts) * n // batch)
-    for k in range(batches):
-        rows = slice(k * len(starts) // batches, (k + 1) * len(starts) // batches)
-        yield Windows(n, starts[rows], kinds[rows])
+    return Windows(n, *_place(layout, n, math.ceil(n / overlap - 1e-9) if overlap else 0))
 
 
-def tile_all(layout: Layout, n: int, overlap: float, shortest: int = 1, batch: int = BATCH) -> Iterator[Windows]:
-    """As `tile`, but a segment shorter than `n` gets windows that it can hold, down to `shortest`."""
-    lengths = np.minimum(layout.end - layout.begin, n)
-    # Rounding down to three binary digits keeps the number of different bases small.
-    coarseness = np.maximum(np.frexp(lengths)[1] - 3, 0)
-    lengths = np.where(lengths == n, n, lengths >> coarseness << coarseness)
-    for length in sorted(set(lengths[lengths >= shortest].tolist())):
-        yield from tile(layout.only(lengths == length), length, overlap, batch)
+def tile_short(layout: Layout, n: int, overlap: float, shortest: int = 1) -> list[Windows]:
+    """For segments of `shortest` to `n` − 1 samples, windows that nearly span them."""
+    lengths = _short_lengths(layout.begin, layout.end, n, shortest)
+    found = (tile(layout.only(lengths == each), each, overlap) for each in sorted(set(lengths.tolist()) - {0}))
+    return [windows for windows in found if len(windows.starts)]
+
+
+def tile_all(layout: Layout, n: int, overlap: float, shortest: int = 1) -> list[Windows]:
+    """Both kinds, from the shortest."""
+    whole = tile(layout, n, overlap)
+    return tile_short(layout, n, overlap, shortest) + [whole] * bool(len(whole.starts))
 
 
 @lru_cache(256)
@@ -105,32 +96,43 @@ def hann(n: int) -> Doubles:
 
 
 @lru_cache(256)
-def tapers(n: int, dtype: np.dtype[np.floating], fade: float = 0.5) -> Floats:
+def tapers(n: int, dtype: DTypeLike, fade: float = 0.5) -> Floats:
     """Blending weights for each kind of window: a raised cosine over the share `fade` at each end but a segment's."""
     rising = np.sin(np.pi / 2 * np.minimum((np.arange(n) + 0.5) / (fade * n), 1)) ** 2
-    return np.array([rising * rising[::-1], rising[::-1], rising], dtype)
+    return aligned(np.array([rising * rising[::-1], rising[::-1], rising]), dtype)
 
 
 @compiled
-def _place(begin: Indices, end: Indices, length: int, origin: int, first: int, last: int, n: int, hop: int) -> Indices:
-    """Rows of starts and kinds."""
-    most = 2 * len(begin)
-    for k in range(len(begin) if hop else 0):
-        most += (end[k] - begin[k]) // hop + 1
-    placed, count = np.empty((most, 2), np.intp), 0
+def _short_lengths(begin: Indices, end: Indices, n: int, shortest: int) -> Indices:
+    """0 for the other segments. Rounding down to three binary digits keeps the number of different bases small."""
+    lengths = np.empty_like(begin)
     for k in range(len(begin)):
-        row = begin[k] - begin[k] % length
-        low, high = max(begin[k], row + first - n + 1), min(end[k] - n, row + last - 1)
+        length, coarseness = end[k] - begin[k], 0
+        while length >> coarseness >= 8:
+            coarseness += 1
+        rounded = length >> coarseness << coarseness
+        lengths[k] = rounded if length < n and rounded >= shortest else 0
+    return lengths
+
+
+@compiled
+def _place(layout: Layout, n: int, hop: int) -> tuple[Indices, Indices]:
+    begin, end = layout.begin, layout.end
+    most = 2 * len(begin) + (layout.rows * (layout.last - layout.first + n + hop) // hop if hop else 0)
+    starts, kinds, count = np.empty(most, np.intp), np.empty(most, np.intp), 0
+    for k in range(len(begin) if layout.last > layout.first else 0):
+        row = begin[k] - begin[k] % layout.length
+        low, high = max(begin[k], row + layout.first - n + 1), min(end[k] - n, row + layout.last - 1)
         if low > high:
             continue
         if hop:
-            for start in range(low + (row - origin - low) % hop, high + 1, hop):
-                placed[count, 0], placed[count, 1], count = start, INNER, count + 1
+            for start in range(low + (row - layout.origin - low) % hop, high + 1, hop):
+                starts[count], kinds[count], count = start, INNER, count + 1
         if low == begin[k]:
-            placed[count, 0], placed[count, 1], count = low, AT_START, count + 1
+            starts[count], kinds[count], count = low, AT_START, count + 1
         if high == end[k] - n:
-            placed[count, 0], placed[count, 1], count = high, AT_END, count + 1
-    return placed[:count].T.copy()
+            starts[count], kinds[count], count = high, AT_END, count + 1
+    return starts[:count], kinds[:count]
 
 
 @compiled_in_place
@@ -146,12 +148,3 @@ def _cut_tapered(
             tilt += (samples[i] - first) * weights[1, i]
         for i in range(len(shape)):
             frame[i] = (samples[i] - first - height - tilt * slope[i]) * shape[i]
-
-
-@compiled_in_place
-def add_frames(total: Floats, starts: Indices, kinds: Indices, frames: Floats, shapes: Floats, factors: Floats) -> None:
-    """As `Windows.add`, with a shape for each kind of window and a factor for each window."""
-    for k in range(len(starts)):
-        target, frame, shape, factor = total[starts[k] :], frames[min(k, len(frames) - 1)], shapes[kinds[k]], factors[k]
-        for i in range(len(frame)):
-            target[i] += frame[i] * shape[i] * factor

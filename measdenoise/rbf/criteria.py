@@ -18,7 +18,7 @@ def gcv(residual: Floats, unspent: Floats) -> Floats:
 
     `unspent` is tr(I − A)/N; under correlated noise Σ it is tr((I − A)Σ) / tr Σ.
     """
-    return residual / unspent**2
+    return residual / (unspent * unspent)
 
 
 def unbiased_risk(residual: Floats, unspent: Floats, noise_energy: float) -> Floats:

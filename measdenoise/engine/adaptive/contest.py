@@ -6,15 +6,19 @@ freedom. The handover is gradual, in the price and in time, so it leaves no seam
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import math
+from typing import NamedTuple
 
 import numpy as np
 
-from measdenoise.arraytypes import Floats, Real
-from measdenoise.engine.adaptive.estimate import Estimate
-from measdenoise.engine.adaptive.neighbourhoods import around, interpolated, pooled
-from measdenoise.engine.compiled import compiled, compiled_in_place
+from measdenoise.arraytypes import Floats
+from measdenoise.engine.adaptive.estimate import Estimate, Sums
+from measdenoise.engine.adaptive.neighbourhoods import PAD, around, interpolate, pool
+from measdenoise.engine.compiled import compiled_in_place, inlined, inner
+from measdenoise.engine.lanes import LANES, Lanes, like, load, local, store, where
+from measdenoise.engine.layout import Layout
 from measdenoise.engine.noise.model import CELL, SLOT, Noise
+from measdenoise.engine.products import padded
 
 # A degree of freedom that was picked from among many costs about 2·log(their number), not the 2 of unbiased risk.
 CHARGE = 8.0
@@ -25,104 +29,132 @@ VETO_SHARPNESS, VETO_PRICE, VETO_TEMPERATURE = 8, 15.0, 7.5
 # The Wiener fit chose almost nothing, so its freedom is cheaper than that of the estimate it meets.
 WIENER_CHARGE, RIVAL_CHARGE, WIENER_PRIOR_SHARE = 2.5, 4.0, 0.3
 WIENER_HANDICAP = 5.0  # its lowest band alone spends more than a smooth signal needs
+SPECTRAL_HANDICAP = 2.0  # at equal price, a smooth fit is the plainer account
+LARGEST_CHANGE = 1e6  # noise levels; keeps squares within single precision
+
 REACH = 3  # neighbourhoods
-LARGEST_CHANGE = np.float32(1e6)  # noise levels; keeps squares within single precision
+LARGEST_NEIGHBOURHOOD = 256
+# A row is judged in tiles that stay in the processor's cache.
+SHORTEST_TILE, NEIGHBOURHOODS_IN_A_TILE = 1024, 16
+_ROOM = (NEIGHBOURHOODS_IN_A_TILE + 2 * REACH) * LARGEST_NEIGHBOURHOOD + 2 * PAD + LANES
 
 
-@dataclass(frozen=True)
-class Referee:
-    """The noise at each sample, and room to work. Prices count its power at low frequencies, where fits differ."""
+class Terms(NamedTuple):
+    """The charges for freedom, and a `handicap` on the challenger's price. One that `mixes` takes only a share."""
 
-    rows: int
+    holder_charge: float
+    charge: float
+    handicap: float
+    mixes: bool
+
+
+SMOOTH, SPECTRAL = Terms(CHARGE, CHARGE, 0.0, False), Terms(CHARGE, CHARGE, SPECTRAL_HANDICAP, False)
+WIENER = Terms(RIVAL_CHARGE, WIENER_CHARGE, WIENER_HANDICAP, True)
+
+
+def reach(neighbourhood: int) -> int:
+    return padded(REACH * neighbourhood)
+
+
+class Referee(NamedTuple):
+    """One over the noise in each flat slot. Prices count its power at low frequencies, where fits differ."""
+
     inverse_variance: Floats
     inverse_colour: Floats
-    price: Floats
-    distance: Floats
 
     @classmethod
     def of(cls, noise: Noise) -> Referee:
-        rows, slots = noise.variance.shape
-        low = np.repeat(noise.spectrum[..., :4].mean(-1), CELL // SLOT, axis=1)[:, :slots]
-        inverses = (np.repeat((1 / each).astype(np.float32), SLOT) for each in (noise.variance * low, low))
-        return cls(rows, *inverses, *np.empty((2, rows * slots * SLOT), np.float32))
+        low = np.repeat(noise.spectrum[..., :4].mean(-1), CELL // SLOT, axis=1)[:, : noise.variance.shape[1]]
+        return cls(*((1 / each).astype(np.float32).ravel() for each in (noise.variance * low, low)))
 
-    def challenge(self, holder: Estimate, challenger: Estimate, neighbourhood: int, handicap: float) -> None:
-        """Move `holder` towards `challenger`, which is used up. `handicap` is added to its price."""
-        price, distance, allowed = self._compare(holder, challenger, CHARGE, CHARGE, neighbourhood)
-        self._hand_over(holder, challenger, _odds(price, distance, -handicap, TEMPERATURE, SOFTENING), allowed)
-
-    def stack(self, holder: Estimate, wiener: Estimate, neighbourhood: int) -> None:
-        """Mix in the Wiener fit. Risk is a parabola in the share, so its minimum lies where this puts it."""
-        price, distance, allowed = self._compare(holder, wiener, RIVAL_CHARGE, WIENER_CHARGE, neighbourhood)
-        share = np.clip(WIENER_PRIOR_SHARE - (price + WIENER_HANDICAP) / (2 * distance + 2 * TEMPERATURE), 0, 1)
-        self._hand_over(holder, wiener, share, allowed)
-
-    def _compare(
-        self, holder: Estimate, challenger: Estimate, holder_charge: float, charge: float, neighbourhood: int
-    ) -> tuple[Floats, Floats, Floats | None]:
-        """The challenger's extra price and squared distance in each neighbourhood, and how far the veto allows it."""
-        _differences(
-            holder.change, holder.dof, challenger.change, challenger.dof, challenger.weight, np.float32(holder_charge),
-            np.float32(charge), self.inverse_variance, self.inverse_colour, self.price, self.distance,
-        )  # fmt: skip
-        price, allowed, brief = self.price, None, neighbourhood // VETO_SHARPNESS
-        if brief:
-            price = pooled(price, brief)
-            sums = around(price.reshape(self.rows, -1))
-            allowed = _odds(sums, sums, VETO_PRICE, VETO_TEMPERATURE, 0.0)
-        price, distance = (
-            pooled(price, VETO_SHARPNESS if brief else neighbourhood),
-            pooled(self.distance, neighbourhood),
-        )
-        return around(price.reshape(self.rows, -1)), around(distance.reshape(self.rows, -1)), allowed
-
-    def _hand_over(self, holder: Estimate, challenger: Estimate, share: Floats, allowed: Floats | None) -> None:
-        if allowed is not None:
-            share = interpolated(share, VETO_SHARPNESS)
-            share *= allowed
-        share = interpolated(share, len(holder.dof) // share.size).ravel()
-        if holder.variance is not None and challenger.variance is not None:
-            # A mixture's variance includes the disagreement between its parts, which stands in for their bias.
-            disagreement = (1 - share) * challenger.change**2 * self.inverse_variance / self.inverse_colour
-            extra = challenger.variance / (challenger.weight + 1e-30) - holder.variance
-            holder.variance[:] += share * ((challenger.weight > 0) * extra + disagreement)
-        _move(holder.change, holder.dof, challenger.change, challenger.dof, share)
+    def judge(
+        self, holder: Estimate, challenger: Sums, layout: Layout, neighbourhood: int, terms: Terms, winner: Estimate
+    ) -> None:
+        """Fill in `winner` at the wanted samples, which must be whole neighbourhoods and lanes."""
+        bounds = layout.length, layout.first, layout.last
+        _judge(*self, *holder, *challenger, *winner, *bounds, neighbourhood, reach(neighbourhood), *terms)
 
 
 @compiled_in_place
-def _differences(
-    held: Floats, held_dof: Floats, change: Floats, dof: Floats, weight: Floats, held_charge: Real, charge: Real,
-    inverse_variance: Floats, inverse_colour: Floats, price: Floats, distance: Floats,
+def _judge(
+    inverse_variance: Floats, inverse_colour: Floats,
+    held: Floats, held_dof: Floats, held_variance: Floats,
+    change: Floats, dof: Floats, weight: Floats, variance: Floats,
+    new: Floats, new_dof: Floats, new_variance: Floats,
+    length: int, first: int, last: int, size: int, margin: int,
+    held_charge: float, charge: float, handicap: float, mixes: bool,
 ) -> None:  # fmt: skip
-    """Turn a challenger's `change` and `dof` into differences from the holder's, and fill `price` and `distance`."""
-    zero = np.float32(0)
-    for i in range(len(held)):
-        inverse = np.float32(1) / (weight[i] + np.float32(1e-30))
-        change[i] = (
-            min(max(change[i] * inverse, -LARGEST_CHANGE), LARGEST_CHANGE) - held[i] if weight[i] > zero else zero
-        )
-        dof[i] = dof[i] * inverse - held_dof[i] if weight[i] > zero else zero
-    for i in range(len(held)):
-        weighted = change[i] * inverse_variance[i]
-        distance[i] = weighted * change[i]
-        charged = charge * dof[i] + (charge - held_charge) * held_dof[i]
-        price[i] = weighted * (change[i] + held[i] + held[i]) + charged * inverse_colour[i]
+    moves, dof_moves, price, distance = local(_ROOM, held), local(_ROOM, held), local(_ROOM, held), local(_ROOM, held)
+    tile = max(SHORTEST_TILE, NEIGHBOURHOODS_IN_A_TILE * size)
+    for row in range(0, len(held), length):
+        for start in range(row + first, row + last, tile):
+            stop, origin = min(start + tile, row + last), start - margin - PAD
+            count = -(-(stop - start) // size) * size + 2 * margin
+            for at in range(start - margin, start - margin + count, LANES):
+                move = dof_move = extra = squared = like(held, 0)
+                if row <= at < row + length:
+                    slot, reached = np.uintp(at) // np.uintp(SLOT), load(weight, at) > 0
+                    inverse = 1 / (load(weight, at) + 1e-30)
+                    own = min(max(load(change, at) * inverse, -LARGEST_CHANGE), LARGEST_CHANGE)
+                    move = where(reached, own - load(held, at), 0)
+                    dof_move = where(reached, load(dof, at) * inverse - load(held_dof, at), 0)
+                    charged = charge * dof_move + where(reached, (charge - held_charge) * load(held_dof, at), 0)
+                    weighted = move * inverse_variance[slot]
+                    extra = weighted * (move + 2 * load(held, at)) + charged * inverse_colour[slot]
+                    squared = weighted * move
+                store(moves, at - origin, move)
+                store(dof_moves, at - origin, dof_move)
+                store(price, at - origin, extra)
+                store(distance, at - origin, squared)
+            shares = distance if _shares(price, distance, count, size, handicap, mixes) else price
+            for at in range(start, stop, LANES):
+                share, move = load(shares, at - origin), load(moves, at - origin)
+                store(new, at, load(held, at) + share * move)
+                store(new_dof, at, load(held_dof, at) + share * load(dof_moves, at - origin))
+                if len(variance):
+                    # A mixture's variance includes the disagreement between its parts, which stands in for their bias.
+                    disagreement = (
+                        (1 - share) * move * move * (inverse_variance[at // SLOT] / inverse_colour[at // SLOT])
+                    )
+                    own = load(variance, at) / (load(weight, at) + 1e-30) - load(held_variance, at)
+                    store(
+                        new_variance,
+                        at,
+                        load(held_variance, at) + share * (where(load(weight, at) > 0, own, 0) + disagreement),
+                    )
 
 
-@compiled
-def _odds(price: Floats, distance: Floats, even_price: float, temperature: float, softening: float) -> Floats:
-    """The logistic function of the advantage over the temperature, in a rational form that reaches 0 and 1."""
-    share, single = np.empty_like(price), np.float32
-    for row in range(len(price)):
-        for i in range(price.shape[1]):
-            heat = single(2 * temperature) * (single(1) + single(softening) * np.sqrt(abs(distance[row, i])))
-            x = min(max((single(even_price) - price[row, i]) / heat, single(-3)), single(3))
-            share[row, i] = single(0.5) + x * (single(27) + x * x) / (single(54) + single(18) * x * x)
-    return share
+@inner
+def _shares(price: Floats, distance: Floats, count: int, size: int, handicap: float, mixes: bool) -> bool:
+    """From each sample's extra price and squared distance, the challenger's share there.
+
+    It replaces one of the two; returns whether that is `distance`.
+    """
+    allowed, prices = local(_ROOM, price), local(_ROOM, price)
+    brief, neighbourhoods = size // VETO_SHARPNESS, count // size
+    if brief:
+        pool(price, count, brief)
+        around(price, count // brief, allowed)
+    pool(price, count // max(brief, 1), size // max(brief, 1))
+    pool(distance, count, size)
+    around(price, neighbourhoods, prices)
+    around(distance, neighbourhoods, price)
+    for i in range(PAD, PAD + neighbourhoods, LANES):
+        extra, squared = load(prices, i) + handicap, load(price, i)
+        if mixes:  # risk is a parabola in the share, so its minimum lies here
+            store(price, i, min(max(WIENER_PRIOR_SHARE - extra / (2 * squared + 2 * TEMPERATURE), 0), 1))
+        else:
+            store(price, i, _odds(extra / (-2 * TEMPERATURE * (1 + SOFTENING * math.sqrt(abs(squared))))))
+    if not brief:
+        return interpolate(price, neighbourhoods, size, distance)
+    interpolate(price, neighbourhoods, VETO_SHARPNESS, distance)  # three doublings leave it in `distance`
+    for i in range(PAD, PAD + count // brief, LANES):
+        store(price, i, load(distance, i) * _odds((VETO_PRICE - load(allowed, i)) * (0.5 / VETO_TEMPERATURE)))
+    return interpolate(price, count // brief, brief, distance)
 
 
-@compiled_in_place
-def _move(held: Floats, held_dof: Floats, change: Floats, dof: Floats, share: Floats) -> None:
-    for i in range(len(held)):
-        held[i] += share[i] * change[i]
-        held_dof[i] += share[i] * dof[i]
+@inlined
+def _odds(x: Lanes) -> Lanes:
+    """The logistic function of 2x, in a rational form that reaches 0 and 1."""
+    x = min(max(x, -3), 3)
+    return 0.5 + x * (27 + x * x) / (54 + 18 * x * x)

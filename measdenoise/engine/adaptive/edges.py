@@ -7,15 +7,18 @@ between that sharp cut and the edge's real shape, averaged over its likely shape
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from measdenoise.arraytypes import Doubles, Indices, Mask
-from measdenoise.engine.adaptive.edge_search import search
+from measdenoise.engine.adaptive import edge_search
 from measdenoise.engine.adaptive.edge_shapes import BACKGROUNDS, LEEWAY, Shapes, shapes
 from measdenoise.engine.compiled import compiled
 from measdenoise.engine.layout import Layout
-from measdenoise.engine.noise.model import Noise
+from measdenoise.engine.memory import Memory, Span
+from measdenoise.engine.noise.model import SLOT, Noise
+from measdenoise.engine.windows import Windows
 
 WINDOWS = (24, 96, 384)
 STRIDES_PER_WINDOW = 12
@@ -26,6 +29,7 @@ PROMISING = 4.0  # the best coarse shape's score, from which the sum over all sh
 # The edge must leave a residual within this many standard errors of noise, or this share of what a smooth fit leaves.
 LARGEST_MISFIT, SHARE_UNEXPLAINED = 1.5, 0.1
 NEGLIGIBLE = 24.0  # below the best score
+RIVALS = 160  # samples from a cut, within which another window may have found the same edge
 BATCH = 128
 
 
@@ -39,14 +43,13 @@ class Edges:
     variance: Doubles
 
 
-@dataclass(frozen=True)
-class _Found:
-    """Edges found in windows of one length. The last three fields have a row for each."""
+class _Found(NamedTuple):
+    """Edges found in windows of one length. The last two fields have a window's samples for each."""
 
-    cuts: Indices
+    middles: Indices  # of the windows
+    offsets: Indices  # of the cuts from those
     evidence: Doubles
     spread: Doubles  # of the edge in time, from its rise and the doubt about its position
-    samples: Indices
     detail: Doubles
     variance: Doubles
 
@@ -66,36 +69,47 @@ class _Trial:
     smooth_explains: Doubles
 
 
-def find_edges(y: Doubles, layout: Layout, noise: Noise) -> Edges:
+def plan(need: Span, memory: Memory) -> tuple[list[Span], Span, Span]:
+    """For the edges in `need`: where windows of each length are to be centred, and the noise and samples they read."""
+    need = need.widened(WINDOWS[-1] + RIVALS, RIVALS).aligned(SLOT)
+    searches = [memory.missing(f"edges {n}", need) for n in WINDOWS]
+    longest = searches[-1].widened(edge_search.REACH * WINDOWS[-1] // STRIDES_PER_WINDOW)
+    return searches, searches[-1].widened(WINDOWS[-1] // 4), longest | need.widened(WINDOWS[-1] // 2)
+
+
+def find_edges(y: Doubles, layout: Layout, noise: Noise, searches: list[Span], memory: Memory) -> Edges:
+    strides = [n // STRIDES_PER_WINDOW for n in WINDOWS]
+    suspects = edge_search.search(y, layout.wanting(searches[0]), noise, strides)
     found = []
-    sums, summed = y, 1
-    for n in WINDOWS:
-        stride = n // STRIDES_PER_WINDOW
-        while summed < stride:
-            sums, summed = sums[::2] + sums[1::2], 2 * summed
-        starts = search(sums, stride, layout, noise) - n // 2
-        starts = starts[layout.holds(starts, starts + n)]
-        if not len(starts):
-            continue
-        colour = noise.seen_through(shapes(n, True).response).max(1)[noise.cell_of(starts + n // 2)]
-        unit = np.sqrt(noise.over(starts, n) * colour)[:, None]
-        frames = y[starts[:, None] + np.arange(n)]
+    for n, middles in zip(WINDOWS, suspects, strict=True):
+        new = _examine(y, middles[layout.holds(middles - n // 2, middles + n // 2)], n, noise)
+        rows, places = np.divmod(new.middles, layout.length)
+        places, rows, *rest = memory.join_events(f"edges {n}", places + layout.origin, rows, *new[1:])
+        found.append(_Found(rows * layout.length + places - layout.origin, *rest))
+    cuts = np.concatenate([f.middles + f.offsets for f in found])
+    if not len(cuts):
+        return Edges(cuts, cuts, np.empty(0), np.empty(0))
+    kept = _strongest(cuts, np.concatenate([f.evidence for f in found]), np.concatenate([f.spread for f in found]))
+    around = [
+        ((f.middles[rows, None] + np.arange(-n // 2, n // 2)).ravel(), f.detail[rows].ravel(), f.variance[rows].ravel())
+        for n, f, rows in zip(
+            WINDOWS, found, np.split(kept, np.cumsum([len(f.middles) for f in found[:-1]])), strict=True
+        )
+    ]
+    return Edges(cuts[kept], *map(np.concatenate, zip(*around, strict=True)))
+
+
+def _examine(y: Doubles, middles: Indices, n: int, noise: Noise) -> _Found:
+    found = [_Found(middles[:0], middles[:0], np.empty(0), np.empty(0), np.empty((0, n)), np.empty((0, n)))]
+    if len(middles):
+        colour = noise.seen_through(shapes(n, True).response).max(1)[noise.cell_of(middles)]
+        unit = np.sqrt(noise.over(middles - n // 2, n) * colour)[:, None]
+        frames = Windows(n, middles - n // 2, middles).cut(y)
         frames = np.clip((frames - frames.mean(1, keepdims=True)) / unit, -1e50, 1e50)
-        scores = [_try(frames[rows], shapes(n, True)).lead for rows in _batches(np.arange(len(starts)))]
+        scores = [_try(frames[rows], shapes(n, True)).lead for rows in _batches(np.arange(len(middles)))]
         for rows in _batches(np.flatnonzero(np.concatenate(scores) > PROMISING)):
-            found.append(_weigh(frames[rows], starts[rows], unit[rows], colour[rows]))
-    if not found:
-        return Edges(np.empty(0, np.intp), np.empty(0, np.intp), np.empty(0), np.empty(0))
-    cuts, evidence, spread = (
-        np.concatenate([getattr(f, name) for f in found]) for name in ("cuts", "evidence", "spread")
-    )
-    kept = _strongest(cuts, evidence, spread)
-    chosen = list(zip(found, np.split(kept, np.cumsum([len(f.cuts) for f in found[:-1]], dtype=int)), strict=True))
-    around = (
-        np.concatenate([getattr(f, name)[rows].ravel() for f, rows in chosen])
-        for name in ("samples", "detail", "variance")
-    )
-    return Edges(cuts[kept], *around)
+            found.append(_weigh(frames[rows], middles[rows], unit[rows], colour[rows]))
+    return found[-1] if len(found) < 3 else _Found(*map(np.concatenate, zip(*found, strict=True)))
 
 
 def _batches(rows: Indices) -> list[Indices]:
@@ -148,7 +162,7 @@ def _scores(
     return z, scores
 
 
-def _weigh(frames: Doubles, starts: Indices, unit: Doubles, colour: Doubles) -> _Found:
+def _weigh(frames: Doubles, middles: Indices, unit: Doubles, colour: Doubles) -> _Found:
     """Accept the edges whose evidence, summed over shapes, is enough, and average their shapes."""
     n = frames.shape[1]
     shape = shapes(n, False)
@@ -168,7 +182,7 @@ def _weigh(frames: Doubles, starts: Indices, unit: Doubles, colour: Doubles) -> 
         LARGEST_MISFIT * np.sqrt(2 * noise_energy), SHARE_UNEXPLAINED * (excess - trial.smooth_explains)
     )
     accepted = (evidence > THRESHOLD) & (misfit < allowed)
-    unit, starts = unit[accepted], starts[accepted]
+    unit = unit[accepted]
 
     def by_shape(values: Doubles) -> Doubles:
         count = len(shape.positions)
@@ -188,9 +202,7 @@ def _weigh(frames: Doubles, starts: Indices, unit: Doubles, colour: Doubles) -> 
     side = np.tanh((shape.x - middle[:, None]) / (doubt[:, None] + 1e-3))
     variance = (heights.sum(1, keepdims=True) * unit) ** 2 * (1 - side**2) / 4 * (doubt / (spread + 1e-3))[:, None] ** 2
     variance *= 1 - (odds @ shape.is_corner)[:, None]
-    return _Found(
-        starts + n // 2 + offsets, evidence[accepted], spread, starts[:, None] + np.arange(n), detail, variance
-    )
+    return _Found(middles[accepted], offsets, evidence[accepted], spread, detail, variance)
 
 
 def _strongest(cuts: Indices, evidence: Doubles, spread: Doubles) -> Mask:

@@ -1,7 +1,7 @@
 """How much of each sinusoidal mode to keep.
 
 For a mode whose power is ρ times its noise, the evidence is greatest when it keeps the share 1 − 1/ρ, or drops out.
-`power` has a row for each window, `colours` one for each of the noise model's cells.
+A rule fills in one window's `share`, and returns the number of modes beyond which all drop out.
 """
 
 from __future__ import annotations
@@ -12,11 +12,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from measdenoise.arraytypes import Floats, Indices, Real
-from measdenoise.engine.compiled import compiled, compiled_in_place
-from measdenoise.engine.products import fill
+from measdenoise.arraytypes import Floats, Indices
+from measdenoise.engine.compiled import inner
+from measdenoise.engine.lanes import LANES, highest, like, load, local, local_rows, store, where
 from measdenoise.engine.soft import ramp
 
+LONGEST = 2048  # samples in a window
+MOST_MODES = LONGEST // 2 + 3 * LANES  # with room for whole lanes
 THRESHOLD_MARGIN = 1.5  # over log n, which is about the largest ρ that noise gives in a window
 # A weak mode is kept too if it lasts: if its ρ in nearby windows, capped so that no burst can decide, exceeds noise by
 # this many standard errors.
@@ -27,81 +29,84 @@ DOUBTFUL_EXCESS, CLEAR_EXCESS = 1.5, 3.0  # a band's power over the noise, in st
 MODEL_ERROR = 0.1  # relative, of the noise model itself
 
 
-class Spectra(NamedTuple):
-    """Window k has the noise `colours[cells[k]] · levels[k]`. Its `neighbours`, itself among them,
-    are rows of `all_power`, or −1.
+_ORDER = np.arange(1, LANES + 1, dtype=np.float32)
+
+
+class Pools(NamedTuple):
+    """Overlapping bands: each one's share in each mode, the modes that it spans, and its standard error."""
+
+    shares: Floats
+    bounds: Indices
+    error: Floats
+
+
+@inner
+def sparse_rule(
+    powers: Floats, k: int, neighbours: Indices, colour: Floats, level: float, n: int, share: Floats
+) -> int:
+    """For tones, chirps and ring-downs: modes that stand out from noise, those beside them, and those that last.
+
+    Window `k` has the noise `colour`·`level`. Its `neighbours`, itself among them, are rows of `powers`, or −1.
     """
-
-    power: Floats
-    colours: Floats
-    cells: Indices
-    levels: Floats
-    neighbours: Indices
-    all_power: Floats
-
-
-@compiled
-def sparse_rule(spectra: Spectra) -> Floats:
-    """For tones, chirps and ring-downs: modes that stand out from noise, those beside them, and those that last."""
-    (count, modes), one, zero = spectra.power.shape, np.float32(1), np.float32(0)
-    threshold = np.float32(math.log(2 * (modes - 1)) + THRESHOLD_MARGIN)
-    kept, strong = np.empty((count, modes), np.float32), np.zeros(modes + 2, np.float32)
-    inverse, above, excess = np.empty(modes, np.float32), np.empty(modes, np.float32), np.empty(modes, np.float32)
-    for k in range(count):
-        power, colour, level, share = spectra.power[k], spectra.colours[spectra.cells[k]], spectra.levels[k], kept[k]
-        for mode in range(modes):
-            inverse[mode] = one / (colour[mode] * level)
-            doubt = min(max(threshold / (power[mode] * inverse[mode]), np.float32(0.01)), one)
-            strong[mode + 1] = one - (doubt * doubt) * (doubt * doubt)
-        top, highest = 0, zero
-        for mode in range(modes):
-            top = max(top, mode + 1 if strong[mode + 1] > zero else 0)
-        near = min(HARMONIC_SPAN * top + 1, modes)  # all beyond drop out
-        fill(share[near:], 0)
-        for mode in range(near - 1, -1, -1):
-            above[mode] = highest = max(highest, strong[mode + 1])
-        windows = _capped_excess(spectra.all_power, spectra.neighbours[k], inverse, excess[:near])
-        error = np.sqrt(windows)
-        for mode in range(near):
-            ratio = power[mode] * inverse[mode]
-            beside = max(strong[mode], strong[mode + 2]) * (one - one / ratio)
-            lasts = (excess[mode] / error - np.float32(BRIEF)) / np.float32(LASTING - BRIEF)
-            signal = max(excess[mode] / windows + ratio - one, zero) / np.float32(2)
-            lasting = min(max(lasts, zero), above[np.uintp(mode) // np.uintp(HARMONIC_SPAN)]) * signal / (one + signal)
-            share[mode] = max(strong[mode + 1], max(beside, lasting))
-    return kept
+    power, threshold, tops = powers[k], math.log(n) + THRESHOLD_MARGIN, like(share, 0)
+    for i in range(0, len(power), LANES):
+        tops = where(load(power, i) > load(colour, i) * (threshold * level), load(_ORDER, 0) + i, tops)
+    top = int(highest(tops))
+    if not top:
+        return 0
+    near = min(HARMONIC_SPAN * top + 1, n // 2 + 1)
+    strong, above = local(MOST_MODES, share), local_rows(2, MOST_MODES, share)
+    strong[LANES - 1] = 0
+    for i in range(0, near, LANES):
+        doubt = min(max(load(colour, i) * (threshold * level) / load(power, i), 0.01), 1)
+        store(strong, LANES + i, 1 - (doubt * doubt) * (doubt * doubt))
+        store(above, i, like(share, 0))
+    strong[LANES + near], strongest = 0, np.float32(0)
+    for mode in range(top - 1, -1, -1):
+        strongest = max(strongest, strong[LANES + mode])
+        for each in range(HARMONIC_SPAN):
+            above[HARMONIC_SPAN * mode + each] = strongest
+    for i in range(0, near, LANES):
+        inverse, excess, windows = 1 / (load(colour, i) * level), like(share, 0), 0
+        for row in neighbours:
+            if row >= 0:
+                excess, windows = excess + (min(load(powers[row], i) * inverse, CAP) - 1), windows + 1
+        ratio = load(power, i) * inverse
+        beside = max(load(strong, LANES + i - 1), load(strong, LANES + i + 1)) * (1 - 1 / ratio)
+        lasts = (excess * (1 / math.sqrt(windows)) - BRIEF) * (1 / (LASTING - BRIEF))
+        signal = max(excess * (1 / windows) + ratio - 1, 0) * 0.5
+        lasting = min(max(lasts, 0), load(above, i)) * signal / (1 + signal)
+        store(share, i, max(load(strong, LANES + i), max(beside, lasting)))
+    return near
 
 
-@compiled_in_place
-def _capped_excess(power: Floats, rows: Indices, inverse: Floats, total: Floats) -> Real:
-    """Sum the capped ρ − 1 of these windows into `total`, and return their number."""
-    fill(total, 0)
-    count = np.float32(0)
-    for row in rows:
-        if row >= 0:
-            count += np.float32(1)
-            for mode in range(len(total)):
-                total[mode] += min(power[row, mode] * inverse[mode], np.float32(CAP)) - np.float32(1)
-    return count
-
-
-def pooled_rule(spectra: Spectra) -> Floats:
+@inner
+def pooled_rule(power: Floats, colour: Floats, level: float, pools: Pools, share: Floats) -> int:
     """For signals that are random processes: neighbouring modes share a λ, which makes this a Wiener filter."""
-    pooling, spreading, error = _pools(spectra.power.shape[1])
-    ratio = (spectra.power @ pooling) / ((spectra.colours @ pooling)[spectra.cells] * spectra.levels[:, None])
-    return ((1 - 1 / ratio) * ramp((ratio - 1) / error, DOUBTFUL_EXCESS, CLEAR_EXCESS)) @ spreading
+    near = 0
+    for mode in range(len(power)):
+        share[mode] = 0
+    for band in range(len(pools.error)):
+        own = slice(pools.bounds[band, 0], pools.bounds[band, 1])
+        powers, colours, shares, weights = power[own], colour[own], share[own], pools.shares[band, own]
+        signal = noise = np.float32(0)
+        for i in range(len(weights)):
+            signal, noise = signal + weights[i] * powers[i], noise + weights[i] * colours[i]
+        ratio = signal / (noise * level)
+        kept = np.float32((1 - 1 / ratio) * ramp((ratio - 1) / pools.error[band], DOUBTFUL_EXCESS, CLEAR_EXCESS))
+        if kept > 0:
+            near = own.stop
+            for i in range(len(weights)):
+                shares[i] += kept * weights[i]
+    return near
 
 
-@lru_cache(4)
-def _pools(modes: int) -> tuple[Floats, Floats, Floats]:
-    """Matrices that average modes into overlapping bands and spread them back, and each band's standard error."""
+@lru_cache(8)
+def pools(modes: int) -> Pools:
     centres = [0.0]
     while centres[-1] < modes - 1:
         centres.append(centres[-1] + max(NARROWEST_BAND, BAND_GROWTH * centres[-1]))
-    spreading = np.array([np.interp(np.arange(modes), centres, band) for band in np.eye(len(centres))], np.float32)
-    pooling = spreading / spreading.sum(1, keepdims=True)
-    return (
-        pooling.T,
-        spreading,
-        np.sqrt(1.5 * (pooling**2).sum(1) + MODEL_ERROR**2),
-    )  # the taper correlates neighbouring modes
+    shares = np.array([np.interp(np.arange(modes), centres, band) for band in np.eye(len(centres))], np.float32)
+    bounds = np.array([np.flatnonzero(band)[[0, -1]] + [0, 1] for band in shares])
+    # The taper correlates neighbouring modes.
+    return Pools(shares, bounds, np.sqrt(1.5 * (shares**2).sum(1) / shares.sum(1) ** 2 + MODEL_ERROR**2))

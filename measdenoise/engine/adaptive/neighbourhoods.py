@@ -1,45 +1,45 @@
-"""Going from samples to neighbourhoods and back. Sizes are powers of two, and arrays are rows × time."""
+"""Going from samples to neighbourhoods and back. Sizes are powers of two.
 
-import numpy as np
+A series starts `PAD` numbers into its array, and has as much room after it, since whole lanes are read and written.
+"""
 
 from measdenoise.arraytypes import Floats
-from measdenoise.engine.compiled import compiled
+from measdenoise.engine.compiled import inner
+from measdenoise.engine.lanes import LANES, evens, load, odds, store, zip_high, zip_low
+
+PAD = 2 * LANES
 
 
-@compiled
-def pooled(series: Floats, size: int) -> Floats:
-    """The sum of each `size` values of a flat array."""
+@inner
+def pool(series: Floats, count: int, size: int) -> None:
+    """Replace `count` values by the sum of each `size`."""
     while size > 1:
-        halved = np.empty(len(series) // 2, series.dtype)
-        for i in range(len(halved)):
-            halved[i] = series[2 * i] + series[2 * i + 1]
-        series, size = halved, size // 2
-    return series
+        count, size = count // 2, size // 2
+        for i in range(0, count, LANES):
+            a, b = load(series, PAD + 2 * i), load(series, PAD + 2 * i + LANES)
+            store(series, PAD + i, evens(a, b) + odds(a, b))
 
 
-@compiled
-def around(sums: Floats) -> Floats:
-    """Each sum plus the two on either side, with weights 3/4 and 1/4."""
-    totals, padded = np.empty_like(sums), np.zeros(sums.shape[1] + 4, sums.dtype)
-    for row in range(len(sums)):
-        for i in range(sums.shape[1]):
-            padded[i + 2] = sums[row, i]
-        for i in range(sums.shape[1]):
-            near, far = padded[i + 1] + padded[i + 3], padded[i] + padded[i + 4]
-            totals[row, i] = padded[i + 2] + np.float32(0.75) * near + np.float32(0.25) * far
-    return totals
+@inner
+def around(sums: Floats, count: int, totals: Floats) -> None:
+    """Each sum plus the two on either side, with weights 3/4 and 1/4. The two at each end mean nothing."""
+    for i in range(PAD, PAD + count, LANES):
+        near, far = load(sums, i - 1) + load(sums, i + 1), load(sums, i - 2) + load(sums, i + 2)
+        store(totals, i, load(sums, i) + 0.75 * near + 0.25 * far)
 
 
-@compiled
-def interpolated(values: Floats, size: int) -> Floats:
-    """A smooth curve through the middles of neighbourhoods, by doubling until each has `size` values."""
+@inner
+def interpolate(values: Floats, count: int, size: int, spare: Floats) -> bool:
+    """A smooth curve through the middles of neighbourhoods, by doubling until each has `size` values.
+
+    Those at the ends mean nothing. Returns whether the curve has ended up in `spare`.
+    """
+    swapped = False
     while size > 1:
-        doubled = np.empty((len(values), 2 * values.shape[1]), values.dtype)
-        for row in range(len(values)):
-            coarse, fine = values[row], doubled[row]
-            fine[0], fine[-1] = coarse[0], coarse[-1]
-            for i in range(len(coarse) - 1):
-                quarter = np.float32(0.25) * (coarse[i + 1] - coarse[i])
-                fine[2 * i + 1], fine[2 * i + 2] = coarse[i] + quarter, coarse[i + 1] - quarter
-        values, size = doubled, size // 2
-    return values
+        for i in range(0, count, LANES):
+            own = 0.75 * load(values, PAD + i)
+            early, late = own + 0.25 * load(values, PAD + i - 1), own + 0.25 * load(values, PAD + i + 1)
+            store(spare, PAD + 2 * i, zip_low(early, late))
+            store(spare, PAD + 2 * i + LANES, zip_high(early, late))
+        values, spare, swapped, count, size = spare, values, not swapped, 2 * count, size // 2
+    return swapped

@@ -7,101 +7,102 @@ from typing import NamedTuple
 
 import numpy as np
 
-from measdenoise.arraytypes import Floats, Indices
+from measdenoise.arraytypes import Doubles, Floats
 from measdenoise.engine.bases import widest_modes
-from measdenoise.engine.compiled import compiled
-from measdenoise.engine.noise.model import SLOT, Noise, band_response, mean_variance
-from measdenoise.engine.soft import near_best
+from measdenoise.engine.compiled import inner
+from measdenoise.engine.lanes import LANES, Lanes, like, load, local_rows, store
+from measdenoise.engine.noise.model import BANDS, band_response
+from measdenoise.engine.products import ABREAST, four_products, table
+from measdenoise.engine.soft import nearness
+from measdenoise.engine.workspace import aligned
 
-MODES = 16  # a window that needs more is better served by two shorter ones, or by a spectral fit
+MODES = LANES  # a window that needs more is better served by two shorter ones, or by a spectral fit
 # Mode k keeps 1 / (1 + (k / cut-off)^steepness): λ/e for a prior whose strengths e fall as a power of k.
 CUTOFFS = (0.3, 0.7, 1.2, 1.8, 2.4, 3.2, 4.2, 5.6, 7.5, 10, 13, 18)
 STEEPNESSES = (4, 16)  # for rough signals, and for very smooth ones
 CHARGE = 4.2  # per degree of freedom; unbiased risk charges 2, and choosing the best of many costs as much again
 AVERAGING_REACH = 6.0
-HUGE = np.float32(1e20)  # stands in for anything larger, to stay within single precision
+HUGE = 1e20  # stands in for anything larger, to stay within single precision
+
+CANDIDATES = 2 * LANES  # room for them
 
 
 class Basis(NamedTuple):
-    vectors: Floats  # samples × modes
+    """Flat tables for `four_products`, in single precision but for the first two."""
+
+    analysis: Floats  # samples × modes
+    synthesis: Floats  # modes × samples
     squared: Floats
+    dropped: Floats  # the share of each mode that each candidate drops (candidates × modes)
+    missed: Floats  # its square
     kept: Floats  # modes × candidates
-    missed: Floats  # (1 − kept)², as candidates × modes
     response: Floats  # bands × modes
-
-
-class ModeNoise(NamedTuple):
-    """The noise as one basis sees it. It is measured against that in the lowest modes, which decide a smooth fit."""
-
-    variance: Floats  # for each slot
-    cell_of_slot: Indices
-    modes: Floats  # cells × modes, as shares of the variance
-    lowest: Floats  # for each cell
-    spent: Floats  # candidates × cells, in multiples of `lowest`
+    modes: int
+    candidates: int
 
 
 @lru_cache(128)
 def basis(n: int, dtype: np.dtype[np.floating]) -> Basis:
-    vectors = widest_modes(n, MODES)
-    order = np.arange(vectors.shape[1])
+    count = min(n, MODES)
+    vectors, order = np.pad(widest_modes(n, MODES), ((0, 0), (0, MODES - count))), np.arange(MODES)
     shapes = [1 / (1 + (order / cutoff) ** steepness) for cutoff in CUTOFFS if cutoff < n for steepness in STEEPNESSES]
-    kept = np.array([*shapes, np.ones(len(order))]).round(6)  # smaller shares would only slow the arithmetic down
+    kept = np.ones((CANDIDATES, MODES))
+    kept[: len(shapes)] = np.round(shapes, 6)  # smaller shares would only slow the arithmetic down
+    working = (table(each, dtype).ravel() for each in (vectors, vectors.T[:count]))
     single = (
-        np.ascontiguousarray(each, np.float32) for each in (vectors**2, kept.T, (1 - kept) ** 2, band_response(vectors))
+        table(vectors.T[:count] ** 2, float),
+        1 - kept,
+        (1 - kept) ** 2,
+        table(kept.T, float),
+        band_response(vectors),
     )
-    return Basis(np.ascontiguousarray(vectors, dtype), *single)
+    return Basis(*working, *(aligned(each, np.float32).ravel() for each in single), count, len(shapes) + 1)
 
 
-def mode_noise(noise: Noise, basis: Basis) -> ModeNoise:
-    modes = noise.seen_through(basis.response)
-    lowest = modes[:, :4].mean(1)
-    return ModeNoise(noise.variance.ravel(), noise.cell_of_slot, modes, lowest, basis.kept.T @ (modes.T / lowest))
+@inner
+def mode_noise(spectrum: Doubles, basis: Basis, modes: Floats, spent: Floats) -> float:
+    """Fill in the noise in the `modes`, as shares of its variance. Returns that in the lowest, which decide a fit.
 
-
-@compiled
-def choose(
-    z: Floats, starts: Indices, say: Floats, basis: Basis, noise: ModeNoise, with_variance: bool
-) -> tuple[Floats, Floats]:
-    """Turn projections `z` (modes × windows) into coefficients, and multiply `say` by each window's weight.
-
-    Returns each window's dof per sample (1 × windows) and, if asked for, its modes' variances. These and the
-    coefficients come multiplied by `say`.
+    Also fills in how much of it each candidate keeps, in multiples of that.
     """
-    (modes, count), n = z.shape, len(basis.vectors)
-    cells, inverse, variance = (
-        np.empty(count, np.uintp),
-        np.empty(count, z.dtype),
-        mean_variance(noise.variance, starts, n),
-    )
-    for i in range(count):
-        cells[i] = noise.cell_of_slot[np.uintp(starts[i] + n // 2) // np.uintp(SLOT)]
-        inverse[i] = 1 / (variance[i] * noise.lowest[cells[i]])
-    power = np.empty((modes, count), np.float32)
-    for mode in range(modes):
-        for i in range(count):
-            power[mode, i] = min(z[mode, i] * z[mode, i] * inverse[i], HUGE)
+    seen = like(modes, 0)
+    for band in range(BANDS):
+        seen += load(basis.response, band * MODES) * spectrum[band]
+    store(modes, 0, seen)
+    lowest = (modes[0] + modes[1] + modes[2] + modes[3]) / min(basis.modes, 4)
+    for at in range(0, CANDIDATES, LANES):
+        kept = like(modes, 0)
+        for mode in range(MODES):
+            kept += load(basis.kept, (at + mode) * LANES) * modes[mode]
+        store(spent, at, kept / lowest)
+    return lowest
 
-    scores, spent = basis.missed @ power, np.empty((len(basis.missed), count), np.float32)
-    for k in range(len(scores)):
-        by_cell = noise.spent[k]
-        for i in range(count):
-            spent[k, i] = by_cell[cells[i]]
-        for i in range(count):
-            scores[k, i] += np.float32(CHARGE) * spent[k, i]
-    shares = near_best(scores, AVERAGING_REACH)
-    kept, dof = basis.kept @ shares, np.zeros((1, count), np.float32)
-    for k in range(len(shares)):
-        for i in range(count):
-            dof[0, i] += shares[k, i] * spent[k, i]
-    for i in range(count):
-        # A window that straddles a feature needs many modes. A weight of dof⁻⁶ lets those beside it take over.
-        cube = dof[0, i] * dof[0, i] * dof[0, i]
-        say[i] /= cube * cube
-        dof[0, i] *= say[i] * noise.lowest[cells[i]] / n
-        kept[0, i] = 1  # exactly, so that an offset passes whole
-    for mode in range(modes):
-        for i in range(count):
-            z[mode, i] *= kept[mode, i] * say[i]
-        for i in range(count if with_variance else 0):
-            kept[mode, i] *= say[i] * noise.modes[cells[i], mode]
-    return dof, kept
+
+@inner
+def choose(z: Floats, inverse: Lanes, basis: Basis, spent: Floats, dropped: Floats) -> Lanes:
+    """For a window in each lane, fill in the share of each mode that is `dropped`. Returns the degrees of freedom.
+
+    `z` holds the projections (modes × windows), and `inverse` one over the noise in the lowest modes.
+    """
+    power, scores = local_rows(MODES, LANES, spent), local_rows(CANDIDATES, LANES, spent)
+    for at in range(0, basis.modes * LANES, LANES):
+        store(power, at, min(load(z, at) * load(z, at) * inverse, HUGE))
+    best, summed, dof = like(spent, np.inf), like(spent, 0), like(spent, 0)
+    for k in range(0, basis.candidates, ABREAST):
+        at = k * MODES + 1  # the first mode always passes whole
+        four = four_products(
+            basis.missed, at, at + MODES, at + 2 * MODES, at + 3 * MODES, 1, power, LANES, basis.modes - 1
+        )
+        for i in range(ABREAST):
+            score = four[i] + np.float32(CHARGE) * spent[k + i]
+            store(scores, (k + i) * LANES, score)
+            best = min(score, best)
+    for k in range(basis.candidates):
+        share = nearness(load(scores, k * LANES) - best, AVERAGING_REACH)
+        store(scores, k * LANES, share)
+        summed, dof = summed + share, dof + share * spent[k]
+    for mode in range(0, basis.modes, ABREAST):  # the last candidate drops nothing
+        four = four_products(basis.dropped, mode, mode + 1, mode + 2, mode + 3, MODES, scores, 0, basis.candidates - 1)
+        for i in range(ABREAST):
+            store(dropped, (mode + i) * LANES, four[i] * (1 / summed))
+    return dof / summed

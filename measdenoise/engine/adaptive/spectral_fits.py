@@ -2,128 +2,165 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
 from functools import lru_cache
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from scipy import fft
 
 from measdenoise.arraytypes import Floats, Indices
-from measdenoise.engine.adaptive.estimate import Estimate
-from measdenoise.engine.adaptive.mode_rules import Spectra
+from measdenoise.engine.adaptive.estimate import Sums, zero_sums
+from measdenoise.engine.adaptive.mode_rules import MOST_MODES, Pools, pooled_rule, pools, sparse_rule
 from measdenoise.engine.compiled import compiled, compiled_in_place
+from measdenoise.engine.lanes import LANES, evens, load, local, odds, store
 from measdenoise.engine.layout import Layout
-from measdenoise.engine.noise.model import BAND_CENTRES, BANDS, Noise
-from measdenoise.engine.windows import INNER, Windows, hann, sine_taper, tapers, tile
+from measdenoise.engine.noise.model import BAND_CENTRES, BANDS, Noise, cell_of, mean_variance
+from measdenoise.engine.products import padded
+from measdenoise.engine.windows import INNER, Windows, sine_taper, tapers, tile
+from measdenoise.engine.workspace import working
 
 # Dense overlap at every length would gain another 1%, for half as much time again.
 OVERLAP = {64: 2, 128: 4, 256: 2, 512: 4, 1024: 2, 2048: 4}
 TREND_DOF = 2
 # A window's neighbours lie at steps of half a window, as far as this in samples.
 NEIGHBOUR_STEPS, FURTHEST_BEHIND, FURTHEST_AHEAD = 3, 2048, 1536
-
-Rule = Callable[[Spectra], Floats]
-
-
-def spectral_fits(
-    y: Floats, layout: Layout, noise: Noise, n: int, rules: Sequence[Rule], with_variance: bool
-) -> list[Estimate]:
-    """One estimate for each rule, from windows of `n` samples."""
-    interpolation, sine = _tables(n)
-    colours = noise.seen_through(interpolation)
-    sums = np.zeros((len(rules), 3, len(y)), np.float32)
-    offsets = np.arange(-NEIGHBOUR_STEPS, NEIGHBOUR_STEPS + 1) * (n // 2)
-    offsets = offsets[(offsets >= -FURTHEST_BEHIND) & (offsets <= FURTHEST_AHEAD)]
-    batches = list(tile(layout.widened(-offsets[0]), n, OVERLAP[n]))
-    transforms = [_transform(y, windows) for windows in batches]
-    if batches:
-        every = Windows(
-            n, *(np.concatenate(each) for each in zip(*((w.starts, w.kinds) for w in batches), strict=True))
-        )
-        cells, levels = noise.cell_of(every.starts + n // 2), (noise.over(every.starts, n) * (n / 2)).astype(np.float32)
-        power, neighbours = (
-            np.concatenate([_power(z) for z in transforms]),
-            _neighbours(every, layout, offsets, n // OVERLAP[n]),
-        )
-    rows = slice(0, 0)
-    for windows, z in zip(batches, transforms, strict=True):
-        rows = slice(rows.stop, rows.stop + len(z))
-        spectra = Spectra(power[rows], colours, cells[rows], levels[rows], neighbours[rows], power)
-        for rule, (change, dof, weight) in zip(rules, sums, strict=True):
-            dropped, window_dof = _dropped(z, rule(spectra), colours, spectra.cells)
-            residuals = fft.irfft(dropped.view(np.complex64), overwrite_x=True)
-            _add(change, dof, weight, windows.starts, windows.kinds, residuals, window_dof, sine, tapers(n, sine.dtype))
-    return [Estimate(change, dof, dof.copy() if with_variance else None, weight) for change, dof, weight in sums]
+LARGEST_MODE = 1e10  # noise levels; keeps squares within single precision
 
 
-def _transform(y: Floats, windows: Windows) -> Floats:
-    """In single precision, with real and imaginary parts alternating."""
-    z = fft.rfft(windows.cut_tapered(y, sine_taper(windows.n, 1, y.dtype))).view(y.dtype)
-    return z if y.dtype == np.float32 else np.clip(z, -1e10, 1e10).astype(np.float32)
+class _Spectra(NamedTuple):
+    """Every window's `powers`, and its `neighbours`; the noise's `colours` in each cell, and its `variance`."""
+
+    powers: Floats
+    neighbours: Indices
+    colours: Floats
+    variance: Floats
 
 
-def _neighbours(windows: Windows, layout: Layout, offsets: Indices, hop: int) -> Indices:
-    """For each window, itself and the windows at about those offsets in its segment."""
-    inner = np.flatnonzero(windows.kinds == INNER)
-    at_hop = np.full(layout.size // hop, -1)
-    at_hop[windows.starts[inner] // hop] = inner
-    segment = layout.segment_of(windows.starts)[:, None]
-    starts = windows.starts[:, None] // hop * hop + offsets
-    inside = (starts >= layout.begin[segment]) & (starts < layout.end[segment])
-    rows = np.where(inside, at_hop.take(starts // hop, mode="clip"), -1)
-    rows[:, offsets == 0] = np.arange(len(rows))[:, None]
-    return rows
+def neighbour_reach(n: int) -> tuple[int, int]:
+    """How far behind and ahead of a window's start its neighbours may start."""
+    behind, ahead = (min(NEIGHBOUR_STEPS, each // (n // 2)) * (n // 2) for each in (FURTHEST_BEHIND, FURTHEST_AHEAD))
+    return behind, ahead
+
+
+def spectral_fits(y: Floats, layouts: list[Layout], noise: Noise, n: int, with_variance: bool) -> list[Sums]:
+    """From windows of `n` samples: the sparse fit where the first layout wants it, and the Wiener fit for a second."""
+    behind, ahead = neighbour_reach(n)
+    first, last = min(each.first for each in layouts), max(each.last for each in layouts)
+    layout = layouts[0]._replace(first=first - behind - n // OVERLAP[n] + 1, last=last + ahead)
+    windows, taper = tile(layout, n, OVERLAP[n]), sine_taper(n, 1, y.dtype, y.dtype)
+    powers = working("powers", (len(windows.starts), padded(n // 2 + 1)), np.float32)
+    neighbours = _neighbours(windows, layout, n // OVERLAP[n], behind, ahead)
+    spectra = _Spectra(powers, neighbours, noise.seen_through(_interpolation(n)), noise.variance.ravel())
+    sums = [zero_sums(name, each, False) for name, each in zip(("challenger", "wiener"), layouts, strict=False)]
+
+    def transformed(rows: slice | None) -> tuple[int, Floats]:
+        if rows is None:
+            return 0, powers
+        z = fft.rfft(windows.only(rows).cut_tapered(y, taper)).view(y.dtype)
+        _powers(z, powers[rows])
+        return rows.start, z
+
+    # A batch waits for the next, which holds some of its windows' neighbours.
+    for (start, z), _ in pairwise(map(transformed, [*windows.batches(), None])):
+        for pooled, (wanted, own) in enumerate(zip(layouts, sums, strict=True)):
+            dropped, dof, rows = working("dropped", z.shape, np.float32), np.empty(len(z)), np.empty(len(z), np.intp)
+            count = _drop(
+                z, start, windows, wanted, spectra, noise, pools(n // 2 + 1), bool(pooled), dropped, dof, rows
+            )
+            residuals = fft.irfft(dropped[:count].view(np.complex64))
+            _add(
+                residuals,
+                windows,
+                rows,
+                dof,
+                sine_taper(n, 1, np.float32, np.float32).shape,
+                tapers(n, np.float32),
+                own,
+            )
+    return [each._replace(variance=each.dof) if with_variance else each for each in sums]
+
+
+@lru_cache(16)
+def _interpolation(n: int) -> Floats:
+    """The map from bands to modes."""
+    frequencies = np.arange(padded(n // 2 + 1)) * (2 * np.pi / n)
+    return np.array([np.interp(frequencies, BAND_CENTRES, band) for band in np.eye(BANDS)], np.float32)
 
 
 @compiled
-def _power(z: Floats) -> Floats:
-    power = np.empty((len(z), z.shape[1] // 2), np.float32)
-    parts, flat = z.ravel(), power.ravel()
-    for i in range(len(flat)):
-        flat[i] = parts[2 * i] * parts[2 * i] + parts[2 * i + 1] * parts[2 * i + 1] + np.float32(1e-18)
-    return power
+def _neighbours(windows: Windows, layout: Layout, hop: int, behind: int, ahead: int) -> Indices:
+    """For each window, itself and the inner windows at about each step in its segment, or −1."""
+    (n, starts, kinds), stop, segment = windows, 0, 0
+    found = np.empty((len(starts), (behind + ahead) // (n // 2) + 1), np.intp)
+    while stop < len(starts):  # each segment's inner windows come first, and evenly spaced
+        first = inner = stop
+        while layout.end[segment] <= starts[first]:
+            segment += 1
+        while stop < len(starts) and starts[stop] < layout.end[segment]:
+            inner, stop = inner + (kinds[stop] == INNER), stop + 1
+        for k in range(first, stop):
+            own = k if k < inner else first + (starts[k] - starts[first]) // hop
+            for step in range(found.shape[1]):
+                offset = (step - behind // (n // 2)) * (n // 2 // hop)
+                found[k, step] = k if not offset else own + offset if first <= own + offset < inner else -1
+    return found
 
 
-@compiled
-def _dropped(z: Floats, kept: Floats, spectrum: Floats, cells: Indices) -> tuple[Floats, Floats]:
-    """What is not kept of `z`, and each window's degrees of freedom."""
-    dropped, dof = np.empty_like(z), np.empty(len(z), np.float32)
+@compiled_in_place
+def _powers(z: Floats, powers: Floats) -> None:
+    """Real and imaginary parts alternate in `z`."""
+    n = z.shape[1] - 2
     for k in range(len(z)):
-        parts, rest, share, colour, spent = z[k], dropped[k], kept[k], spectrum[cells[k]], np.float32(0)
-        for mode in range(len(colour)):
+        for i in range(0, n, 2 * LANES):
+            a, b = load(z[k], i), load(z[k], i + LANES)
+            store(powers[k], i // 2, min(evens(a * a, b * b) + odds(a * a, b * b), LARGEST_MODE**2) + 1e-18)
+        for i in range(LANES):
+            powers[k, n // 2 + i] = 1e-18
+        powers[k, n // 2] += min(z[k, n] * z[k, n], LARGEST_MODE**2)
+
+
+@compiled_in_place
+def _drop(
+    z: Floats, first: int, windows: Windows, layout: Layout, spectra: _Spectra, noise: Noise, bands: Pools, pooled: bool,
+    dropped: Floats, dof: Floats, rows: Indices,
+) -> int:  # fmt: skip
+    """For windows from `first` on that touch the wanted samples: what is not kept, their freedom and their numbers."""
+    n, share, count = windows.n, local(MOST_MODES, dropped), 0
+    for k in range(first, first + len(z)):
+        start = windows.starts[k]
+        if not layout.first - n < start % layout.length < layout.last:
+            continue
+        colour, level = (
+            spectra.colours[cell_of(noise, start + n // 2)],
+            mean_variance(spectra.variance, start, n) * n / 2,
+        )
+        if pooled:
+            near = pooled_rule(spectra.powers[k], colour, level, bands, share)
+        else:
+            near = sparse_rule(spectra.powers, k, spectra.neighbours[k], colour, level, n, share)
+        parts, rest, spent = z[k - first], dropped[count], np.float32(0)
+        for i in range(0, n, LANES):
+            store(rest, i, min(max(load(parts, i), -LARGEST_MODE), LARGEST_MODE))
+        rest[n], rest[n + 1] = min(max(parts[n], -LARGEST_MODE), LARGEST_MODE), 0
+        for mode in range(near):
             spent += share[mode] * colour[mode]
-            rest[2 * mode] = parts[2 * mode] * (np.float32(1) - share[mode])
-            rest[2 * mode + 1] = parts[2 * mode + 1] * (np.float32(1) - share[mode])
-        dof[k] = 2 * spent + TREND_DOF * colour[0]
-    return dropped, dof
+            rest[2 * mode] *= np.float32(1) - share[mode]
+            rest[2 * mode + 1] *= np.float32(1) - share[mode]
+        dof[count], rows[count], count = 2 * spent + TREND_DOF * colour[0], k, count + 1
+    return count
 
 
 @compiled_in_place
 def _add(
-    change: Floats, dof: Floats, weight: Floats, starts: Indices, kinds: Indices, residuals: Floats, window_dof: Floats,
-    sine: Floats, shapes: Floats,
-) -> None:  # fmt: skip
-    for k in range(len(starts)):
-        changes, dofs, weights, residual, shape = (
-            change[starts[k] :],
-            dof[starts[k] :],
-            weight[starts[k] :],
-            residuals[k],
-            shapes[kinds[k]],
-        )
-        say = np.float32(1 / window_dof[k] ** 3)  # as for smooth fits, the plainest windows lead
-        share = np.float32(say * window_dof[k] / len(sine))
-        for i in range(len(sine)):
-            changes[i] -= say * sine[i] * residual[i]
-        # Towards a segment's end the weights fade and the sum of dof does not: the fit is less certain there.
-        for i in range(len(sine)):
-            weights[i] += say * sine[i] * sine[i]
-            dofs[i] += share * shape[i]
-
-
-@lru_cache(16)
-def _tables(n: int) -> tuple[Floats, Floats]:
-    """The map from bands to modes, and the taper."""
-    frequencies = np.linspace(0, np.pi, n // 2 + 1)
-    interpolation = np.array([np.interp(frequencies, BAND_CENTRES, band) for band in np.eye(BANDS)], np.float32)
-    return interpolation, np.sqrt(hann(n)).astype(np.float32)
+    residuals: Floats, windows: Windows, rows: Indices, dof: Floats, sine: Floats, shapes: Floats, sums: Sums
+) -> None:
+    for k in range(len(residuals)):
+        start, shape = windows.starts[rows[k]], shapes[windows.kinds[rows[k]]]
+        say = 1 / (dof[k] * dof[k] * dof[k])  # as for smooth fits, the plainest windows lead
+        for i in range(0, windows.n, LANES):
+            at, weight = start + i, load(sine, i) * say
+            store(sums.change, at, load(sums.change, at) - weight * load(residuals[k], i))
+            # Towards a segment's end the weights fade and the sum of dof does not: the fit is less certain there.
+            store(sums.weight, at, load(sums.weight, at) + weight * load(sine, i))
+            store(sums.dof, at, load(sums.dof, at) + load(shape, i) * (say * dof[k] / windows.n))

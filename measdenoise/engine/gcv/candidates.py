@@ -10,43 +10,47 @@ import numpy as np
 
 from measdenoise.arraytypes import Doubles, Floats, Indices, Precision
 from measdenoise.engine.bases import Network, network
+from measdenoise.engine.lanes import LANES
 from measdenoise.engine.noise.model import BANDS, band_response
-from measdenoise.engine.products import ROWS, aligned_zeros
+from measdenoise.engine.products import folded_rows, padded, table
 from measdenoise.engine.soft import TINY
+from measdenoise.engine.workspace import aligned
 from measdenoise.settings import Kernel, Settings
 
 NARROWEST_WIDTH = 1.4  # samples; narrower units are nearly independent, and smooth nothing
 WIDTH_STEP = 2
 # As shares of the strongest penalised mode. The first is the least-squares fit; it is not 0, where GCV is 0/0.
-LAMBDAS = np.append(1e-15, np.geomspace(1e-7, 30, 15))
+LAMBDAS = np.append(1e-15, np.geomspace(1e-7, 30, LANES - 1))
 
 
 class Tables(NamedTuple):
-    """Every network's modes, end to end and in the working precision.
+    """Every network's modes, even and odd in turn, as flat tables for `multiply` in the working precision.
 
-    A mode is even or odd about the window's middle, so half of it is enough, and a product with it costs half as much.
-    Network k has its even modes from `bounds[2k]`, and its odd ones from `bounds[2k + 1]` to `bounds[2k + 2]`.
+    Network k has `pairs[k]` pairs of modes, and room for them from `bounds[k]` to `bounds[k + 1]`. Its part of each
+    table lies as many times further on as the table has numbers for each mode.
     """
 
     bounds: Indices
-    halves: Floats  # modes × the first half of the samples
-    squared_halves: Floats
-    removed: Floats  # networks × λs × modes
-    missed: Floats  # `removed` squared, as modes × λs
+    pairs: Indices
+    analysis: Floats  # from a folded window to the modes
+    synthesis: Floats  # and back
+    squared: Floats  # `synthesis` squared
+    removed: Floats  # from λs to the share of each mode that they remove
+    missed: Floats  # `removed` squared, from modes to λs
     finer: Floats  # 1 for the finer half of each network's modes
+    descriptions: Floats  # each candidate's degrees of freedom per sample, log λ and log width (3 × candidates)
     last_is_full: bool
 
 
 @dataclass(frozen=True)
 class Candidates:
-    """Networks from the widest to the narrowest, each with as many λs.
+    """Networks from the widest to the narrowest, each with a λ in each lane.
 
     Attributes:
         lams: networks × λs.
         unspent: The share of each band's noise that each candidate removes (bands × candidates).
         probes: Each band's noise in all of a network's modes, and in their finer half (bands × 2·networks).
         response: The `band_response` of each mode.
-        descriptions: Each candidate's degrees of freedom per sample, log λ and log width (candidates × 3).
     """
 
     n: int
@@ -56,7 +60,6 @@ class Candidates:
     unspent: Floats
     probes: Floats
     response: Floats
-    descriptions: Floats
 
 
 def candidates(n: int, settings: Settings, dtype: Precision) -> Candidates:
@@ -74,28 +77,45 @@ def _candidates(
     full = next((k for k, net in enumerate(networks) if net.modes.complete), len(networks))
     networks = networks[:full] + networks[full:][-1:]  # in a short window several are full; the narrowest will do
     strongest = [[net.modes.strengths[np.isfinite(net.modes.strengths)].max(initial=1e-30)] for net in networks]
-    lams = LAMBDAS * strongest if lam is None else np.full((len(networks), ROWS), float(lam))
-    is_even = [(net.modes.vectors * net.modes.vectors[::-1]).sum(0) > 0 for net in networks]
-    counts = np.array([(even.sum(), (~even).sum()) for even in is_even]).ravel()
-    bounds = np.append(0, np.cumsum(counts + -counts % ROWS))
-
-    halves, response = aligned_zeros((bounds[-1], (n + 1) // 2), dtype), np.zeros((BANDS, bounds[-1]), dtype)
-    removed, missed = (
-        np.zeros((*lams.shape, np.diff(bounds[::2]).max()), dtype),
-        np.zeros((bounds[-1], lams.shape[1]), dtype),
+    lams = LAMBDAS * strongest if lam is None else np.full((len(networks), LANES), float(lam))
+    pairs, parts = zip(*(_arranged(net, own) for net, own in zip(networks, lams, strict=True)), strict=True)
+    *flat, finer, descriptions, unspent, probes, response = (
+        aligned(np.concatenate(each, axis=-1), dtype) for each in zip(*parts, strict=True)
     )
-    finer = np.zeros(bounds[-1], dtype)
-    unspent, probes, descriptions = [], [], []
-    for k, (net, even) in enumerate(zip(networks, is_even, strict=True)):
-        vectors, shares, bands = net.modes.vectors, net.modes.removed(lams[k]), band_response(net.modes.vectors)
-        modes = np.where(even, bounds[2 * k] + np.cumsum(even), bounds[2 * k + 1] + np.cumsum(~even)) - 1
-        halves[modes] = (vectors + np.where(even, 1, -1) * vectors[::-1])[: halves.shape[1]].T / 2
-        response[:, modes], removed[k][:, modes - bounds[2 * k]], missed[modes] = bands, shares, shares.T**2
-        finer[modes[len(modes) // 2 :]] = 1
-        unspanned = 0 if net.modes.complete else np.maximum(n / BANDS - bands.sum(1, keepdims=True), 0)
-        unspent.append((unspanned + bands @ shares.T) / n)
-        probes += [bands.sum(1), bands @ finer[modes]]
-        descriptions.append([(1 - shares).sum(1) / n, np.log(lams[k] + TINY), np.full(len(shares), np.log(net.width))])
-    tables = Tables(bounds, halves, halves**2, removed, missed, finer, full < len(networks))
-    arrays = (np.hstack(unspent), np.transpose(probes), response, np.hstack(descriptions).T)
-    return Candidates(n, tuple(networks), lams, tables, *(np.ascontiguousarray(array, dtype) for array in arrays))
+    analysis, synthesis, removed, missed = flat
+    bounds = np.cumsum([0, *(padded(2 * count) for count in pairs)])
+    tables = Tables(
+        bounds, np.array(pairs), analysis, synthesis, aligned(synthesis**2, dtype), removed, missed, finer,
+        descriptions, full < len(networks),
+    )  # fmt: skip
+    return Candidates(n, tuple(networks), lams, tables, unspent, probes, response)
+
+
+def _arranged(net: Network, lams: Doubles) -> tuple[int, tuple[Doubles, ...]]:
+    """One network's pairs of modes, and its part of each table."""
+    n, count = net.modes.vectors.shape
+    is_even = (net.modes.vectors * net.modes.vectors[::-1]).sum(0) > 0
+    pairs = int(max(is_even.sum(), (~is_even).sum()))
+    room, places = padded(2 * pairs), np.where(is_even, 2 * np.cumsum(is_even) - 2, 2 * np.cumsum(~is_even) - 1)
+
+    def placed(by_mode: Doubles) -> Doubles:
+        result = np.zeros((*by_mode.shape[:-1], room))
+        result[..., places] = by_mode
+        return result
+
+    shares, bands = net.modes.removed(lams), band_response(net.modes.vectors)
+    finer, analysis = np.arange(count) >= count // 2, folded_rows(placed(net.modes.vectors))
+    halves = analysis / np.where(np.arange(len(analysis)) < n // 2, 2, 1)[:, None]
+    synthesis = table(halves[:, : 2 * pairs].reshape(-1, pairs, 2).swapaxes(0, 1).reshape(pairs, -1), float).ravel()
+    unspanned = 0 if net.modes.complete else np.maximum(n / BANDS - bands.sum(1, keepdims=True), 0)
+    return pairs, (
+        table(analysis, float).ravel(),
+        np.pad(synthesis, (0, len(synthesis) // pairs * (room // 2 - pairs))),
+        table(placed(shares), float).ravel(),
+        placed(shares**2).T.ravel(),
+        placed(finer),
+        np.array([(1 - shares).sum(1) / n, np.log(lams + TINY), np.full(LANES, np.log(net.width))]),
+        (unspanned + bands @ shares.T) / n,
+        np.column_stack([bands.sum(1), bands @ finer]),
+        placed(bands),
+    )

@@ -1,19 +1,22 @@
-"""The choice of λ and width in one window, and the fit that follows. Samples are in multiples of the noise level."""
+"""The choice of λ and width in a batch of windows, and the fits that follow. Samples are in noise levels."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from measdenoise.arraytypes import Floats, Precision, Real
-from measdenoise.engine.compiled import compiled, compiled_in_place
+from measdenoise.arraytypes import Floats, Indices
+from measdenoise.engine.compiled import inlined, inner
 from measdenoise.engine.gcv.candidates import Candidates, Tables
-from measdenoise.engine.products import accumulate, aligned_zeros, energy_of, fill, project
+from measdenoise.engine.lanes import LANES, like, load, lowest, store, total
+from measdenoise.engine.products import multiply, padded
 from measdenoise.engine.soft import nearness
+from measdenoise.engine.workspace import working
 from measdenoise.rbf import criteria
 
+BATCH = 64  # windows; enough that several need each narrow network, and share the passes over its tables
 # Candidates within this many noise variances of the best score are averaged, the nearest most. Scores that close
 # differ by chance, and an average of them is both more accurate and continuous in the input.
 AVERAGING_REACH = 16.0
@@ -22,163 +25,175 @@ AVERAGING_REACH = 16.0
 RISK_LEEWAY, RISK_PENALTY = 0.25, 20.0
 # A narrower network is tried where the last one's finer modes, or its leavings, are so many standard errors over noise.
 NOTHING_LEFT, SOMETHING_LEFT = 2.0, 3.0
-LARGEST_ROUNDING = 0.01  # noise variances
+# Above this energy, what a network leaves cannot be told from a difference of energies in double precision.
+VAST_ENERGY = 4e13
 
 GCV, RISK, GIVEN = range(3)  # criteria; leave-one-out scores are worked out beforehand
 
-_gcv: Callable[..., Real] = compiled(criteria.gcv)
-_unbiased_risk: Callable[..., Real] = compiled(criteria.unbiased_risk)
+gcv, unbiased_risk = inlined(criteria.gcv), inlined(criteria.unbiased_risk)
 
 
-class Scratch(NamedTuple):
-    """One window's state.
+class Batch(NamedTuple):
+    """The state of some windows. Each array has a row for each, end to end.
 
     Attributes:
-        folded: Sums and differences of the samples that lie opposite each other (2 × half a window).
-        parts: The even and odd parts of a fit, likewise.
-        change, variance: The results: the fit less the samples, and half a window of its variance.
+        parts: The folded samples, with a row every `folded` numbers.
+        change, variance: The results, likewise: the fit less the samples, and its variance.
+        z, shrunk: An entry for each mode.
         own, risk, weights: An entry for each candidate.
+        cells: The window's cell in the noise model.
+        energy: That of its samples.
+        outside, in_finer: The energy that the last network left, and that which its finer modes took.
+        need: From 0 to 1: how far the next network is needed.
+        tried: The networks that were scored.
+        rows: Room for a choice of windows.
     """
 
-    frame: Floats
-    change: Floats
-    folded: Floats
+    folded: int
     parts: Floats
+    change: Floats
     variance: Floats
     z: Floats
     shrunk: Floats
     own: Floats
     risk: Floats
     weights: Floats
+    energy: Floats
+    outside: Floats
+    in_finer: Floats
+    need: Floats
+    cells: Indices
+    tried: Indices
+    rows: Indices
 
     @classmethod
-    def of(cls, among: Candidates) -> Scratch:
-        (modes, half), count = among.tables.halves.shape, among.lams.size
-        shapes = [(among.n,)] * 2 + [(2, half)] * 2 + [(half,)] + [(modes,)] * 2 + [(count,)] * 3
-        return cls(*(aligned_zeros(shape, among.tables.halves.dtype) for shape in shapes))
+    def of(cls, among: Candidates) -> Batch:
+        folded, dtype = padded(among.n + among.n % 2), among.unspent.dtype
+        return cls(
+            folded,
+            *working("folded", (3, BATCH * folded), dtype),
+            *working("modes", (2, BATCH * len(among.tables.finer)), dtype),
+            *working("scores", (3, BATCH * among.lams.size), dtype),
+            *np.empty((4, BATCH), dtype),
+            *np.empty((3, BATCH), np.intp),
+        )
 
 
-@compiled_in_place
-def score(s: Scratch, tables: Tables, unspent: Floats, probes: Floats, criterion: int, fewest: int) -> int:
-    """Fill in `z`, `risk` and, for GCV, `own`, from the widest network on. Returns how many were tried."""
-    real: Precision = s.frame.dtype.type
-    n, lams, networks = len(s.frame), tables.missed.shape[1], len(tables.removed)
-    for i in range(s.folded.shape[1]):
-        near, far = s.frame[i], s.frame[np.uintp(n - 1 - i)]
-        s.folded[0, i], s.folded[1, i] = near + far, near - far
-    if n % 2:
-        s.folded[0, -1] /= 2
-    energy, need = energy_of(s.frame), 1.0
+@inner
+def score(
+    b: Batch, count: int, n: int, t: Tables, unspent: Floats, probes: Floats, criterion: int, fewest: int
+) -> None:
+    """Fill in `z`, `risk` and, for GCV, `own`, from the widest network on, until one leaves only noise."""
+    networks, modes, half = len(t.pairs), len(t.finer), (n + 1) // 2
+    for w in range(count):
+        b.rows[w], b.need[w] = w, 1
     for k in range(networks):
-        modes, own = slice(tables.bounds[2 * k], tables.bounds[2 * k + 2]), slice(k * lams, (k + 1) * lams)
-        z, squared, risk, left, gcv = s.z[modes], s.shrunk[modes], s.risk[own], unspent[own], s.own[own]
-        for odd in range(2):
-            some = slice(tables.bounds[2 * k + odd], tables.bounds[2 * k + odd + 1])
-            project(s.folded[odd], tables.halves[some], s.z[some])
-        outside = max(energy - energy_of(z), 0)
-        if tables.last_is_full and k == networks - 1:
-            outside = 0
-        elif energy * np.finfo(s.frame.dtype).eps > LARGEST_ROUNDING:  # the difference would say nothing
-            _clear(s)
-            _add_modes(s, tables, k)
-            _unfold(s, real(1))
-            outside = energy_of(s.change)
-        in_finer, finer_modes = real(0), tables.finer[modes]
-        for i in range(len(z)):
-            squared[i] = z[i] * z[i]
-            in_finer += squared[i] * finer_modes[i]
-        fill(risk, outside)
-        accumulate(risk, squared, tables.missed[modes])
-        doubt = real(1 / need - 1)  # a network that is barely needed must not enter with a jump
-        for i in range(lams):
-            gcv[i] = _gcv(risk[i], max(left[i], real(1e-17))) if criterion == GCV else gcv[i]
-            risk[i] = _unbiased_risk(risk[i], left[i], real(n)) + doubt
-        if k + 1 >= fewest:
-            beyond, finer = max(n - probes[2 * k], 1), max(probes[2 * k + 1], 1e-3)
-            excess = max((outside - beyond) / np.sqrt(2 * beyond), (in_finer - finer) / np.sqrt(2 * finer))
-            need = min(need, (excess - NOTHING_LEFT) / (SOMETHING_LEFT - NOTHING_LEFT))
-            if need < 1e-6:
-                return k + 1
-    return networks
+        rows, first, last = b.rows[:count], t.bounds[k], t.bounds[k + 1]
+        multiply(b.parts, b.folded, t.analysis[first * half : last * half], half, b.z[first:], modes, rows, True, False)
+        for row in range(count):
+            w, inside, in_finer = rows[row], like(b.z, 0), like(b.z, 0)
+            for i in range(first, last, LANES):
+                squared = load(b.z, w * modes + i) * load(b.z, w * modes + i)
+                inside, in_finer = inside + squared, in_finer + squared * load(t.finer, i)
+                store(b.shrunk, w * modes + i, squared)
+            b.outside[w], b.in_finer[w] = max(b.energy[w] - total(inside), 0.0), total(in_finer)
+            if t.last_is_full and k == networks - 1:
+                b.outside[w] = 0
+            elif b.energy[w] > VAST_ENERGY:
+                _synthesise(b.z, t.synthesis, b.change, b.folded, t, k, rows[row : row + 1], False)
+                b.outside[w] = _energy_between(b.change[w * b.folded :], b.parts[w * b.folded :], n)
+        depth, candidates = 2 * t.pairs[k], networks * LANES
+        missed = t.missed[first * LANES : (first + depth) * LANES]
+        multiply(b.shrunk[first:], modes, missed, depth, b.risk[k * LANES :], candidates, rows, False, False)
+        count = 0
+        for w in rows:
+            at, cell = w * candidates + k * LANES, b.cells[w]
+            residual, left = load(b.risk, at) + b.outside[w], load(unspent[cell], k * LANES)
+            if criterion == GCV:
+                store(b.own, at, gcv(residual, max(left, 1e-17)))
+            # A network that is barely needed must not enter with a jump.
+            store(b.risk, at, unbiased_risk(residual, left, n) + (1 / b.need[w] - 1))
+            if k + 1 >= fewest:
+                beyond, finer = max(n - probes[cell, 2 * k], 1.0), max(probes[cell, 2 * k + 1], 1e-3)
+                excess = max(
+                    (b.outside[w] - beyond) / math.sqrt(2 * beyond), (b.in_finer[w] - finer) / math.sqrt(2 * finer)
+                )
+                b.need[w] = min(b.need[w], (excess - NOTHING_LEFT) / (SOMETHING_LEFT - NOTHING_LEFT))
+            b.tried[w], b.rows[count], count = k + 1, w, count + (b.need[w] >= 1e-6)
 
 
-@compiled_in_place
-def weigh(s: Scratch, count: int, criterion: int) -> None:
-    """Fill in `weights` from the first `count` scores."""
-    real, n, scores = s.frame.dtype.type, s.frame.dtype.type(len(s.frame)), s.weights[:count]
-    fill(s.weights, 0)
-    bar = _least(s.risk[:count]) + real(RISK_LEEWAY * np.sqrt(2 * n))
-    for i in range(count):
-        # Near n this is the score itself; it is bounded, so that the penalty can always overrule it.
-        own = (n + n) * (real(1) - (n + n) / (s.own[i] + n)) + real(RISK_PENALTY) * max(s.risk[i] - bar, real(0))
-        scores[i] = s.risk[i] if criterion == RISK else own
-    best, total = _least(scores), real(0)
-    for i in range(count):
-        scores[i] = nearness(scores[i] - best, real(AVERAGING_REACH))
-        total += scores[i]
-    for i in range(count):
-        scores[i] /= total
+@inner
+def weigh(b: Batch, count: int, n: int, networks: int, criterion: int) -> None:
+    """Fill in `weights` for the networks that were tried."""
+    for w in range(count):
+        first, last = w * networks * LANES, (w * networks + b.tried[w]) * LANES
+        risk, best, sums = like(b.risk, np.inf), like(b.risk, np.inf), like(b.risk, 0)
+        for at in range(first, last, LANES):
+            risk = min(load(b.risk, at), risk)
+        bar = lowest(risk) + RISK_LEEWAY * math.sqrt(2 * n)
+        for at in range(first, last, LANES):
+            scores = load(b.risk, at)
+            if criterion != RISK:
+                # Near n this is the score itself; it is bounded, so that the penalty can always overrule it.
+                scores = 2 * n * (1 - 2 * n / (load(b.own, at) + n)) + RISK_PENALTY * max(scores - bar, 0)
+            store(b.weights, at, scores)
+            best = min(scores, best)
+        for at in range(first, last, LANES):
+            store(b.weights, at, nearness(load(b.weights, at) - lowest(best), AVERAGING_REACH))
+            sums += load(b.weights, at)
+        for at in range(first, last, LANES):
+            store(b.weights, at, load(b.weights, at) * (1 / total(sums)))
 
 
-@compiled_in_place
-def fit(s: Scratch, tables: Tables, networks: int, mode_noise: Floats) -> None:
+@inner
+def fit(b: Batch, count: int, t: Tables, mode_noise: Floats) -> None:
     """Fill in `change` for the weighted average of the fits.
 
-    Given `mode_noise`, also fill in the posterior `variance`, which allows for bias.
+    Given `mode_noise` (cells × modes), also fill in the posterior `variance`, which allows for bias.
     """
-    lams, reduced_share = tables.missed.shape[1], s.frame.dtype.type(0)
-    _clear(s)
-    fill(s.variance, 0)
+    networks, modes, with_variance = len(t.pairs), len(t.finer), mode_noise.shape[1] > 0
+    # A full network gives what it removes, not what it keeps, so that a clean signal stays exact.
+    reduced = networks - t.last_is_full
+    for w in range(count):
+        shares = like(b.weights, 0)
+        for k in range(min(b.tried[w], reduced)):
+            shares += load(b.weights, (w * networks + k) * LANES)
+        for at in range(w * b.folded, (w + 1) * b.folded, LANES):
+            store(b.change, at, load(b.parts, at) * -total(shares))
+            if with_variance:
+                store(b.variance, at, like(b.variance, 0))
     for k in range(networks):
-        modes, weights = slice(tables.bounds[2 * k], tables.bounds[2 * k + 2]), s.weights[k * lams : (k + 1) * lams]
-        share = s.frame.dtype.type(0)
-        for i in range(lams):
-            share += weights[i]
-        if not share:
-            continue
-        z, taken, noise = s.z[modes], s.shrunk[modes], mode_noise[modes]
-        fill(taken, 0)
-        accumulate(taken, weights, tables.removed[k])
-        # A full network gives what it removes, not what it keeps, so that a clean signal stays exact.
-        passed = share - share if tables.last_is_full and k == len(tables.removed) - 1 else share
-        reduced_share += passed
-        for i in range(len(z)):
-            z[i] *= passed - taken[i]
-        _add_modes(s, tables, k)
-        if len(noise):
-            for i in range(len(z)):
-                taken[i] = (share - taken[i]) * noise[i]
-            accumulate(s.variance, taken, tables.squared_halves[modes])
-    _unfold(s, reduced_share)
+        first, last, used = t.bounds[k], t.bounds[k + 1], 0
+        for w in range(count):
+            if k < b.tried[w]:
+                b.need[w] = total(load(b.weights, (w * networks + k) * LANES))
+                b.rows[used], used = w, used + (b.need[w] > 0)
+        rows, removed = b.rows[:used], t.removed[first * LANES : last * LANES]
+        multiply(b.weights[k * LANES :], networks * LANES, removed, LANES, b.shrunk[first:], modes, rows, False, False)
+        for w in rows:
+            for i in range(first, last, LANES):
+                at, taken = w * modes + i, load(b.shrunk, w * modes + i)
+                store(b.z, at, load(b.z, at) * (b.need[w] * (k < reduced) - taken))
+                if with_variance:
+                    store(b.shrunk, at, (b.need[w] - taken) * load(mode_noise[b.cells[w]], i))
+        _synthesise(b.z, t.synthesis, b.change, b.folded, t, k, rows, True)
+        if with_variance:
+            _synthesise(b.shrunk, t.squared, b.variance, b.folded, t, k, rows, True)
 
 
-@compiled_in_place
-def _clear(s: Scratch) -> None:
-    fill(s.parts[0], 0)
-    fill(s.parts[1], 0)
+@inner
+def _synthesise(
+    z: Floats, tables: Floats, target: Floats, folded: int, t: Tables, network: int, rows: Indices, adding: bool
+) -> None:
+    first, pairs = t.bounds[network], t.pairs[network]
+    strips = tables[first // 2 * folded : (first // 2 + pairs) * folded]
+    multiply(z[first:], len(t.finer), strips, pairs, target, folded, rows, True, adding)
 
 
-@compiled_in_place
-def _add_modes(s: Scratch, tables: Tables, network: int) -> None:
-    for odd in range(2):
-        some = slice(tables.bounds[2 * network + odd], tables.bounds[2 * network + odd + 1])
-        accumulate(s.parts[odd], s.z[some], tables.halves[some])
-
-
-@compiled_in_place
-def _unfold(s: Scratch, share: Real) -> None:
-    """`change` becomes the sum of `parts`, less a share of the samples."""
-    n, even, odd = len(s.frame), s.parts[0], s.parts[1]
-    for i in range(len(even)):
-        s.change[i] = even[i] + odd[i] - share * s.frame[i]
-    for i in range(n // 2):
-        far = np.uintp(n - 1 - i)
-        s.change[far] = even[i] - odd[i] - share * s.frame[far]
-
-
-@compiled_in_place
-def _least(scores: Floats) -> float:
-    least = scores[0]
-    for each in scores:
-        least = each if each < least else least
-    return least
+@inner
+def _energy_between(a: Floats, b: Floats, n: int) -> float:
+    """Of two folded windows."""
+    energy = 0.0
+    for i in range(n):
+        energy += (a[i] - b[i]) * (a[i] - b[i]) * (1 if n % 2 and i == n - 1 else 2)
+    return energy

@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from measdenoise.arraytypes import Doubles, Floats, Indices
-from measdenoise.engine.blend import Blend, Smoothed
-from measdenoise.engine.compiled import compiled, compiled_in_place
+from measdenoise.engine.blend import Smoothed
+from measdenoise.engine.compiled import compiled, compiled_in_place, inner
 from measdenoise.engine.gcv import choice
 from measdenoise.engine.gcv.candidates import Candidates, Tables, candidates
-from measdenoise.engine.gcv.choice import Scratch, fit, score, weigh
+from measdenoise.engine.gcv.choice import BATCH, Batch, fit, score, weigh
+from measdenoise.engine.lanes import LANES, like, load, total
 from measdenoise.engine.layout import Layout
-from measdenoise.engine.noise.model import Noise
+from measdenoise.engine.noise.model import SLOT, Noise, cell_of, mean_variance
+from measdenoise.engine.products import add_unfolded, fold
 from measdenoise.engine.soft import TINY
 from measdenoise.engine.windows import Windows, tapers, tile_all
+from measdenoise.engine.workspace import working
 from measdenoise.rbf.criteria import leave_one_out
 from measdenoise.result import DIAGNOSTIC_STEP
 from measdenoise.settings import Settings
@@ -28,14 +32,19 @@ SINGLE_PRECISION_ENERGY = 1.5e4
 
 
 class Placed(NamedTuple):
-    """Windows, with each one's mean, its noise level, its cell, and the noise variance that is plausible."""
+    """Windows, with each one's mean, its noise level, and its energy about the mean in noise variances."""
 
-    starts: Indices
-    kinds: Indices
+    windows: Windows
     means: Doubles
     units: Doubles
-    cells: Indices
-    plausible: Doubles
+    energies: Doubles
+
+
+class _Sums(NamedTuple):
+    change: Doubles
+    weight: Floats
+    variance: Doubles  # empty unless asked for
+    choices: Doubles  # at each diagnostic sample, and last their weight
 
 
 def reach(settings: Settings) -> int:
@@ -43,49 +52,43 @@ def reach(settings: Settings) -> int:
 
 
 def smooth_gcv(y: Doubles, layout: Layout, noise: Noise, settings: Settings) -> Smoothed:
-    blend = Blend(layout.size)
-    variance = np.zeros(layout.size if settings.std else 0)
-    choices = np.zeros((layout.size // DIAGNOSTIC_STEP, 4))
-    for windows in tile_all(layout, reach(settings), OVERLAP, batch=4 * layout.size):
-        placed, energies = place(y, windows, noise)
-        single = energies < SINGLE_PRECISION_ENERGY
-        for rows, dtype in ((single, np.float32), (~single, np.float64)):
-            if rows.any():
-                among, part = candidates(windows.n, settings, dtype), Placed._make(each[rows] for each in placed)
-                criterion, given = criterion_for(y, part, among, settings)
+    """The wanted samples must begin and end at diagnostic ones."""
+    change, weight = working("gcv change", layout.size), working("gcv weight", layout.size, np.float32)
+    variance = working("gcv variance", layout.size * settings.std)
+    sums = _Sums(change, weight, variance, np.zeros((layout.size // DIAGNOSTIC_STEP, 4)))
+    for each in sums[: 2 + settings.std]:
+        layout.wanted(each)[:] = 0
+    for windows in tile_all(layout, reach(settings), OVERLAP):
+        placed = place(y, windows, noise)
+        single = placed.energies < SINGLE_PRECISION_ENERGY
+        for rows, dtype in ((single.nonzero()[0], np.float32), ((~single).nonzero()[0], np.float64)):
+            if len(rows):
+                among = candidates(windows.n, settings, dtype)
+                criterion, given = criterion_for(y, placed, rows, among, settings)
                 unspent, probes = noise.seen_through(among.unspent), noise.seen_through(among.probes)
-                mode_noise = noise.seen_through(among.response if settings.std else among.response[:, :0])
-                shapes = tapers(windows.n, y.dtype, 1 - 1 / OVERLAP)
+                mode_noise = noise.seen_through(among.response) if settings.std else np.empty((0, 0), dtype)
                 _fit_all(
-                    y, part, Scratch.of(among), among.tables, among.descriptions, criterion, given,
-                    unspent, probes, mode_noise, shapes, blend.change, blend.weight, variance, choices,
+                    y, placed, rows, noise, Batch.of(among), among.tables, criterion, given, unspent, probes,
+                    mode_noise, tapers(windows.n, np.float32, 1 - 1 / OVERLAP), sums,
                 )  # fmt: skip
-    values = blend.added_to(y)
-    said = np.where(choices[:, 0] > 0, choices[:, 0], np.nan)
-    return Smoothed(values, variance / (blend.weight + TINY) if settings.std else None, choices.T[1:] / said)
+    _average(y, layout, sums)
+    return Smoothed(change, variance if settings.std else None, sums.choices[:, :3])
 
 
-def place(y: Doubles, windows: Windows, noise: Noise) -> tuple[Placed, Doubles]:
-    """Also returns each window's energy about its mean, in noise variances."""
-    means, energies = _moments(y, windows.starts, windows.n)
-    variance, middles = noise.over(windows.starts, windows.n), windows.starts + windows.n // 2
-    # Noise-free samples still need a unit; one this small lets them through unchanged.
-    variance = np.maximum(variance, np.where(variance > 0, 1e-100, 1e-26) * energies + TINY)
-    placed = Placed(
-        windows.starts, windows.kinds, means, np.sqrt(variance), noise.cell_of(middles), noise.plausible_at(middles)
-    )
-    return placed, energies / variance
+def place(y: Doubles, windows: Windows, noise: Noise) -> Placed:
+    return Placed(windows, *_moments(y, windows.starts, windows.n, noise.variance.ravel()))
 
 
-def criterion_for(y: Doubles, placed: Placed, among: Candidates, settings: Settings) -> tuple[int, Doubles]:
-    """The criterion's code, and for leave-one-out its scores (windows × candidates)."""
+def criterion_for(
+    y: Doubles, placed: Placed, rows: Indices, among: Candidates, settings: Settings
+) -> tuple[int, Doubles]:
+    """The criterion's code, and for leave-one-out its scores (those windows × candidates)."""
     # Only unbiased risk listens to the assumed noise level, which is how `smoothing` acts.
     if settings.criterion == "risk" or settings.smoothing != 1:
         return choice.RISK, np.empty((0, 0))
     if settings.criterion == "gcv":
         return choice.GCV, np.empty((0, 0))
-    frames = Windows(among.n, placed.starts, placed.kinds).cut(y)
-    frames = (frames - placed.means[:, None]) / placed.units[:, None]
+    frames = (placed.windows.only(rows).cut(y) - placed.means[rows, None]) / placed.units[rows, None]
     scores = []
     for modes, lams in zip((net.modes for net in among.networks), among.lams, strict=True):
         z = frames @ modes.vectors
@@ -94,57 +97,80 @@ def criterion_for(y: Doubles, placed: Placed, among: Candidates, settings: Setti
     return choice.GIVEN, np.hstack(scores)
 
 
-@compiled_in_place
-def load(s: Scratch, y: Doubles, placed: Placed, k: int, given: Doubles) -> None:
-    """Put window `k` into the scratch space."""
-    samples, mean, inverse = y[placed.starts[k] :], placed.means[k], 1 / placed.units[k]
-    for i in range(len(s.frame)):
-        s.frame[i] = (samples[i] - mean) * inverse
-    for i in range(given.shape[1]):
-        s.own[i] = given[k, i]
+@inner
+def choose(
+    y: Doubles, placed: Placed, rows: Indices, noise: Noise, b: Batch, tables: Tables, criterion: int, given: Doubles,
+    unspent: Floats, probes: Floats, fewest: int,
+) -> None:  # fmt: skip
+    """Put these windows into the batch, and weigh at least the `fewest` widest networks in each."""
+    n = placed.windows.n
+    for w in range(len(rows)):
+        k, start = rows[w], placed.windows.starts[rows[w]]
+        fold(y, start, n, placed.means[k], 1 / placed.units[k], b.parts, w * b.folded)
+        b.energy[w], b.cells[w] = placed.energies[k], cell_of(noise, start + n // 2)
+        for i in range(given.shape[1]):
+            b.own[w * given.shape[1] + i] = given[w, i]
+    score(b, len(rows), n, tables, unspent, probes, criterion, fewest)
+    weigh(b, len(rows), n, len(tables.pairs), criterion)
 
 
 @compiled_in_place
 def _fit_all(
-    y: Doubles, placed: Placed, s: Scratch, tables: Tables, descriptions: Floats, criterion: int, given: Doubles,
-    unspent: Floats, probes: Floats, mode_noise: Floats, shapes: Doubles,
-    change: Doubles, weight: Doubles, variance: Doubles, choices: Doubles,
+    y: Doubles, placed: Placed, rows: Indices, noise: Noise, b: Batch, tables: Tables, criterion: int, given: Doubles,
+    unspent: Floats, probes: Floats, mode_noise: Floats, shapes: Floats, sums: _Sums,
 ) -> None:  # fmt: skip
-    n = len(s.frame)
-    for k in range(len(placed.starts)):
-        start, cell, shape, unit = placed.starts[k], placed.cells[k], shapes[placed.kinds[k]], placed.units[k]
-        load(s, y, placed, k, given)
-        networks = score(s, tables, unspent[cell], probes[cell], criterion, ALWAYS_TRIED)
-        tried = networks * tables.missed.shape[1]
-        weigh(s, tried, criterion)
-        fit(s, tables, networks, mode_noise[cell])
+    n, slots = placed.windows.n, noise.plausible.shape[1]
+    for first in range(0, len(rows), BATCH):
+        some = rows[first : first + BATCH]
+        choose(y, placed, some, noise, b, tables, criterion, given[first:], unspent, probes, ALWAYS_TRIED)
+        fit(b, len(some), tables, mode_noise)
+        for w in range(len(some)):
+            start, shape = placed.windows.starts[some[w]], shapes[placed.windows.kinds[some[w]]]
+            add_unfolded(b.change, w * b.folded, n, -1.0, placed.units[some[w]], shape, sums.change, start)
+            if len(sums.variance):
+                plausible = noise.plausible[divmod((start + n // 2) // SLOT, slots)]
+                add_unfolded(b.variance, w * b.folded, n, 1.0, plausible, shape, sums.variance, start)
+            weights = sums.weight[start:]
+            for i in range(n):
+                weights[i] += shape[i]
+            for field in range(4):
+                described = like(b.weights, 0)
+                for at in range(0, b.tried[w] * LANES if field < 3 else 0, LANES):
+                    described += load(b.weights, w * len(tables.pairs) * LANES + at) * load(
+                        tables.descriptions[field], at
+                    )
+                for offset in range(-start % DIAGNOSTIC_STEP, n, DIAGNOSTIC_STEP):
+                    sums.choices[(start + offset) // DIAGNOSTIC_STEP, field] += shape[offset] * (
+                        total(described) if field < 3 else 1.0
+                    )
 
-        changes, weights, variances = change[start:], weight[start:], variance[start:]
-        for i in range(n):
-            changes[i] += shape[i] * s.change[i] * unit
-            weights[i] += shape[i]
-        for i in range(n if len(variance) else 0):
-            variances[i] += shape[i] * s.variance[min(i, n - 1 - i)] * placed.plausible[k]
-        dof = log_lam = log_width = 0.0
-        for i in range(tried):
-            if s.weights[i]:
-                dof += s.weights[i] * descriptions[i, 0]
-                log_lam += s.weights[i] * descriptions[i, 1]
-                log_width += s.weights[i] * descriptions[i, 2]
-        for offset in range(-start % DIAGNOSTIC_STEP, n, DIAGNOSTIC_STEP):
-            for field, value in enumerate((1.0, dof, log_lam, log_width)):
-                choices[(start + offset) // DIAGNOSTIC_STEP, field] += shape[offset] * value
+
+@compiled_in_place
+def _average(y: Doubles, layout: Layout, sums: _Sums) -> None:
+    """Turn `change` into the values. Samples that no window covered keep theirs, and have no choices."""
+    for row in range(layout.rows):
+        own = slice(row * layout.length + layout.first, row * layout.length + layout.last)
+        samples, change, weight, variance = y[own], sums.change[own], sums.weight[own], sums.variance[own]
+        for i in range(len(samples)):
+            change[i] = samples[i] + change[i] * (np.float32(1) / (weight[i] + np.float32(1e-30)))
+        for i in range(len(variance)):
+            variance[i] *= np.float32(1) / (weight[i] + np.float32(1e-30))
+        for k in range(own.start // DIAGNOSTIC_STEP, own.stop // DIAGNOSTIC_STEP):
+            for field in range(3):
+                sums.choices[k, field] /= sums.choices[k, 3]
 
 
 @compiled
-def _moments(y: Doubles, starts: Indices, n: int) -> Doubles:
-    """Each window's mean, and its energy about the mean."""
-    moments = np.empty((2, len(starts)))
+def _moments(y: Doubles, starts: Indices, n: int, variance: Doubles) -> Doubles:
+    moments = np.empty((3, len(starts)))
     for k in range(len(starts)):
-        samples, total, energy = y[starts[k] :], 0.0, 0.0
+        samples, summed, energy = y[starts[k] :], 0.0, 0.0
         middle = samples[n // 2]
         for i in range(n):
             deviation = samples[i] - middle
-            total, energy = total + deviation, energy + deviation * deviation
-        moments[0, k], moments[1, k] = middle + total / n, max(energy - total * total / n, 0.0)
+            summed, energy = summed + deviation, energy + deviation * deviation
+        energy, noise = max(energy - summed * summed / n, 0.0), mean_variance(variance, starts[k], n)
+        # Noise-free samples still need a unit; one this small lets them through unchanged.
+        noise = max(noise, (1e-100 if noise > 0 else 1e-26) * energy + TINY)
+        moments[0, k], moments[1, k], moments[2, k] = middle + summed / n, math.sqrt(noise), energy / noise
     return moments

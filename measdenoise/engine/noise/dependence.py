@@ -1,95 +1,66 @@
-"""Noise that follows the signal's value, as shot noise and gain noise do."""
+"""Noise that follows the signal's value, as shot noise and gain noise do.
+
+A *law* is a parabola through roughness against value, in a cell's context. With u = (value − centre) / width, roughness
+over its mean is 1 + linear·u + quadratic·(u² − skew·u − 1). `swing` is that of the roughness which it explains.
+"""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import math
 
 import numpy as np
 
-from measdenoise.arraytypes import Doubles, Floats
-from measdenoise.engine.compiled import compiled
-from measdenoise.engine.noise.context import AHEAD, BEHIND, per_slot, running_median
-from measdenoise.engine.noise.level import REACH
-from measdenoise.engine.noise.model import CELL, SLOT
+from measdenoise.arraytypes import Doubles, Record
+from measdenoise.engine.compiled import inner
 from measdenoise.engine.soft import TINY, ramp
 
-ORDER = 6  # differences this high see almost nothing of a smooth peak
 # The F statistic of the regression. Chance reaches 10 once in 20,000 tries; sharp peaks on white noise reach it too.
-DOUBTFUL, CERTAIN = 15, 30
-LARGEST_CHANGE = 30  # in standard deviation, either way
+DOUBTFUL, CERTAIN = 15.0, 30.0
+LARGEST_CHANGE = 30.0  # in standard deviation, either way
+
+LAW = np.dtype([(name, float) for name in ("centre", "width", "skew", "linear", "quadratic", "swing", "belief")])
 
 
-@dataclass(frozen=True)
-class Dependence:
-    """A parabola through roughness against value, in each cell's context (rows × cells).
-
-    With u = (value − centre) / width, roughness over its mean is 1 + linear·u + quadratic·(u² − skew·u − 1).
-    """
-
-    centre: Doubles
-    width: Doubles
-    skew: Doubles
-    linear: Doubles
-    quadratic: Doubles
-    significance: Doubles
-    swing: Doubles  # of the roughness that the parabola explains
-
-    @classmethod
-    def fitted(cls, values: Doubles, roughness: Doubles) -> Dependence:
-        """From each slot's mean value and its `Roughness.variance`."""
-        return cls(*_regress(values, np.where(np.isnan(values), np.nan, np.sqrt(roughness))))
-
-    @property
-    def belief(self) -> Floats:
-        return ramp(self.significance, DOUBTFUL, CERTAIN)
-
-    def factor(self, values: Doubles, belief: Floats) -> Doubles:
-        """On each slot's variance. `values` is NaN where there is no roughness."""
-        cells = (self.centre, self.width, self.skew, self.linear, self.quadratic, belief)
-        centre, width, skew, linear, quadratic, belief = (per_slot(each, SLOT, values.shape[1]) for each in cells)
-
-        def predicted(value: Floats) -> Floats:
-            u = np.clip(value - centre, -1e3 * width, 1e3 * width) / width
-            return np.maximum(1 + linear * u + quadratic * (u * (u - skew) - 1), 1 / LARGEST_CHANGE)
-
-        # The level in time is a running median, so it already holds the noise at the running median of the value.
-        change = predicted(values) / predicted(running_median(values, REACH // SLOT - 2, 4))
-        return np.clip(np.nan_to_num(change, nan=1.0), 1 / LARGEST_CHANGE, LARGEST_CHANGE) ** (2 * belief)
+@inner
+def fit_law(values: Doubles, roughness: Doubles, law: Record) -> None:
+    """From the slots in which neither is NaN."""
+    count = centre = typical = width = 0.0
+    for i in range(len(values)):
+        known = not math.isnan(values[i] + roughness[i])
+        count, centre, typical = (
+            count + known,
+            centre + (values[i] if known else 0),
+            typical + (roughness[i] if known else 0),
+        )
+    count = max(count, 1.0)
+    centre, typical = centre / count, typical / count + TINY
+    for i in range(len(values)):
+        width += 0 if math.isnan(values[i] + roughness[i]) else (values[i] - centre) * (values[i] - centre)
+    width = math.sqrt(width / count) + TINY
+    u3 = u4 = ur = u2r = r2 = 0.0
+    for i in range(len(values)):
+        known = not math.isnan(values[i] + roughness[i])
+        u, e = (values[i] - centre) / width if known else 0.0, roughness[i] / typical - 1 if known else 0.0
+        u3, u4, ur, u2r, r2 = u3 + u * u * u, u4 + u * u * u * u, ur + u * e, u2r + u * u * e, r2 + e * e
+    skew, linear = u3 / count, ur / count
+    bend = max(u4 / count - skew * skew - 1, 0.0) + 0.01  # a signal with two levels has no curvature to give
+    quadratic = (u2r / count - skew * linear) / bend
+    explained = linear * linear + quadratic * quadratic * bend
+    law["centre"], law["width"], law["skew"], law["linear"], law["quadratic"] = centre, width, skew, linear, quadratic
+    law["swing"] = typical * math.sqrt(explained)
+    law["belief"] = ramp(explained / (max(r2 / count - explained, 0.0) + 1e-9) * (count - 3) / 2, DOUBTFUL, CERTAIN)
 
 
-@compiled
-def _regress(values: Doubles, rough: Doubles) -> Doubles:
-    rows, slots = values.shape
-    fields = np.zeros((7, rows, (slots * SLOT + CELL - 1) // CELL))
-    for row in range(rows):
-        for cell in range(fields.shape[2]):
-            span = slice(max(cell * CELL - BEHIND, 0) // SLOT, (cell * CELL + AHEAD) // SLOT)
-            x, r = values[row, span], rough[row, span]
-            count = centre = typical = 0.0
-            for i in range(len(x)):
-                known = not np.isnan(r[i])
-                count, centre, typical = (
-                    count + known,
-                    centre + (x[i] if known else 0),
-                    typical + (r[i] if known else 0),
-                )
-            count = max(count, 1.0)
-            centre, typical, width = centre / count, typical / count + TINY, 0.0
-            for i in range(len(x)):
-                width += 0 if np.isnan(r[i]) else (x[i] - centre) ** 2
-            width = np.sqrt(width / count) + TINY
-            u3 = u4 = ur = u2r = r2 = 0.0
-            for i in range(len(x)):
-                u = 0.0 if np.isnan(r[i]) else (x[i] - centre) / width
-                e = 0.0 if np.isnan(r[i]) else r[i] / typical - 1
-                u3, u4, ur, u2r, r2 = u3 + u**3, u4 + u**4, ur + u * e, u2r + u * u * e, r2 + e * e
-            skew, linear = u3 / count, ur / count
-            bend = max(u4 / count - skew**2 - 1, 0) + 0.01  # a signal with two levels has no curvature to give
-            quadratic = (u2r / count - skew * linear) / bend
-            explained = linear**2 + quadratic**2 * bend
-            significance = explained / (max(r2 / count - explained, 0) + 1e-9) * (count - 3) / 2
-            for k, field in enumerate(
-                (centre, width, skew, linear, quadratic, significance, typical * np.sqrt(explained))
-            ):
-                fields[k, row, cell] = field
-    return fields
+@inner
+def variance_factor(law: Record, value: float, usual: float) -> float:
+    """The level in time is a running median, so it already holds the noise at the `usual` value, its running median."""
+    if math.isnan(value + usual):
+        return 1.0
+    change = _predicted(law, value) / _predicted(law, usual)
+    return math.pow(min(max(change, 1 / LARGEST_CHANGE), LARGEST_CHANGE), 2 * law["belief"])
+
+
+@inner
+def _predicted(law: Record, value: float) -> float:
+    u = min(max(value - law["centre"], -1e3 * law["width"]), 1e3 * law["width"]) / law["width"]
+    return max(1 + law["linear"] * u + law["quadratic"] * (u * (u - law["skew"]) - 1), 1 / LARGEST_CHANGE)

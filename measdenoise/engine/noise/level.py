@@ -1,68 +1,120 @@
 """How the noise's level changes with time."""
 
+import math
+
 import numpy as np
 
-from measdenoise.arraytypes import Doubles
-from measdenoise.engine.compiled import compiled
-from measdenoise.engine.noise.context import neighbourhoods, per_slot, running_median
-from measdenoise.engine.noise.floor import Floor
-from measdenoise.engine.noise.model import BANDS, CELL, GROUPS, QUIETEST_BAND, SLOT
-from measdenoise.engine.noise.spectrum import HOP, SteadySpectrum
+from measdenoise.arraytypes import Array, Doubles, Floats, Record
+from measdenoise.engine.compiled import compiled_in_place, inner
+from measdenoise.engine.lanes import LANES, evens, like, load, local, local_rows, odds, store
+from measdenoise.engine.layout import Layout
+from measdenoise.engine.noise.dependence import variance_factor
+from measdenoise.engine.noise.frames import HOP, Frames
+from measdenoise.engine.noise.model import BANDS, CELL, GROUPS, SLOT
+from measdenoise.engine.noise.roughness import USUAL_REACH, USUAL_STEP, Slots
+from measdenoise.engine.ranks import medians, sorting_network
 from measdenoise.engine.soft import ramp
 
-REACH = 512  # a burst shorter than this is signal, whatever its spectrum
-FEW_FRAMES = (2, 7)  # between holes or clipped runs, so few say less than the cell does
-LINES = (0.7, 0.3)  # in log power
-STEP = 2  # frames that share one level
+STEP, REACH = 128, 448  # samples that share one level, and more on either side; a shorter burst than that is signal
+ALIGNMENT = USUAL_STEP * SLOT
+FEW_FRAMES, ENOUGH_FRAMES = 2.0, 7.0  # between holes or clipped runs, so few say less than the cell does
 MEDIAN_OVER_MEAN = 0.952  # of a group's power, for Gaussian noise
+ROUGHNESS_MARGIN = 1.35  # allows for the median's own scatter, and for noise with heavy tails
+MOST_BRIDGED = 0.6
+
+_FRAMES = (LANES * STEP + 2 * REACH) // HOP
+_FOR_FRAMES, _FOR_SLOTS = (sorting_network((STEP + 2 * REACH) // each) for each in (HOP, SLOT))
+_FOR_USUAL = sorting_network(USUAL_STEP + 2 * USUAL_REACH)
 
 
-def relative_level(steady: SteadySpectrum, found: Floor) -> Doubles:
-    """The power in each slot's neighbourhood, as a multiple of its cell's floor (rows × slots).
+def follow_level(layout: Layout, frames: Frames, slots: Slots, bridged: Doubles, cells: Array) -> Doubles:
+    """The variance that is believed, and that which is plausible, in the wanted slots (2 × rows × slots).
+
+    `bridged` counts each slot's samples that are estimates.
+    """
+    variances = np.zeros((2, *bridged.shape))
+    _follow(frames.roots, slots.roughness, slots.value, bridged, cells, layout.first, layout.last, variances)
+    return variances
+
+
+@compiled_in_place
+def _follow(
+    roots: Floats, roughness: Doubles, values: Doubles, bridged: Doubles, cells: Array, first: int, last: int,
+    variances: Doubles,
+) -> None:  # fmt: skip
+    powers, levels = local_rows(GROUPS, _FRAMES, np.float64), local_rows(GROUPS, LANES, np.float64)
+    usual, usual_value = local(LANES, np.float64), local(LANES, np.float64)
+    for row in range(len(cells)):
+        for start in range(first, last, LANES * STEP):
+            stop = min(start + LANES * STEP, last)
+            _group_powers(roots[row], cells[row], (start - REACH) // HOP, (stop + REACH) // HOP, powers)
+            for group in range(GROUPS):
+                own = powers[group * _FRAMES : (group + 1) * _FRAMES]
+                medians(own, REACH // HOP, REACH // HOP, STEP // HOP, _FOR_FRAMES, levels[group * LANES :])
+            medians(roughness[row], start // SLOT, USUAL_REACH, USUAL_STEP, _FOR_USUAL, usual)
+            if cells[row, start // CELL]["law"]["belief"] or cells[row, (stop - 1) // CELL]["law"]["belief"]:
+                medians(values[row], start // SLOT, REACH // SLOT, STEP // SLOT, _FOR_SLOTS, usual_value)
+            for k in range((stop - start) // STEP):
+                at = start + k * STEP
+                cell, low, high = cells[row, at // CELL], max(at - REACH, 0), at + STEP + REACH
+                variance = cell["variance"] * _relative(cell, levels[k:], roots[row, low // HOP : high // HOP])
+                # Dense steps and pulses raise every frame's spectrum, but not the typical difference.
+                typical = usual[k * STEP // ALIGNMENT]
+                if ROUGHNESS_MARGIN * typical * typical < variance * cell["curvature"]:
+                    variance = ROUGHNESS_MARGIN * typical * typical / cell["curvature"]
+                # Estimates carry no noise of their own but share their neighbours', so fits meet more than frames show.
+                near, missing = bridged[row, low // SLOT : high // SLOT], 0.0
+                for i in range(len(near)):
+                    missing += near[i]
+                present = 1 - min(missing / (SLOT * len(near)), MOST_BRIDGED)
+                for slot in range(at // SLOT, (at + STEP) // SLOT):
+                    own = variance / (present * present)
+                    if cell["law"]["belief"]:
+                        own *= variance_factor(cell["law"], values[row, slot], usual_value[k])
+                    variances[0, row, slot] = max(own * cell["believed"], cell["least"])
+                    variances[1, row, slot] = max(own, cell["least"])
+
+
+@inner
+def _group_powers(roots: Floats, cells: Array, first: int, last: int, powers: Doubles) -> None:
+    """For frames from `first` on (groups × frames). They are absolute, since frames may span cells of different floors."""
+    sums = local(LANES, powers)
+    for k in range(_FRAMES):
+        frame = first + k
+        if 0 <= frame < min(last, len(roots)):
+            weights = cells[frame * HOP // CELL]["weights"]
+            low, high = like(powers, load(roots, frame * BANDS)), like(powers, load(roots, frame * BANDS + LANES))
+            low, high = (
+                (low * low) * (low * low) * load(weights, 0),
+                (high * high) * (high * high) * load(weights, LANES),
+            )
+            for _ in range(3):  # halve 32 bands to 4 groups
+                low = high = evens(low, high) + odds(low, high)
+            store(sums, 0, low)
+        else:
+            store(sums, 0, like(powers, np.nan))
+        for group in range(GROUPS):
+            powers[group * _FRAMES + k] = sums[group]
+
+
+@inner
+def _relative(cell: Record, powers: Doubles, roots: Floats) -> float:
+    """The power in a neighbourhood as a multiple of its cell's floor, from each group's median.
 
     Noise rises in all bands together, so the level is that of the quietest groups of bands. A rise that differs from
     group to group is a burst of signal, and is not followed.
     """
-    frames, floor = steady.frames, found.power
-    rows, count, _ = frames.shape
-    # Short frames cannot see between lines, so bands that hold lines say nothing of the level.
-    touching = found.touching * ramp(steady.lines, *LINES)
-    reach = REACH // HOP - 1
-    # Deep in a filter's stop band there is leakage from the signal, and no noise to follow.
-    touching = touching * ramp(floor / floor.max(-1, keepdims=True), QUIETEST_BAND / 3, QUIETEST_BAND)
-    grouped = touching.reshape(rows, -1, GROUPS, BANDS // GROUPS)
-    bands = grouped @ np.ones(BANDS // GROUPS)
-    # The median is taken of absolute powers, since a neighbourhood may span cells with different floors.
-    scale = np.exp(np.log(floor) @ np.full(BANDS, 1 / BANDS))
-    weights = (
-        grouped / floor.reshape(grouped.shape) * (scale[..., None] / np.where(bands > 0, bands, np.nan))[..., None]
-    )
-    powers = running_median(_group_powers(frames, weights), reach, STEP)[..., ::STEP]
-    ratios = powers / per_slot(scale * MEDIAN_OVER_MEAN, STEP * HOP, count // STEP)[:, None]
-    level = np.log(np.clip(np.where(np.isnan(ratios), 1, ratios), 1e-30, 1e30))
-    say, aside = (
-        per_slot(each, STEP * HOP, count // STEP).mT for each in (ramp(bands, 0.5, 4) + 1e-9, ramp(bands, 2, 0.5))
-    )
-    agreeing = say * ramp(level - (level + 20 * aside).min(1, keepdims=True), 0.9, 0.5)
-    pooled = (agreeing * level).sum(1) / agreeing.sum(1)
-    unanimous = ramp(agreeing.sum(1) / say.sum(1), 0.4, 0.6)
-    known = (~np.isnan(neighbourhoods(frames[..., 0], reach, reach + STEP, STEP))).sum(-1)
-    return np.repeat(
-        np.exp(np.where(pooled > 0, pooled * unanimous, pooled) * ramp(known, *FEW_FRAMES)), STEP * HOP // SLOT, axis=1
-    )
-
-
-@compiled
-def _group_powers(frames: Doubles, weights: Doubles) -> Doubles:
-    """rows × groups × frames."""
-    powers = np.empty((len(frames), GROUPS, frames.shape[1]))
-    for row in range(len(frames)):
-        for k in range(frames.shape[1]):
-            for group in range(GROUPS):
-                total = 0.0
-                for band in range(BANDS // GROUPS):
-                    total += (
-                        frames[row, k, group * (BANDS // GROUPS) + band] * weights[row, k * HOP // CELL, group, band]
-                    )
-                powers[row, group, k] = total
-    return powers
+    levels, quietest, known = local(GROUPS, powers), np.inf, 0.0
+    for group in range(GROUPS):
+        ratio = powers[group * LANES] / (cell["typical"] * MEDIAN_OVER_MEAN)
+        levels[group] = math.log(min(max(ratio, 1e-30), 1e30)) if ratio >= 0 else 0.0
+        quietest = min(quietest, levels[group] + 20 * ramp(cell["bands"][group], 2.0, 0.5))
+    said = agreeing = pooled = 0.0
+    for group in range(GROUPS):
+        say = ramp(cell["bands"][group], 0.5, 4.0) + 1e-9
+        agrees = say * ramp(levels[group] - quietest, 0.9, 0.5)
+        said, agreeing, pooled = said + say, agreeing + agrees, pooled + agrees * levels[group]
+    for k in range(len(roots)):
+        known += roots[k, 0] > 0
+    unanimous = ramp(agreeing / said, 0.4, 0.6) if pooled > 0 else 1.0
+    return math.exp(pooled / agreeing * unanimous * ramp(known, FEW_FRAMES, ENOUGH_FRAMES))

@@ -2,24 +2,24 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from measdenoise.arraytypes import Doubles, Floats, Indices
-from measdenoise.engine.compiled import compiled
+from measdenoise.engine.compiled import compiled, inlined, inner
+from measdenoise.engine.soft import TINY
 
 BANDS = 32  # even steps from zero frequency to half the sample rate
 GROUPS = 4  # of bands, which must agree that the level has changed
 CELL = 2048  # samples that share one spectrum
 SLOT = 32  # samples that share one level
+BEHIND, AHEAD = 6144, 3072  # a cell's context: the samples before and after its start that its spectrum is learnt from
 QUIETEST_BAND = 1e-2  # of the loudest: leakage from loud bands hides anything lower from a short window
 BAND_CENTRES = np.pi * (np.arange(BANDS) + 0.5) / BANDS  # radians per sample
 
 
-@dataclass(frozen=True)
-class Noise:
+class Noise(NamedTuple):
     """Attributes:
     variance: What the fits may remove (rows × slots).
     spectrum: Its share in each band, with a mean of 1 (rows × cells × bands).
@@ -31,43 +31,57 @@ class Noise:
     plausible: Doubles
 
     def over(self, starts: Indices, n: int) -> Doubles:
-        """The mean variance in the middle half of each window, where its blending weight lies."""
-        return mean_variance(self.variance.ravel(), starts, n)
+        """`mean_variance` for each window."""
+        return _over(self.variance.ravel(), starts, n)
 
     def plausible_at(self, samples: Indices) -> Doubles:
         return self.plausible.ravel()[samples // SLOT]
 
     def cell_of(self, samples: Indices) -> Indices:
-        """The flat cell number of flat positions."""
-        return self.cell_of_slot[samples // SLOT]
+        return cell_of(self, samples)
 
     def seen_through(self, response: Floats) -> Floats:
         """For each flat cell, the share of the variance that passes each filter (`response`: bands × filters)."""
         return self.spectrum.reshape(-1, BANDS).astype(response.dtype) @ response
 
-    def scaled(self, factor: float | Floats) -> Noise:
-        return Noise(self.variance * factor, self.spectrum, self.plausible * factor)
-
-    def cropped(self, a: int, b: int) -> Noise:
-        """The model for samples `a` to `b` of every row; `a` starts a cell."""
-        slots, cells = slice(a // SLOT, b // SLOT), slice(a // CELL, -(-b // CELL))
-        return Noise(self.variance[:, slots].copy(), self.spectrum[:, cells].copy(), self.plausible[:, slots].copy())
-
-    @cached_property
-    def cell_of_slot(self) -> Indices:
-        rows, cells, _ = self.spectrum.shape
-        return (cells * np.arange(rows)[:, None] + np.arange(self.variance.shape[1]) // (CELL // SLOT)).ravel()
+    def scaled(self, factor: float) -> Noise:
+        return self if factor == 1 else Noise(self.variance * factor, self.spectrum, self.plausible * factor)
 
 
-@compiled
-def mean_variance(variance: Doubles, starts: Indices, n: int) -> Doubles:
-    """`Noise.over`, from a few evenly spread slots."""
-    means, places = np.zeros(len(starts)), 1 if n <= 2 * SLOT else 4
-    for place in range(places):
-        offset = n // 4 + (2 * place + 1) * n // (4 * places)
-        for k in range(len(starts)):
-            means[k] += variance[np.uintp(starts[k] + offset) // np.uintp(SLOT)] / places
-    return means
+@inlined
+def cell_of(noise: Noise, sample: Indices) -> Indices:
+    """The flat cell number of a flat position."""
+    row, within = divmod(sample, noise.variance.shape[1] * SLOT)
+    return row * noise.spectrum.shape[1] + within // CELL
+
+
+@inlined
+def context_of(cell: int, step: int) -> slice:
+    """In a series with an entry every `step` samples."""
+    return slice(max(cell * CELL - BEHIND, 0) // step, (cell * CELL + AHEAD) // step)
+
+
+@inlined
+def mean_variance(variance: Doubles, start: int, n: int) -> float:
+    """In the middle half of a window, where its blending weight lies, from a few evenly spread slots."""
+    if n <= 2 * SLOT:
+        return variance[np.uintp(start + n // 4 + n // 4) // np.uintp(SLOT)]
+    mean = 0.0
+    for place in range(4):
+        mean += variance[np.uintp(start + n // 4 + (2 * place + 1) * n // 16) // np.uintp(SLOT)] / 4
+    return mean
+
+
+@inner
+def temper(spectrum: Doubles) -> None:
+    """Make one spectrum as `Noise` holds it: of limited depth, and with a mean of 1."""
+    least, mean = TINY, 0.0
+    for band in range(BANDS):
+        least = max(least, QUIETEST_BAND * spectrum[band])
+    for band in range(BANDS):
+        mean += max(spectrum[band], least) / BANDS
+    for band in range(BANDS):
+        spectrum[band] = max(spectrum[band], least) / mean
 
 
 def band_response(filters: Floats) -> Doubles:
@@ -76,3 +90,11 @@ def band_response(filters: Floats) -> Doubles:
     power = np.abs(np.fft.rfft(filters, 2 * steps, axis=0)) ** 2
     trapezoids = (power[1:] + power[:-1]) / (2 * steps)
     return np.asarray(trapezoids.reshape(BANDS, steps // BANDS, -1).sum(1))
+
+
+@compiled
+def _over(variance: Doubles, starts: Indices, n: int) -> Doubles:
+    means = np.empty(len(starts))
+    for k in range(len(starts)):
+        means[k] = mean_variance(variance, starts[k], n)
+    return means

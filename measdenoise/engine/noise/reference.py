@@ -4,12 +4,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from measdenoise.arraytypes import Doubles
+from measdenoise.engine.compiled import compiled_in_place
 from measdenoise.engine.inputs import as_rows
 from measdenoise.engine.layout import Layout, runs
-from measdenoise.engine.noise.estimate import tempered
-from measdenoise.engine.noise.model import BANDS, CELL, SLOT, Noise
-from measdenoise.engine.noise.spectrum import FRAME, frame_power
-from measdenoise.engine.windows import tile_all
+from measdenoise.engine.noise.frames import HOP, read_frames
+from measdenoise.engine.noise.model import BANDS, CELL, SLOT, Noise, temper
 from measdenoise.errors import DataError
 from measdenoise.settings import NoiseProfile
 
@@ -31,21 +30,28 @@ def known_noise(spectra: Doubles, layout: Layout) -> Noise:
     cumulative = np.pad(np.cumsum(spectra, axis=1), ((0, 0), (1, 0))) * BANDS / spectra.shape[1]
     bands = np.diff([np.interp(np.linspace(0, 1, BANDS + 1), edges, row) for row in cumulative])
     variance = np.repeat(bands.mean(1, keepdims=True), layout.length // SLOT, axis=1)
-    return Noise(variance, np.repeat(tempered(bands)[:, None], -(-layout.length // CELL), axis=1), variance)
+    _temper_all(bands)
+    return Noise(variance, np.repeat(bands[:, None], -(-layout.length // CELL), axis=1), variance)
+
+
+@compiled_in_place
+def _temper_all(spectra: Doubles) -> None:
+    for spectrum in spectra:
+        temper(spectrum)
 
 
 def _spectrum(y: Doubles) -> Doubles:
+    y = np.pad(y, (0, -len(y) % HOP), constant_values=np.nan)
     begin, end = runs(np.isfinite(y))
     layout = Layout(1, len(y), 0, begin, end, 0, len(y)).only(end - begin >= FEWEST_SAMPLES)
     if not len(layout.begin):
         raise DataError(f"a quiet stretch needs at least {FEWEST_SAMPLES} samples in a row; choose a longer one")
     scale = np.abs(y[np.isfinite(y)]).max() or 1.0
-    frames = np.nan_to_num(
-        np.vstack([frame_power(y / scale, windows, FRAME, np.float64) for windows in tile_all(layout, FRAME, 2)])
-    )
-    power = frames.mean(0) * scale * scale
+    read = read_frames(y / scale, layout)
+    frames = read.roots[read.share > 0].astype(np.float64) ** 4
+    power = frames.sum(0) / max(len(frames), 1) * scale * scale
     power[0] = power[1]  # drift is taken out of each frame, and the lowest band with it
     # Few frames give a ragged spectrum, so bands are pooled until each holds about a hundred readings.
-    pooled = min(100 // len(frames), BANDS)
+    pooled = min(100 // max(len(frames), 1), BANDS)
     kernel = np.hanning(2 * pooled + 3)[1:-1]
     return np.convolve(np.pad(power, pooled, "symmetric"), kernel / kernel.sum(), "valid")

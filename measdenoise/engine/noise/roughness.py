@@ -2,58 +2,84 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from measdenoise.arraytypes import Doubles, Floats, Mask
-from measdenoise.engine.compiled import compiled
+from measdenoise.arraytypes import Doubles, Indices
+from measdenoise.engine.compiled import compiled_in_place
+from measdenoise.engine.lanes import LANES, like, load, local, local_rows, store, total
 from measdenoise.engine.layout import Layout
-from measdenoise.engine.noise.context import running_median
 from measdenoise.engine.noise.model import SLOT
-from measdenoise.engine.noise.trimming import GAIN
+from measdenoise.engine.products import transpose
+from measdenoise.engine.ranks import sort_down, sorting_network
 
 # Ranks among a slot's sorted absolute differences, each with its median value for Gaussian noise of unit variance.
 MIDDLE = (16, 0.70)
 LOW = (8, 0.34)
 HIGH = (26, 1.35)  # still below two steps or one spike, yet above zero when a coarse converter flickers
-USUAL_REACH = 384
-FLAT = 0.01
+# Centred differences, as weights on y[i − k] − 2·y[i] + y[i + k] for k = 1, 2, …
+SECOND, SIXTH = np.array([1.0]), np.array([15.0, -6, 1])
+USUAL_REACH, USUAL_STEP = 8, 8  # slots, for the running median
+GAIN = 2.0**96  # lets single precision hold noise that is 1e60 times smaller than the samples
+
+_BLOCK = LANES * LANES
 
 
-@dataclass(frozen=True)
-class Roughness:
-    """For each slot (rows × slots). `variance` is NaN where the differences reach beyond a segment."""
+class Slots(NamedTuple):
+    """For each slot (rows × slots).
 
-    variance: Doubles
-    lower: Doubles  # the variance by the lower quartile, which several spikes cannot raise
+    Attributes:
+        roughness: As a standard deviation; NaN where the differences reach beyond a segment.
+        value: The mean sample; NaN where there is no roughness.
+        lower: The roughness by the lower quartile, which several spikes cannot raise.
+        largest: The largest difference.
+    """
+
+    roughness: Doubles
+    value: Doubles
+    lower: Doubles
     largest: Doubles
-    flat: Mask  # whether a quarter of the differences all but vanish
 
-    @cached_property
-    def usual(self) -> Doubles:
-        """The running median of `variance`."""
-        return running_median(self.variance, USUAL_REACH // SLOT - 4, 8)
-
-
-def roughness(y: Doubles, layout: Layout, order: int = 2, rank: tuple[int, float] = HIGH) -> Roughness:
-    """Judge centred differences of an even order by their `rank`."""
-    if order > 2:
-        y = np.pad(np.diff(y, order - 2), order // 2 - 1)
-    ordered = _absolute_curvature(y).reshape(-1, SLOT)
-    ordered.sort()
-    low, typical, largest = ordered[:, [LOW[0], rank[0], -1]].T.astype(np.float64) / GAIN
-    starts = np.arange(0, layout.size, SLOT)
-    variance = np.where(layout.holds(starts - order // 2, starts + SLOT + order // 2), (typical / rank[1]) ** 2, np.nan)
-    flat = (low <= FLAT * largest) & ~np.isnan(variance)
-    return Roughness(*(each.reshape(layout.rows, -1) for each in (variance, (low / LOW[1]) ** 2, largest, flat)))
+    def measure(
+        self, y: Doubles, layout: Layout, slots: Indices, taps: Doubles = SECOND, rank: tuple[int, float] = HIGH
+    ) -> None:
+        """Fill in these ascending flat slots. `y` must be a `working` array."""
+        _measure(y, layout, slots, taps, *rank, sorting_network(SLOT), *(each.ravel() for each in self))
 
 
-@compiled
-def _absolute_curvature(y: Doubles) -> Floats:
-    sizes = np.empty(len(y), np.float32)
-    sizes[0] = sizes[-1] = 0
-    for i in range(len(y) - 2):
-        sizes[i + 1] = abs(y[i] - 2 * y[i + 1] + y[i + 2]) * GAIN
-    return sizes
+@compiled_in_place
+def _measure(
+    y: Doubles, layout: Layout, slots: Indices, taps: Doubles, rank: int, usual: float, network: Indices,
+    roughness: Doubles, value: Doubles, lower: Doubles, largest: Doubles,
+) -> None:  # fmt: skip
+    sizes, spare = local_rows(2, _BLOCK, np.float32), local(_BLOCK, np.float32)
+    segment, row = 0, 0
+    for first in range(0, len(slots), LANES):
+        count = min(LANES, len(slots) - first)
+        for lane in range(count):
+            start = slots[first + lane] * SLOT
+            for half in range(2):
+                at, difference = start + half * LANES, like(y, 0)
+                for k in range(len(taps)):
+                    difference += (load(y, at - k - 1) - load(y, at) + (load(y, at + k + 1) - load(y, at))) * taps[k]
+                store(sizes, half * _BLOCK + lane * LANES, abs(difference) * GAIN)
+            value[slots[first + lane]] = total(load(y, start) + load(y, start + LANES)) / SLOT
+            while start >= row + layout.length:
+                row += layout.length
+            if start == row:
+                sizes[lane * LANES] = 0
+            if start + SLOT == row + layout.length:
+                sizes[_BLOCK + lane * LANES + LANES - 1] = 0
+        transpose(sizes[:_BLOCK], spare)
+        transpose(sizes[_BLOCK:], spare)
+        sort_down(sizes, network)
+        for lane in range(count):
+            slot = slots[first + lane]
+            while segment < len(layout.end) and layout.end[segment] < (slot + 1) * SLOT + len(taps):
+                segment += 1
+            inside = segment < len(layout.end) and layout.begin[segment] <= slot * SLOT - len(taps)
+            roughness[slot] = sizes[rank * LANES + lane] / (GAIN * usual) if inside else np.nan
+            lower[slot] = sizes[LOW[0] * LANES + lane] / (GAIN * LOW[1])
+            largest[slot] = sizes[(SLOT - 1) * LANES + lane] / GAIN
+            value[slot] = value[slot] if roughness[slot] > 0 else np.nan

@@ -1,0 +1,107 @@
+"""What a stream carries from one block to the next, so that it works on each sample once.
+
+The engine is a chain of stages, each of which reads a fixed distance either way. Before a block is worked, each stage,
+from the last to the first, asks which part of its output is `missing` and works out what it must read for that. Then
+the stages run in order, and each has the remembered part of its output put back by `join`.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from measdenoise.arraytypes import Array, Doubles, Indices
+
+
+class Span(NamedTuple):
+    """Sample numbers from `start` to `stop`. The block that follows this one will ask from `resume` on."""
+
+    start: int
+    stop: int
+    resume: int
+
+    def widened(self, behind: int, ahead: int | None = None) -> Span:
+        return Span(self.start - behind, self.stop + (behind if ahead is None else ahead), self.resume - behind)
+
+    def aligned(self, step: int) -> Span:
+        return Span(self.start // step * step, -(-self.stop // step) * step, self.resume // step * step)
+
+    def __or__(self, other: Span) -> Span:
+        return Span(min(self.start, other.start), max(self.stop, other.stop), min(self.resume, other.resume))
+
+
+class Tail(NamedTuple):
+    """A stage's output from `start` to `stop`. Its `arrays` begin at `origin`, which is later at a record's start."""
+
+    start: int
+    stop: int
+    origin: int
+    arrays: tuple[Array, ...]
+
+
+class Remembered(NamedTuple):
+    """The stages' tails, and the `units` that they are in."""
+
+    tails: dict[str, Tail]
+    units: dict[str, Doubles]
+
+
+class CannotResumeError(Exception):
+    """The block must be worked from its whole context."""
+
+
+class Memory:
+    """One block's view of what came `before` it. If it `keeps`, it gathers the tails for the next."""
+
+    def __init__(self, before: Remembered | None = None, keeps: bool = False) -> None:
+        self.units = {} if before is None else dict(before.units)
+        self._before = {} if before is None else before.tails
+        self.resumes = before is not None
+        self._after: dict[str, Tail] | None = {} if keeps else None
+        self._needs: dict[str, Span] = {}
+
+    def missing(self, stage: str, need: Span) -> Span:
+        """The part of `need` that the stage must work out."""
+        self._needs[stage], tail = need, self._before.get(stage)
+        if tail is None:
+            return Span(need.start, need.stop, need.stop)
+        if not tail.start <= need.start:
+            raise CannotResumeError
+        return Span(max(tail.stop, need.start), need.stop, need.stop)
+
+    def join(self, stage: str, origin: int, steps: tuple[int, ...], *arrays: Array) -> None:
+        """Complete arrays (rows × time × …) that begin at sample `origin` and have an entry every `steps` samples."""
+        if (tail := self._before.get(stage)) and tail.stop > origin:
+            first = max(tail.origin, origin)
+            for step, array, old in zip(steps, arrays, tail.arrays, strict=True):
+                old = old[:, (first - tail.origin) // step :]
+                array[:, (first - origin) // step :][:, : old.shape[1]] = old
+        if self._after is not None:
+            _, stop, resume = self._needs[stage]
+            first = max(resume, origin)
+            parts = (a[:, (first - origin) // s : (stop - origin) // s] for s, a in zip(steps, arrays, strict=True))
+            self._after[stage] = Tail(resume, stop, first, tuple(part.copy() for part in parts))
+
+    def join_events(self, stage: str, places: Indices, *fields: Array) -> tuple[Array, ...]:
+        """Likewise for things that were found at some sample numbers, with a row in each field."""
+        events, (start, stop, resume) = (places, *fields), self._needs[stage]
+        tail = self._before.get(stage)
+        if len(places):
+            own = (places >= max(tail.stop if tail else start, start)) & (places < stop)
+            events = tuple(each[own] for each in events)
+        if tail and len(tail.arrays[0]):
+            old = tail.arrays[0] >= start
+            events = tuple(np.concatenate([a[old], b]) for a, b in zip(tail.arrays, events, strict=True))
+        if self._after is not None:
+            self._after[stage] = Tail(resume, stop, resume, tuple(each[events[0] >= resume] for each in events))
+        return events
+
+    def refuse(self) -> None:
+        """For samples whose treatment depends on more than the tails hold."""
+        if self.resumes:
+            raise CannotResumeError
+        self._after = None
+
+    def remembered(self) -> Remembered | None:
+        return None if self._after is None else Remembered(self._after, self.units)

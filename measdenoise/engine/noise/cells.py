@@ -1,0 +1,163 @@
+"""What each cell learns from its context: above all the steady spectrum, without transients and spectral lines."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from measdenoise.arraytypes import Array, Doubles, Indices, Record
+from measdenoise.engine.compiled import compiled, compiled_in_place, inner
+from measdenoise.engine.lanes import local
+from measdenoise.engine.layout import Layout
+from measdenoise.engine.noise import roughness
+from measdenoise.engine.noise.dependence import LAW, fit_law
+from measdenoise.engine.noise.floor import hidden_by_lines, noise_floor
+from measdenoise.engine.noise.frames import FRAME, HOP, Frames
+from measdenoise.engine.noise.model import BANDS, CELL, GROUPS, QUIETEST_BAND, SLOT, band_response, context_of, temper
+from measdenoise.engine.noise.quantisation import Steps, rounding
+from measdenoise.engine.noise.roughness import Slots
+from measdenoise.engine.noise.trimming import READING_ERROR, trimmed_mean
+from measdenoise.engine.soft import TINY, ramp
+
+CHANCE_DEPTH, COMB_DEPTH = 1.5, 2.5  # in log power, between the lines; a changing level too gives less
+WITH_LINES, WITHOUT_LINES = 0.7, 0.3  # in log power, for one band
+BURST, VALUE_OVER_NOISE = 0.8, 1.5  # how far the signal moves, over how far that moves the noise's level
+
+MODEL = np.dtype(
+    [
+        ("variance", float),  # of the floor; 0 if there are no frames
+        ("believed", float),  # the share of it
+        ("spectrum", float, BANDS),
+        ("curvature", float),  # the variance of its second differences, as a multiple of its own
+        ("typical", float),  # the floor's geometric mean
+        ("weights", float, BANDS),  # on a frame's readings, so that each group of the floor's sums to `typical`
+        ("bands", float, GROUPS),  # that have a say in each group
+        ("least", float),  # the variance that rounding gives
+        ("bias", float),  # and its squared bias
+        ("law", LAW),
+    ]
+)
+
+_CURVATURE_RESPONSE = band_response(np.array([[1.0], [-2], [1]]))[:, 0].copy()
+
+
+def blank_cells(layout: Layout, steps: Steps) -> Array:
+    """Models (rows × cells) of white noise of no power. The wanted ones know what a coarse converter does."""
+    cells = np.zeros((layout.rows, -(-layout.length // CELL)), MODEL)
+    cells["spectrum"] = 1
+    _round(steps, layout.first // CELL, -(-layout.last // CELL), cells)
+    return cells
+
+
+def learn_cells(y: Doubles, layout: Layout, frames: Frames, slots: Slots, cells: Array) -> None:
+    """Fill in the wanted cells."""
+    if _learn(frames, slots, layout.first // CELL, -(-layout.last // CELL), cells):
+        # Curvature also follows sharp peaks, so finer differences must agree that the noise follows the value.
+        finer = Slots(*np.empty((len(Slots._fields), *slots.value.shape)))
+        suspects = _contexts_with_a_law(cells, layout.length // SLOT)
+        finer.measure(y, layout, suspects, roughness.SIXTH, roughness.MIDDLE)
+        _confirm(slots.value, finer.roughness, cells)
+
+
+@compiled_in_place
+def _round(steps: Steps, first: int, last: int, cells: Array) -> None:
+    for row in range(len(cells)):
+        for k in range(first, last):
+            cell, near = cells[row, k], context_of(k, SLOT)
+            cell["least"], cell["bias"] = rounding(
+                steps.largest[row, near], steps.flicker[row, near], steps.share[row, near]
+            )
+
+
+@compiled_in_place
+def _learn(frames: Frames, slots: Slots, first: int, last: int, cells: Array) -> bool:
+    """Returns whether the noise may follow the value anywhere."""
+    power, lines, touching = local(BANDS, np.float64), local(BANDS, np.float64), local(BANDS, np.float64)
+    any_law = False
+    for row in range(len(cells)):
+        for k in range(first, last):
+            cell, law = cells[row, k], cells[row, k]["law"]
+            fit_law(slots.value[row, context_of(k, SLOT)], slots.roughness[row, context_of(k, SLOT)], law)
+            # A burst of vibration moves the slots' means too, but by less than its own size.
+            law["belief"] *= ramp(law["width"] * math.sqrt(6) / (law["swing"] + TINY), BURST, VALUE_OVER_NOISE)
+            any_law |= law["belief"] > 0
+
+            share, fast = frames.share[row, context_of(k, HOP)], frames.fast[row, context_of(k, HOP)]
+            seen = count = within = 0.0
+            for i in range(len(share)):
+                seen, count, within = seen + share[i], count + (share[i] > 0), within + fast[i]
+            if not count:
+                continue
+            error = READING_ERROR / math.sqrt(max(seen, 1.0))
+            _steady_power(frames.roots[row], frames.fine[row], k, error, power, lines)
+            variance = law["width"] * law["width"] + within / count  # between slots, plus what is faster than a slot
+            cell["believed"] = noise_floor(power, error, variance, cell["spectrum"], touching)
+            _describe(cell, touching, lines)
+    return any_law
+
+
+@inner
+def _steady_power(roots: Array, fine: Array, cell: int, error: float, power: Doubles, lines: Doubles) -> None:
+    """Also gives the log of how much lower the power is for having left out `lines`."""
+    between, count, depth = local(BANDS, power), local(BANDS, power), 0.0
+    trimmed_mean(roots, HOP, cell, power, count)
+    trimmed_mean(fine, FRAME, cell, between, count)
+    for band in range(BANDS):
+        lines[band] = 0
+        if power[band] > between[band] * (1 + error):
+            drop = math.log((power[band] + TINY) / (between[band] + TINY))
+            doubt = math.sqrt(error * error + READING_ERROR**2 / max(count[band], 1.0))
+            lines[band] = drop * ramp(drop / doubt, 1.5, 3.0)
+            depth += lines[band] / BANDS
+    # A comb of lines can look flat, and then shows only by its depth.
+    belief = max(hidden_by_lines(power, error), ramp(depth, CHANCE_DEPTH, COMB_DEPTH)) if depth else 0.0
+    for band in range(BANDS):
+        lines[band] *= belief
+        power[band] *= math.exp(-lines[band]) if lines[band] else 1.0
+
+
+@inner
+def _describe(cell: Record, touching: Doubles, lines: Doubles) -> None:
+    """Fill in the rest from the floor, which `spectrum` holds."""
+    floor, size = cell["spectrum"], BANDS // GROUPS
+    mean = top = curvature = logs = 0.0
+    for band in range(BANDS):
+        mean, top = mean + floor[band] / BANDS, max(top, floor[band])
+        curvature += floor[band] * _CURVATURE_RESPONSE[band]
+        logs += math.log(floor[band] / floor[0]) if floor[band] != floor[0] else 0.0
+    cell["variance"], cell["curvature"], cell["typical"] = mean, curvature / mean, floor[0] * math.exp(logs / BANDS)
+    for band in range(BANDS):
+        # Short frames cannot see between lines. Deep in a stop band there is leakage from the signal, and no noise.
+        touching[band] *= ramp(lines[band], WITH_LINES, WITHOUT_LINES)
+        touching[band] *= ramp(floor[band] / top, QUIETEST_BAND / 3, QUIETEST_BAND)
+        cell["bands"][band // size] += touching[band]
+    for band in range(BANDS):
+        count = cell["bands"][band // size]
+        cell["weights"][band] = touching[band] / count * (cell["typical"] / floor[band]) if count else np.nan
+    temper(floor)
+
+
+@compiled
+def _contexts_with_a_law(cells: Array, slots: int) -> Indices:
+    found, count = np.empty(len(cells) * slots, np.intp), 0
+    for row in range(len(cells)):
+        done = 0
+        for k in range(cells.shape[1]):
+            if cells[row, k]["law"]["belief"]:
+                near = context_of(k, SLOT)
+                for slot in range(max(near.start, done), min(near.stop, slots)):
+                    found[count], count, done = row * slots + slot, count + 1, slot + 1
+    return found[:count]
+
+
+@compiled_in_place
+def _confirm(values: Doubles, finer: Doubles, cells: Array) -> None:
+    for row in range(len(cells)):
+        for k in range(cells.shape[1]):
+            cell = cells[row, k]
+            law = cell["law"]
+            hinted = law["belief"]
+            if hinted > 0:
+                fit_law(values[row, context_of(k, SLOT)], finer[row, context_of(k, SLOT)], law)
+                law["belief"] = min(law["belief"], hinted)

@@ -1,0 +1,56 @@
+"""A block's samples as the engine works on them: doubles of ordinary size, and 0 where they are missing."""
+
+import math
+
+import numpy as np
+
+from measdenoise.arraytypes import Doubles, Marks
+from measdenoise.engine.clipping import STRETCH, mark_clipping
+from measdenoise.engine.compiled import compiled_in_place
+from measdenoise.engine.inputs import Rows
+from measdenoise.engine.lanes import LANES, highest, like, load, lowest, total, where
+from measdenoise.engine.marks import MISSING
+from measdenoise.engine.memory import Memory
+from measdenoise.engine.workspace import working
+
+# A row's scale is a power of two, which changes no digit. It brings the largest sample within 2^±16, so that squares
+# neither overflow nor vanish, and a stream keeps it while its samples stay within 2^±20.
+SCALE_STEP, LARGEST = 32, 2.0**20
+
+
+def working_copy(raw: Rows, lead: int, memory: Memory) -> tuple[Doubles, Marks, Doubles, bool]:
+    """Rows of whole stretches, in which `raw` starts at `lead`; their marks and scales; and whether any is clipped."""
+    rows, count = raw.shape
+    length = -(-(lead + count) // STRETCH) * STRETCH
+    y, marks = working("samples", (rows, length)), working("marks", (rows, length), np.uint8)
+    y[:, :lead] = y[:, lead + count :] = np.nan
+    y[:, lead : lead + count] = raw
+    extremes = np.empty((rows, 2, length // STRETCH))
+    _survey(y, marks, extremes)
+    clipped = mark_clipping(y, marks, extremes)
+    peak = extremes.max((1, 2), initial=0)[:, None]
+    exponent = (np.frexp(peak)[1] + SCALE_STEP // 2) // SCALE_STEP * SCALE_STEP
+    scale = memory.units.setdefault("samples", np.ldexp(1.0, np.minimum(np.maximum(exponent, -1000), 1023)))
+    if memory.resumes and ((peak / LARGEST > scale) | (peak < scale / LARGEST) & (peak > 0)).any():
+        memory.refuse()
+    if (scale != 1).any():
+        y *= 1 / scale
+    return y, marks, scale, clipped
+
+
+@compiled_in_place
+def _survey(y: Doubles, marks: Marks, extremes: Doubles) -> None:
+    for row in range(len(y)):
+        for k in range(extremes.shape[2]):
+            stretch, own = y[row, k * STRETCH : (k + 1) * STRETCH], marks[row, k * STRETCH : (k + 1) * STRETCH]
+            high, low, check = like(y, -np.inf), like(y, np.inf), like(y, 0)
+            for i in range(0, STRETCH, LANES):
+                value = load(stretch, i)
+                finite = where(abs(value) < np.inf, value, np.nan)
+                high, low, check = max(finite, high), min(finite, low), check + abs(finite)
+            extremes[row, 0, k], extremes[row, 1, k] = highest(high), -lowest(low)
+            for i in range(STRETCH):
+                own[i] = 0
+            for i in range(STRETCH if math.isnan(total(check)) else 0):
+                present = abs(stretch[i]) < np.inf
+                stretch[i], own[i] = stretch[i] if present else 0, 0 if present else MISSING

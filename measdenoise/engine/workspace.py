@@ -1,0 +1,38 @@
+"""Working arrays that each thread keeps from block to block. Fresh memory costs more than most passes over it."""
+
+import math
+import threading
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from measdenoise.arraytypes import Array
+from measdenoise.engine.lanes import CACHE_LINE
+
+SLACK = 1024  # bytes on either side of an array, which a loop over whole lanes may touch
+LARGEST_KEPT = 1 << 24  # bytes
+
+_kept = threading.local()
+
+
+def working(name: str, shape: tuple[int, ...] | int, dtype: DTypeLike = np.float64) -> Array:
+    """An unset array, which lasts until this thread next asks for that name."""
+    size = (shape if isinstance(shape, int) else math.prod(shape)) * np.dtype(dtype).itemsize
+    memory = _kept.__dict__.get(name)
+    if memory is None or len(memory) < size + 2 * SLACK:
+        memory = aligned_zeros((size + size // 8 + 2 * SLACK,), np.uint8)
+        if size <= LARGEST_KEPT:
+            _kept.__dict__[name] = memory
+    return np.ndarray(shape, dtype, memory, SLACK)
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+    """Vector loads that straddle two cache lines take twice as long."""
+    memory = np.zeros(math.prod(shape) * np.dtype(dtype).itemsize + CACHE_LINE, np.uint8)
+    return np.ndarray(shape, dtype, memory, -memory.ctypes.data % CACHE_LINE)
+
+
+def aligned(array: Array, dtype: DTypeLike) -> Array:
+    copy = aligned_zeros(array.shape, dtype)
+    copy[...] = array
+    return copy
