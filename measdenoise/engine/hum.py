@@ -37,7 +37,9 @@ def without_hum(y: Doubles, layout: Layout, nominal: Doubles) -> Doubles:
         enough = frequency * windows.n >= FEWEST_CYCLES
         if enough.any():
             windows = windows.only(enough)
-            tapered = windows.cut_tapered(y, sine_taper(windows.n, 2, y.dtype, y.dtype))
+            frames, (shape, slope, weights) = windows.cut(y), sine_taper(windows.n, 2)
+            frames -= frames[:, :1].copy()
+            tapered = (frames - frames @ weights.T @ [np.ones(windows.n), slope]) * shape
             blend.subtract(windows, _fit(tapered, frequency[enough]))
     return blend.added_to(y, "quiet")
 

@@ -22,6 +22,7 @@ Lanes = Any
 
 _intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = extending.intrinsic(prefer_literal=True)
 _INDICES = ir.VectorType(ir.IntType(32), LANES)
+_ZIPS = [[half + k // 2 + k % 2 * LANES for k in range(LANES)] for half in (0, LANES // 2)]
 
 
 class _Type(types.Type):  # type: ignore[misc]
@@ -39,7 +40,7 @@ class _Model(extending.models.PrimitiveModel):  # type: ignore[misc]
 @_intrinsic
 def load(_: Any, array: Any, at: Any) -> Any:
     def code(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, signature, args, LANES), align=1)
+        return builder.load(_address(context, builder, array, *args[:2]), align=1)
 
     return _Type(array.dtype)(array, types.intp), code
 
@@ -49,7 +50,7 @@ def load_pair(_: Any, array: Any, at: Any) -> Any:
     """Two neighbouring numbers, in turn."""
 
     def code(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        pair = builder.load(_address(context, builder, signature, args, 2), align=1)
+        pair = builder.load(_address(context, builder, array, *args, 2), align=1)
         return builder.shuffle_vector(pair, pair, _INDICES([0, 1] * (LANES // 2)))
 
     return _Type(array.dtype)(array, types.intp), code
@@ -59,7 +60,7 @@ def load_pair(_: Any, array: Any, at: Any) -> Any:
 def store(_: Any, array: Any, at: Any, value: Any) -> Any:
     def code(context: Any, builder: Any, signature: Any, args: Any) -> None:
         lanes = _converted(context, builder, args[2], value, array.dtype)
-        builder.store(lanes, _address(context, builder, signature, args, LANES), align=1)
+        builder.store(lanes, _address(context, builder, array, *args[:2]), align=1)
 
     return types.void(array, types.intp, value), code
 
@@ -98,6 +99,25 @@ def local_rows(_: Any, rows: Any, size: Any, model: Any) -> Any:
     return _on_stack((rows, size), model)
 
 
+@_intrinsic
+def transpose(_: Any, source: Any, at: Any, stride: Any, target: Any, to: Any, target_stride: Any) -> Any:
+    """Copy a square of lanes, whose rows lie a stride apart, with rows and columns exchanged. It may work in place."""
+
+    def code(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        def rows(kind: Any, array: Any, first: Any, step: Any) -> list[Any]:
+            places = (builder.add(first, builder.mul(step, cgutils.intp_t(k))) for k in range(LANES))
+            return [_address(context, builder, kind, array, place) for place in places]
+
+        square = [builder.load(row, align=1) for row in rows(source, *args[:3])]
+        for _ in range(4):  # perfect shuffles
+            pairs = zip(square[: LANES // 2], square[LANES // 2 :], strict=True)
+            square = [builder.shuffle_vector(*pair, _INDICES(order)) for pair in pairs for order in _ZIPS]
+        for value, row in zip(square, rows(target, *args[3:]), strict=True):
+            builder.store(value, row, align=1)
+
+    return types.void(source, types.intp, types.intp, target, types.intp, types.intp), code
+
+
 def _on_stack(factors: tuple[Any, ...], model: Any) -> Any:
     if not all(isinstance(each, types.IntegerLiteral) for each in factors):
         return None
@@ -114,12 +134,12 @@ def _on_stack(factors: tuple[Any, ...], model: Any) -> Any:
     return kind(*factors, model), code
 
 
-def _address(context: Any, builder: Any, signature: Any, args: Any, count: int) -> Any:
-    if signature.args[0].layout != "C":
+def _address(context: Any, builder: Any, kind: Any, array: Any, at: Any, count: int = LANES) -> Any:
+    if kind.layout != "C":
         raise TypeError("lanes need a contiguous array")
-    data = context.make_array(signature.args[0])(context, builder, args[0]).data
-    item = context.get_data_type(signature.args[0].dtype)
-    return builder.bitcast(builder.gep(data, [args[1]], inbounds=True), ir.VectorType(item, count).as_pointer())
+    data = context.make_array(kind)(context, builder, array).data
+    item = context.get_data_type(kind.dtype)
+    return builder.bitcast(builder.gep(data, [at], inbounds=True), ir.VectorType(item, count).as_pointer())
 
 
 def _common(kinds: Any) -> Any:
@@ -204,6 +224,5 @@ _define((operator.eq,), lambda builder, a, b: builder.fcmp_ordered("==", a, b), 
 
 total, lowest, highest = _reduction(ir.IRBuilder.fadd), _reduction(_lesser), _reduction(_greater)
 evens, odds = _shuffle(range(0, 2 * LANES, 2)), _shuffle(range(1, 2 * LANES, 2))
-# a₀ b₀ a₁ b₁ …, from the first halves and from the second.
-zip_low, zip_high = (_shuffle([half + k // 2 + k % 2 * LANES for k in range(LANES)]) for half in (0, LANES // 2))
+zip_low, zip_high = map(_shuffle, _ZIPS)  # a₀ b₀ a₁ b₁ …, from the first halves and from the second
 backwards = _shuffle(range(LANES - 1, -1, -1))  # of the first

@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from measdenoise.arraytypes import Array, Indices, Mask
+from measdenoise.arraytypes import Array, Floats, Indices, Mask
+from measdenoise.engine.compiled import compiled_in_place
 from measdenoise.engine.memory import Span
 
 
@@ -49,6 +50,10 @@ class Layout(NamedTuple):
     def wanted(self, flat: Array, step: int = 1) -> Array:
         """A view of the wanted part (rows × time × …) of a series with an entry every `step` samples."""
         return flat.reshape(self.rows, -1, *flat.shape[1:])[:, -(-self.first // step) : -(-self.last // step)]
+
+    def fill(self, flat: Floats, value: float) -> None:
+        """Set the wanted samples of a series, unless it is empty."""
+        _fill(flat, self.length, self.first, self.last, float(value))
 
     def cut_at(self, samples: Indices) -> Layout:
         """Start a new segment at each of these samples, which must lie inside segments."""
@@ -93,3 +98,11 @@ def runs(mask: Mask, cuts: Mask | None = None) -> tuple[Indices, Indices]:
 def spread(first: Indices, counts: Indices) -> Indices:
     """The ranges first[i], first[i] + 1, … of counts[i] numbers each, end to end."""
     return np.repeat(first - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())
+
+
+@compiled_in_place
+def _fill(flat: Floats, length: int, first: int, last: int, value: float) -> None:
+    for row in range(0, len(flat), length):
+        wanted = flat[row + first : row + last]
+        for i in range(len(wanted)):
+            wanted[i] = value

@@ -128,25 +128,3 @@ def add_unfolded(
         total[start + i] += (even + odd) * shape[i] * factor
         if i < n // 2:
             total[start + n - 1 - i] += (even + odd_sign * odd) * shape[n - 1 - i] * factor
-
-
-@inner
-def transpose(block: Floats, spare: Floats) -> None:
-    """Of `LANES` × `LANES` numbers, in place. Four perfect shuffles do it."""
-    for _ in range(2):
-        _riffle(block, spare)
-        _riffle(spare, block)
-
-
-@inlined
-def _riffle(source: Floats, target: Floats) -> None:
-    for k in range(LANES // 2):
-        a, b = load(source, k * LANES), load(source, (k + LANES // 2) * LANES)
-        store(target, 2 * k * LANES, zip_low(a, b))
-        store(target, (2 * k + 1) * LANES, zip_high(a, b))
-
-
-@inlined
-def fill(array: Floats, value: float) -> None:
-    for i in range(len(array)):
-        array[i] = value

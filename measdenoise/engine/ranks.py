@@ -6,9 +6,10 @@ import numpy as np
 
 from measdenoise.arraytypes import Doubles, Floats, Indices
 from measdenoise.engine.compiled import compiled, inner
-from measdenoise.engine.lanes import LANES, load, local, local_rows, store
+from measdenoise.engine.lanes import LANES, like, load, local, local_rows, store, where
 
 WIDEST = 32
+_PHASE = WIDEST + LANES  # room for every `step`th entry
 
 
 @cache
@@ -41,19 +42,24 @@ def medians(series: Doubles, first: int, reach: int, step: int, network: Indices
 
     NaN is skipped. `network` sorts that many.
     """
-    block, width = local_rows(WIDEST, LANES, np.float64), 2 * reach + step
-    counts = local(LANES, np.intp)
-    for lane in range(LANES):
-        count = 0
-        for k in range(width):
-            at = np.uintp(first + lane * step - reach + k)
-            value = series[at] if at < np.uintp(len(series)) else np.nan
-            block[k * LANES + lane], count = value if value == value else np.inf, count + (value == value)
-        counts[lane] = count
+    block, phases = local_rows(WIDEST, LANES, series), local_rows(WIDEST, _PHASE, series)
+    counts, width, count = local(LANES, series), 2 * reach + step, like(series, 0)
+    for phase in range(step):
+        for k in range(LANES + (width - 1 - phase) // step):
+            at = np.uintp(first - reach + phase + k * step)
+            phases[phase * _PHASE + k] = series[at] if at < np.uintp(len(series)) else np.nan
+    row = 0
+    for phase in range(step):
+        for k in range((width - 1 - phase) // step + 1):
+            values = load(phases, phase * _PHASE + k)
+            store(block, row * LANES, min(values, np.inf))
+            row, count = row + 1, count + where(values == values, 1, 0)
+    store(counts, 0, count)
     sort_down(block, network)
     for lane in range(LANES):
-        below, above = (counts[lane] - 1) // 2 * LANES + lane, counts[lane] // 2 * LANES + lane
-        found[lane] = (block[below] + block[above]) / 2 if counts[lane] else np.nan
+        known = int(counts[lane])
+        below, above = np.uintp((known - 1) // 2 * LANES + lane), np.uintp(known // 2 * LANES + lane)
+        found[lane] = (block[below] + block[above]) / 2 if known else np.nan
 
 
 def running_median(series: Doubles, reach: int, step: int) -> Doubles:
@@ -67,6 +73,7 @@ def _running_median(series: Doubles, reach: int, step: int, network: Indices) ->
     for row in range(len(series)):
         for first in range(0, series.shape[1], LANES * step):
             medians(series[row], first, reach, step, network, found)
-            for i in range(min(LANES * step, series.shape[1] - first)):
-                result[row, first + i] = found[np.uint32(i) // np.uint32(step)]
+            for lane in range(LANES):
+                for i in range(first + lane * step, min(first + (lane + 1) * step, series.shape[1])):
+                    result[row, i] = found[lane]
     return result

@@ -15,9 +15,9 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from measdenoise.arraytypes import Doubles, Floats, Indices, Mask
-from measdenoise.engine.compiled import compiled, compiled_in_place
+from measdenoise.engine.compiled import compiled
 from measdenoise.engine.layout import Layout
-from measdenoise.engine.workspace import aligned, working
+from measdenoise.engine.workspace import aligned
 
 BATCH = 1 << 17  # samples
 
@@ -25,7 +25,7 @@ INNER, AT_START, AT_END = range(3)
 
 
 class Windows(NamedTuple):
-    """Windows of `n` samples at flat positions `starts`. `kinds` says which lie flush with a segment's end."""
+    """Windows of `n` samples at rising flat positions `starts`. `kinds` says which lie flush with a segment's end."""
 
     n: int
     starts: Indices
@@ -39,12 +39,6 @@ class Windows(NamedTuple):
         return np.ndarray((len(signal) - self.n + 1, self.n), signal.dtype, signal, strides=signal.strides * 2)[
             self.starts
         ]
-
-    def cut_tapered(self, signal: Floats, taper: Taper) -> Floats:
-        """Each window's samples, less their straight line, times the taper."""
-        frames = working("tapered", (len(self.starts), self.n), taper.shape.dtype)
-        _cut_tapered(signal, self.starts, *taper, frames)
-        return frames
 
     def batches(self) -> Iterator[slice]:
         """Rows that are few enough for the processor's cache, and enough to hide Python's overhead."""
@@ -61,12 +55,10 @@ class Taper(NamedTuple):
 
 
 @lru_cache(64)
-def sine_taper(n: int, power: int, samples: DTypeLike, frames: DTypeLike, gain: float = 1) -> Taper:
-    """From `samples` in one precision to `frames` in another."""
+def sine_taper(n: int, power: int) -> Taper:
     shape, slope = hann(n) ** (power / 2), np.linspace(-1, 1, n)
     line = np.array([np.ones(n), slope])
-    weights = line * shape**2 / (line**2 @ shape**2)[:, None]
-    return Taper(aligned(shape * gain, frames), aligned(slope, samples), aligned(weights, samples))
+    return Taper(shape, slope, line * shape**2 / (line**2 @ shape**2)[:, None])
 
 
 def tile(layout: Layout, n: int, overlap: float) -> Windows:
@@ -125,26 +117,11 @@ def _place(layout: Layout, n: int, hop: int) -> tuple[Indices, Indices]:
         low, high = max(begin[k], row + layout.first - n + 1), min(end[k] - n, row + layout.last - 1)
         if low > high:
             continue
+        if low == begin[k]:
+            starts[count], kinds[count], count = low, AT_START, count + 1
         if hop:
             for start in range(low + (row - layout.origin - low) % hop, high + 1, hop):
                 starts[count], kinds[count], count = start, INNER, count + 1
-        if low == begin[k]:
-            starts[count], kinds[count], count = low, AT_START, count + 1
         if high == end[k] - n:
             starts[count], kinds[count], count = high, AT_END, count + 1
     return starts[:count], kinds[:count]
-
-
-@compiled_in_place
-def _cut_tapered(
-    signal: Floats, starts: Indices, shape: Floats, slope: Floats, weights: Floats, frames: Floats
-) -> None:
-    for k in range(len(starts)):
-        samples, frame = signal[starts[k] :], frames[k]
-        first = samples[0]  # taken out first, so that a constant gives exactly zero
-        height = tilt = first - first
-        for i in range(len(shape)):
-            height += (samples[i] - first) * weights[0, i]
-            tilt += (samples[i] - first) * weights[1, i]
-        for i in range(len(shape)):
-            frame[i] = (samples[i] - first - height - tilt * slope[i]) * shape[i]

@@ -15,7 +15,7 @@ from measdenoise.arraytypes import Floats
 from measdenoise.engine.adaptive.estimate import Estimate, Sums
 from measdenoise.engine.adaptive.neighbourhoods import PAD, around, interpolate, pool
 from measdenoise.engine.compiled import compiled_in_place, inlined, inner
-from measdenoise.engine.lanes import LANES, Lanes, like, load, local, store, where
+from measdenoise.engine.lanes import LANES, Lanes, like, load, local, local_rows, store, where
 from measdenoise.engine.layout import Layout
 from measdenoise.engine.noise.model import CELL, SLOT, Noise
 from measdenoise.engine.products import padded
@@ -36,7 +36,8 @@ REACH = 3  # neighbourhoods
 LARGEST_NEIGHBOURHOOD = 256
 # A row is judged in tiles that stay in the processor's cache.
 SHORTEST_TILE, NEIGHBOURHOODS_IN_A_TILE = 1024, 16
-_ROOM = (NEIGHBOURHOODS_IN_A_TILE + 2 * REACH) * LARGEST_NEIGHBOURHOOD + 2 * PAD + LANES
+_MARGIN = REACH * LARGEST_NEIGHBOURHOOD
+_ROOM = NEIGHBOURHOODS_IN_A_TILE * LARGEST_NEIGHBOURHOOD + 2 * _MARGIN + 2 * PAD + LANES
 
 
 class Terms(NamedTuple):
@@ -67,12 +68,10 @@ class Referee(NamedTuple):
         low = np.repeat(noise.spectrum[..., :4].mean(-1), CELL // SLOT, axis=1)[:, : noise.variance.shape[1]]
         return cls(*((1 / each).astype(np.float32).ravel() for each in (noise.variance * low, low)))
 
-    def judge(
-        self, holder: Estimate, challenger: Sums, layout: Layout, neighbourhood: int, terms: Terms, winner: Estimate
-    ) -> None:
-        """Fill in `winner` at the wanted samples, which must be whole neighbourhoods and lanes."""
+    def judge(self, holder: Estimate, challenger: Sums, layout: Layout, neighbourhood: int, terms: Terms) -> None:
+        """Move `holder` towards `challenger` at the wanted samples, which must be whole neighbourhoods and lanes."""
         bounds = layout.length, layout.first, layout.last
-        _judge(*self, *holder, *challenger, *winner, *bounds, neighbourhood, reach(neighbourhood), *terms)
+        _judge(*self, *holder, *challenger, *bounds, neighbourhood, reach(neighbourhood), *terms)
 
 
 @compiled_in_place
@@ -80,17 +79,16 @@ def _judge(
     inverse_variance: Floats, inverse_colour: Floats,
     held: Floats, held_dof: Floats, held_variance: Floats,
     change: Floats, dof: Floats, weight: Floats, variance: Floats,
-    new: Floats, new_dof: Floats, new_variance: Floats,
     length: int, first: int, last: int, size: int, margin: int,
     held_charge: float, charge: float, handicap: float, mixes: bool,
 ) -> None:  # fmt: skip
     moves, dof_moves, price, distance = local(_ROOM, held), local(_ROOM, held), local(_ROOM, held), local(_ROOM, held)
-    tile = max(SHORTEST_TILE, NEIGHBOURHOODS_IN_A_TILE * size)
+    behind, tile = local_rows(2, _MARGIN, held), max(SHORTEST_TILE, NEIGHBOURHOODS_IN_A_TILE * size)
     for row in range(0, len(held), length):
         for start in range(row + first, row + last, tile):
-            stop, origin = min(start + tile, row + last), start - margin - PAD
+            stop, origin, continues = min(start + tile, row + last), start - margin - PAD, start > row + first
             count = -(-(stop - start) // size) * size + 2 * margin
-            for at in range(start - margin, start - margin + count, LANES):
+            for at in range(start if continues else start - margin, start - margin + count, LANES):
                 move = dof_move = extra = squared = like(held, 0)
                 if row <= at < row + length:
                     slot, reached = np.uintp(at) // np.uintp(SLOT), load(weight, at) > 0
@@ -106,22 +104,23 @@ def _judge(
                 store(dof_moves, at - origin, dof_move)
                 store(price, at - origin, extra)
                 store(distance, at - origin, squared)
+            for i in range(0, margin, LANES):  # behind a tile the holder has moved, so the prices there are handed on
+                if continues:
+                    store(price, PAD + i, load(behind, i))
+                    store(distance, PAD + i, load(behind, _MARGIN + i))
+                store(behind, i, load(price, PAD + stop - start + i))
+                store(behind, _MARGIN + i, load(distance, PAD + stop - start + i))
             shares = distance if _shares(price, distance, count, size, handicap, mixes) else price
             for at in range(start, stop, LANES):
                 share, move = load(shares, at - origin), load(moves, at - origin)
-                store(new, at, load(held, at) + share * move)
-                store(new_dof, at, load(held_dof, at) + share * load(dof_moves, at - origin))
+                store(held, at, load(held, at) + share * move)
+                store(held_dof, at, load(held_dof, at) + share * load(dof_moves, at - origin))
                 if len(variance):
                     # A mixture's variance includes the disagreement between its parts, which stands in for their bias.
-                    disagreement = (
-                        (1 - share) * move * move * (inverse_variance[at // SLOT] / inverse_colour[at // SLOT])
-                    )
+                    apart = (1 - share) * move * move * (inverse_variance[at // SLOT] / inverse_colour[at // SLOT])
                     own = load(variance, at) / (load(weight, at) + 1e-30) - load(held_variance, at)
-                    store(
-                        new_variance,
-                        at,
-                        load(held_variance, at) + share * (where(load(weight, at) > 0, own, 0) + disagreement),
-                    )
+                    extra = where(load(weight, at) > 0, own, 0) + apart
+                    store(held_variance, at, load(held_variance, at) + share * extra)
 
 
 @inner

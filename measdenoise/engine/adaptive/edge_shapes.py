@@ -25,16 +25,15 @@ class Shapes:
 
     Attributes:
         smooth: The modes of the background, and of the rival explanation.
-        units: Each edge, and its integral: a corner, so that the slope may change there too (samples × 2 × shapes).
-        along: Their projections on the background's modes (modes × 2 × shapes).
+        edges: Samples × shapes. Each comes with its integral, a corner, so that the slope may change there too.
+        along: The two's projections on the background's modes (modes × 2 × shapes).
         edge_size, overlap, corner_size: The two without each background, made orthogonal (backgrounds × shapes).
         spacings: Between positions of the same shape.
-        response: The `band_response` of a sharp step and of the trend.
     """
 
     x: Doubles
     smooth: Doubles
-    units: Doubles
+    edges: Doubles
     along: Doubles
     edge_size: Doubles
     overlap: Doubles
@@ -43,7 +42,6 @@ class Shapes:
     rise_times: Doubles
     spacings: Doubles
     is_corner: Mask
-    response: Doubles
 
 
 @lru_cache(8)
@@ -75,22 +73,17 @@ def shapes(n: int, coarse: bool) -> Shapes:
     edge_size = np.sqrt(product(0, 0))
     overlap = product(0, 1) / edge_size
     corner_size = np.sqrt(product(1, 1) - overlap**2)
-    step = np.sign(x) - smooth[:, 1] * (smooth[:, 1] @ np.sign(x))
-    response = band_response(np.column_stack([step / np.linalg.norm(step), smooth[:, :2]]))
     return Shapes(
-        x,
-        smooth,
-        units,
-        along,
-        edge_size,
-        overlap,
-        corner_size,
-        positions,
-        rise_times,
-        spacings,
-        forms == "corner",
-        response,
+        x, smooth, edges, along, edge_size, overlap, corner_size, positions, rise_times, spacings, forms == "corner"
     )
+
+
+@lru_cache(4)
+def response(n: int) -> Doubles:
+    """The `band_response` of a sharp step and of the trend."""
+    trend, sides = widest_modes(n, 2), np.sign(np.arange(n) - (n - 1) / 2)
+    step = sides - trend[:, 1] * (trend[:, 1] @ sides)
+    return band_response(np.column_stack([step / np.linalg.norm(step), trend]))
 
 
 def _shape(form: str, x: Doubles, rise: float) -> Doubles:

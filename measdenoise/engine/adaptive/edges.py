@@ -13,7 +13,7 @@ import numpy as np
 
 from measdenoise.arraytypes import Doubles, Indices, Mask
 from measdenoise.engine.adaptive import edge_search
-from measdenoise.engine.adaptive.edge_shapes import BACKGROUNDS, LEEWAY, Shapes, shapes
+from measdenoise.engine.adaptive.edge_shapes import BACKGROUNDS, LEEWAY, Shapes, response, shapes
 from measdenoise.engine.compiled import compiled
 from measdenoise.engine.layout import Layout
 from measdenoise.engine.memory import Memory, Span
@@ -28,6 +28,7 @@ THRESHOLD = 16.0  # odds of 3,000 to 1 over the best smooth fit
 PROMISING = 4.0  # the best coarse shape's score, from which the sum over all shapes may reach the threshold
 # The edge must leave a residual within this many standard errors of noise, or this share of what a smooth fit leaves.
 LARGEST_MISFIT, SHARE_UNEXPLAINED = 1.5, 0.1
+LONGEST_GLANCE = 96
 NEGLIGIBLE = 24.0  # below the best score
 RIVALS = 160  # samples from a cut, within which another window may have found the same edge
 BATCH = 128
@@ -102,11 +103,14 @@ def find_edges(y: Doubles, layout: Layout, noise: Noise, searches: list[Span], m
 def _examine(y: Doubles, middles: Indices, n: int, noise: Noise) -> _Found:
     found = [_Found(middles[:0], middles[:0], np.empty(0), np.empty(0), np.empty((0, n)), np.empty((0, n)))]
     if len(middles):
-        colour = noise.seen_through(shapes(n, True).response).max(1)[noise.cell_of(middles)]
+        colour = noise.seen_through(response(n)).max(1)[noise.cell_of(middles)]
         unit = np.sqrt(noise.over(middles - n // 2, n) * colour)[:, None]
         frames = Windows(n, middles - n // 2, middles).cut(y)
         frames = np.clip((frames - frames.mean(1, keepdims=True)) / unit, -1e50, 1e50)
-        scores = [_try(frames[rows], shapes(n, True)).lead for rows in _batches(np.arange(len(middles)))]
+        # The first look at a long window needs only the sums of a few samples.
+        summed = max(n // LONGEST_GLANCE, 1)
+        glances = frames.reshape(len(frames), -1, summed) @ np.full(summed, summed**-0.5) if summed > 1 else frames
+        scores = [_try(glances[rows], shapes(n // summed, True)).lead for rows in _batches(np.arange(len(middles)))]
         for rows in _batches(np.flatnonzero(np.concatenate(scores) > PROMISING)):
             found.append(_weigh(frames[rows], middles[rows], unit[rows], colour[rows]))
     return found[-1] if len(found) < 3 else _Found(*map(np.concatenate, zip(*found, strict=True)))
@@ -121,7 +125,10 @@ def _try(frames: Doubles, shape: Shapes) -> _Trial:
     smooth = frames @ shape.smooth
     explained = np.cumsum(smooth**2, axis=1)
     smooth_scores = explained - MODE_COST * np.arange(1, explained.shape[1] + 1)
-    products = (frames @ shape.units.reshape(n, -1)).reshape(count, 2, -1)
+    integrals = (
+        frames.sum(1, keepdims=True) - np.cumsum(frames, axis=1) + frames / 2
+    )  # these meet an edge as its corner
+    products = (np.hstack([frames, integrals]).reshape(-1, n) @ shape.edges).reshape(count, 2, -1)
     prior = 2 * np.log(shape.spacings / (2 * LEEWAY * n)) - HEIGHT_COST - RISE_TIME_COST * (shape.rise_times > 0)
     slope_cost = np.where(shape.is_corner, 1e30, MODE_COST)
     z, scores = _scores(
@@ -190,7 +197,8 @@ def _weigh(frames: Doubles, middles: Indices, unit: Doubles, colour: Doubles) ->
 
     slopes = corner_z / shape.corner_size[background, which]
     heights = by_shape((edge_z - slopes * shape.overlap[background, which]) / shape.edge_size[background, which])
-    mean = np.hstack([heights, by_shape(slopes)]) @ shape.units.reshape(n, -1).T
+    steps, bends = np.split(np.vstack([heights, by_shape(slopes)]) @ shape.edges.T, 2)
+    mean = steps + np.cumsum(bends, axis=1) - bends / 2
     odds = by_shape(np.ones(1))
     middle = odds @ shape.positions
     doubt = np.sqrt(np.maximum(odds @ shape.positions**2 - middle**2, 0))

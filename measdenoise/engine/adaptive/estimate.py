@@ -37,13 +37,21 @@ class Sums(NamedTuple):
     variance: Floats
 
 
-def unset_estimate(name: str, layout: Layout, with_variance: bool) -> Estimate:
-    change, dof, variance = working(name, (3, layout.size + _STAGGER), np.float32)[:, : layout.size]
-    return Estimate(change, dof, variance[: layout.size * with_variance])
+def raw_estimate(layout: Layout, with_variance: bool) -> Estimate:
+    """The samples as they are. Only the wanted ones are set."""
+    change, dof, variance = _fields("holder", layout, (0, 1), 1, with_variance)
+    return Estimate(change, dof, variance)
 
 
 def zero_sums(name: str, layout: Layout, with_variance: bool) -> Sums:
     """Only the wanted samples are set."""
-    fields = working(name, (4, layout.size + _STAGGER), np.float32)[:, : layout.size]
-    fields[: 3 + with_variance].reshape(-1, layout.rows, layout.length)[..., layout.first : layout.last] = 0
-    return Sums(fields[0], fields[1], fields[2], fields[3, : layout.size * with_variance])
+    return Sums(*_fields(name, layout, (0, 0, 0), 0, with_variance))
+
+
+def _fields(name: str, layout: Layout, values: tuple[int, ...], variance: int, with_variance: bool) -> list[Floats]:
+    size = layout.size
+    fields = list(working(name, (len(values) + 1, size + _STAGGER), np.float32)[:, :size])
+    fields[-1] = fields[-1][: size * with_variance]
+    for field, value in zip(fields, (*values, variance), strict=True):
+        layout.fill(field, value)
+    return fields

@@ -10,7 +10,7 @@ import numpy as np
 from measdenoise.arraytypes import Doubles, Floats, Indices
 from measdenoise.engine.adaptive import contest, edges
 from measdenoise.engine.adaptive.contest import SMOOTH, SPECTRAL, WIENER, Referee, Terms
-from measdenoise.engine.adaptive.estimate import Estimate, unset_estimate
+from measdenoise.engine.adaptive.estimate import Estimate, raw_estimate
 from measdenoise.engine.adaptive.noise_units import in_noise_units
 from measdenoise.engine.adaptive.smooth_fits import smooth_fit
 from measdenoise.engine.adaptive.spectral_fits import neighbour_reach, spectral_fits
@@ -92,14 +92,11 @@ def smooth_adaptive(
         fitted.wanted(sharpened)[:] = fitted.wanted(work)
         _subtract_at(sharpened, found.samples, found.detail / unit[found.samples // layout.length, 0])
 
-    best, spare = (unset_estimate(name, layout, with_variance) for name in ("holder", "winner"))
-    raw = layout.wanting(planned.rounds[0].widened(contest.reach(ROUNDS[0].neighbourhood)))
-    for field, value in zip(best[: 2 + with_variance], (0, 1, 1), strict=False):
-        raw.wanted(field)[:] = value
-    referee, longest = Referee.of(relative), int((layout.end - layout.begin).max(initial=0))
     judged = [
         span.widened(contest.reach(each.neighbourhood)) for span, each in zip(planned.rounds, ROUNDS, strict=True)
     ]
+    best = raw_estimate(layout.wanting(judged[0]), with_variance)
+    referee, longest = Referee.of(relative), int((layout.end - layout.begin).max(initial=0))
     wiener = []
     for (name, n, neighbourhood, terms), span, seen in zip(ROUNDS, planned.rounds, judged, strict=True):
         shortest = n if terms is not SMOOTH else n // 2 + 1 if n > LENGTHS[0] else 1
@@ -111,8 +108,7 @@ def smooth_adaptive(
                 challenger, *wiener = spectral_fits(work, layouts, relative, n, with_variance)
             else:
                 (challenger,) = wiener
-            referee.judge(best, challenger, layout.wanting(span), neighbourhood, terms, spare)
-            best, spare = spare, best
+            referee.judge(best, challenger, layout.wanting(span), neighbourhood, terms)
         fields = [field.reshape(layout.rows, -1) for field in best[: 2 + with_variance]]
         memory.join(name, layout.origin, (1,) * len(fields), *fields)
 

@@ -46,7 +46,7 @@ def sparse_rule(
 ) -> int:
     """For tones, chirps and ring-downs: modes that stand out from noise, those beside them, and those that last.
 
-    Window `k` has the noise `colour`·`level`. Its `neighbours`, itself among them, are rows of `powers`, or −1.
+    Window `k` has the noise `colour`·`level`. Its `neighbours`, itself among them, are rows of `powers`.
     """
     power, threshold, tops = powers[k], math.log(n) + THRESHOLD_MARGIN, like(share, 0)
     for i in range(0, len(power), LANES):
@@ -67,10 +67,9 @@ def sparse_rule(
         for each in range(HARMONIC_SPAN):
             above[HARMONIC_SPAN * mode + each] = strongest
     for i in range(0, near, LANES):
-        inverse, excess, windows = 1 / (load(colour, i) * level), like(share, 0), 0
+        inverse, excess, windows = 1 / (load(colour, i) * level), like(share, 0), len(neighbours)
         for row in neighbours:
-            if row >= 0:
-                excess, windows = excess + (min(load(powers[row], i) * inverse, CAP) - 1), windows + 1
+            excess += min(load(powers[row], i) * inverse, CAP) - 1
         ratio = load(power, i) * inverse
         beside = max(load(strong, LANES + i - 1), load(strong, LANES + i + 1)) * (1 - 1 / ratio)
         lasts = (excess * (1 / math.sqrt(windows)) - BRIEF) * (1 / (LASTING - BRIEF))

@@ -10,10 +10,10 @@ from measdenoise.arraytypes import Floats, Indices
 from measdenoise.engine.adaptive.estimate import Sums, zero_sums
 from measdenoise.engine.adaptive.smooth_choice import CANDIDATES, HUGE, MODES, Basis, basis, choose, mode_noise
 from measdenoise.engine.compiled import compiled_in_place, inner
-from measdenoise.engine.lanes import LANES, like, load, local, store
+from measdenoise.engine.lanes import LANES, like, load, local, store, transpose
 from measdenoise.engine.layout import Layout
 from measdenoise.engine.noise.model import CELL, Noise, mean_variance
-from measdenoise.engine.products import ABREAST, four_products, transpose
+from measdenoise.engine.products import ABREAST, four_products
 from measdenoise.engine.windows import Windows, tapers, tile, tile_short
 from measdenoise.engine.workspace import aligned
 
@@ -51,7 +51,7 @@ def _add_fits(
 ) -> None:
     """Up to `LANES` windows whose middles lie in one cell are worked together."""
     (n, starts, kinds), first = windows, 0
-    z, spare, inverse = local(_BLOCK, y), local(_BLOCK, y), local(LANES, y)
+    z, inverse = local(_BLOCK, y), local(LANES, y)
     dropped, noise, spent = local(_BLOCK, shapes), local(MODES, shapes), local(CANDIDATES, shapes)
     say, dof, low, high, lowest = local(LANES, shapes), local(LANES, shapes), 0, 0, 1.0
     while first < len(starts):
@@ -69,7 +69,7 @@ def _add_fits(
             four = four_products(y, a, b, c, d, 1, modes.analysis, 0, n)
             for i in range(ABREAST):
                 store(z, (k + i) * MODES, four[i])
-        transpose(z, spare)
+        transpose(z, 0, LANES, z, 0, LANES)
         for k in range(count):
             inverse[k] = mean_variance(variance, own[k], n)
         freedom = choose(z, 1 / (load(inverse, 0) * lowest), modes, spent, dropped)

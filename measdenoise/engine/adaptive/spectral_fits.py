@@ -3,21 +3,20 @@
 from __future__ import annotations
 
 from functools import lru_cache
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from scipy import fft
 
 from measdenoise.arraytypes import Floats, Indices
 from measdenoise.engine.adaptive.estimate import Sums, zero_sums
-from measdenoise.engine.adaptive.mode_rules import MOST_MODES, Pools, pooled_rule, pools, sparse_rule
-from measdenoise.engine.compiled import compiled, compiled_in_place
-from measdenoise.engine.lanes import LANES, evens, load, local, odds, store
+from measdenoise.engine.adaptive.mode_rules import Pools, pooled_rule, pools, sparse_rule
+from measdenoise.engine.compiled import compiled_in_place, inner
+from measdenoise.engine.fourier import Transform, forward, inverse, transform
+from measdenoise.engine.lanes import LANES, like, load, local, local_rows, store, transpose
 from measdenoise.engine.layout import Layout
 from measdenoise.engine.noise.model import BAND_CENTRES, BANDS, Noise, cell_of, mean_variance
 from measdenoise.engine.products import padded
-from measdenoise.engine.windows import INNER, Windows, sine_taper, tapers, tile
+from measdenoise.engine.windows import AT_END, AT_START, INNER, Windows, tapers, tile
 from measdenoise.engine.workspace import working
 
 # Dense overlap at every length would gain another 1%, for half as much time again.
@@ -27,14 +26,32 @@ TREND_DOF = 2
 NEIGHBOUR_STEPS, FURTHEST_BEHIND, FURTHEST_AHEAD = 3, 2048, 1536
 LARGEST_MODE = 1e10  # noise levels; keeps squares within single precision
 
+_RING = 4 * LANES  # windows whose powers are kept: those being fitted, and their neighbours
+_MOST_NEIGHBOURS = 2 * NEIGHBOUR_STEPS + 1
 
-class _Spectra(NamedTuple):
-    """Every window's `powers`, and its `neighbours`; the noise's `colours` in each cell, and its `variance`."""
+
+class _Fit(NamedTuple):
+    """What one length's fits share. `colours` is the noise in each cell's modes, and neighbours lie `steps` hops away."""
+
+    windows: Windows
+    steps: Indices
+    hop: int
+    noise: Noise
+    variance: Floats
+    colours: Floats
+    pools: Pools
+    back: Transform
+    shapes: Floats
+
+
+class _Room(NamedTuple):
+    """`powers` and `shares` have a row for each window; the rest are blocks."""
 
     powers: Floats
-    neighbours: Indices
-    colours: Floats
-    variance: Floats
+    shares: Floats
+    dropped: Floats
+    block: Floats
+    residuals: Floats
 
 
 def neighbour_reach(n: int) -> tuple[int, int]:
@@ -45,39 +62,19 @@ def neighbour_reach(n: int) -> tuple[int, int]:
 
 def spectral_fits(y: Floats, layouts: list[Layout], noise: Noise, n: int, with_variance: bool) -> list[Sums]:
     """From windows of `n` samples: the sparse fit where the first layout wants it, and the Wiener fit for a second."""
-    behind, ahead = neighbour_reach(n)
+    (behind, ahead), hop, modes = neighbour_reach(n), n // OVERLAP[n], padded(n // 2 + 1)
     first, last = min(each.first for each in layouts), max(each.last for each in layouts)
-    layout = layouts[0]._replace(first=first - behind - n // OVERLAP[n] + 1, last=last + ahead)
-    windows, taper = tile(layout, n, OVERLAP[n]), sine_taper(n, 1, y.dtype, y.dtype)
-    powers = working("powers", (len(windows.starts), padded(n // 2 + 1)), np.float32)
-    neighbours = _neighbours(windows, layout, n // OVERLAP[n], behind, ahead)
-    spectra = _Spectra(powers, neighbours, noise.seen_through(_interpolation(n)), noise.variance.ravel())
+    windows = tile(layouts[0]._replace(first=first - behind - hop + 1, last=last + ahead), n, OVERLAP[n])
+    fit = _Fit(
+        windows, np.arange(-behind, ahead + 1, n // 2) // hop, hop, noise, noise.variance.ravel(),
+        noise.seen_through(_interpolation(n)), pools(n // 2 + 1), transform(n, n, 1, np.float32), tapers(n, np.float32),
+    )  # fmt: skip
+    rows = working("powers", (_RING + LANES, modes), np.float32)
+    room = _Room(rows[:_RING], rows[_RING:], *working("inverse", (3, (2 * modes + 1) * LANES), np.float32))
+    blocks = working("forward", (3, (2 * modes + 1) * LANES), y.dtype)
     sums = [zero_sums(name, each, False) for name, each in zip(("challenger", "wiener"), layouts, strict=False)]
-
-    def transformed(rows: slice | None) -> tuple[int, Floats]:
-        if rows is None:
-            return 0, powers
-        z = fft.rfft(windows.only(rows).cut_tapered(y, taper)).view(y.dtype)
-        _powers(z, powers[rows])
-        return rows.start, z
-
-    # A batch waits for the next, which holds some of its windows' neighbours.
-    for (start, z), _ in pairwise(map(transformed, [*windows.batches(), None])):
-        for pooled, (wanted, own) in enumerate(zip(layouts, sums, strict=True)):
-            dropped, dof, rows = working("dropped", z.shape, np.float32), np.empty(len(z)), np.empty(len(z), np.intp)
-            count = _drop(
-                z, start, windows, wanted, spectra, noise, pools(n // 2 + 1), bool(pooled), dropped, dof, rows
-            )
-            residuals = fft.irfft(dropped[:count].view(np.complex64))
-            _add(
-                residuals,
-                windows,
-                rows,
-                dof,
-                sine_taper(n, 1, np.float32, np.float32).shape,
-                tapers(n, np.float32),
-                own,
-            )
+    bounds = np.array([(each.first, each.last) for each in layouts])
+    _fit_all(y, transform(n, n, 1, y.dtype), blocks, fit, room, layouts[0], bounds, (sums[0], sums[-1]))
     return [each._replace(variance=each.dof) if with_variance else each for each in sums]
 
 
@@ -88,79 +85,107 @@ def _interpolation(n: int) -> Floats:
     return np.array([np.interp(frequencies, BAND_CENTRES, band) for band in np.eye(BANDS)], np.float32)
 
 
-@compiled
-def _neighbours(windows: Windows, layout: Layout, hop: int, behind: int, ahead: int) -> Indices:
-    """For each window, itself and the inner windows at about each step in its segment, or −1."""
-    (n, starts, kinds), stop, segment = windows, 0, 0
-    found = np.empty((len(starts), (behind + ahead) // (n // 2) + 1), np.intp)
-    while stop < len(starts):  # each segment's inner windows come first, and evenly spaced
-        first = inner = stop
-        while layout.end[segment] <= starts[first]:
-            segment += 1
-        while stop < len(starts) and starts[stop] < layout.end[segment]:
-            inner, stop = inner + (kinds[stop] == INNER), stop + 1
-        for k in range(first, stop):
-            own = k if k < inner else first + (starts[k] - starts[first]) // hop
-            for step in range(found.shape[1]):
-                offset = (step - behind // (n // 2)) * (n // 2 // hop)
-                found[k, step] = k if not offset else own + offset if first <= own + offset < inner else -1
-    return found
-
-
 @compiled_in_place
-def _powers(z: Floats, powers: Floats) -> None:
-    """Real and imaginary parts alternate in `z`."""
-    n = z.shape[1] - 2
-    for k in range(len(z)):
-        for i in range(0, n, 2 * LANES):
-            a, b = load(z[k], i), load(z[k], i + LANES)
-            store(powers[k], i // 2, min(evens(a * a, b * b) + odds(a * a, b * b), LARGEST_MODE**2) + 1e-18)
-        for i in range(LANES):
-            powers[k, n // 2 + i] = 1e-18
-        powers[k, n // 2] += min(z[k, n] * z[k, n], LARGEST_MODE**2)
+def _fit_all(
+    y: Floats, there: Transform, blocks: Floats, fit: _Fit, room: _Room, layout: Layout, bounds: Indices,
+    sums: tuple[Sums, Sums],
+) -> None:  # fmt: skip
+    """Each group of windows waits for the next to be transformed, which holds some of its neighbours."""
+    starts, dof = fit.windows.starts, local(LANES, room.shares)
+    for group in range(-(-len(starts) // LANES) + 1):
+        if group * LANES < len(starts):
+            forward(y, starts[group * LANES : (group + 1) * LANES], 1.0, there, blocks[2], blocks[group % 2])
+            _powers(blocks[group % 2], there.n, room.powers[group * LANES % _RING :])
+        for rule in range(len(bounds) if group else 0):
+            first = (group - 1) * LANES
+            near = _shares(fit, first, layout, bounds[rule], rule > 0, room, dof)
+            if near >= 0:
+                _drop(blocks[1 - group % 2], there.n, room.shares, near, room.dropped)
+                inverse(room.dropped, fit.back, room.block, room.residuals, there.n + LANES)
+                _add(room.residuals, fit.windows, first, dof, fit.back.shape, fit.shapes, sums[rule])
 
 
-@compiled_in_place
-def _drop(
-    z: Floats, first: int, windows: Windows, layout: Layout, spectra: _Spectra, noise: Noise, bands: Pools, pooled: bool,
-    dropped: Floats, dof: Floats, rows: Indices,
-) -> int:  # fmt: skip
-    """For windows from `first` on that touch the wanted samples: what is not kept, their freedom and their numbers."""
-    n, share, count = windows.n, local(MOST_MODES, dropped), 0
-    for k in range(first, first + len(z)):
-        start = windows.starts[k]
-        if not layout.first - n < start % layout.length < layout.last:
-            continue
-        colour, level = (
-            spectra.colours[cell_of(noise, start + n // 2)],
-            mean_variance(spectra.variance, start, n) * n / 2,
-        )
-        if pooled:
-            near = pooled_rule(spectra.powers[k], colour, level, bands, share)
-        else:
-            near = sparse_rule(spectra.powers, k, spectra.neighbours[k], colour, level, n, share)
-        parts, rest, spent = z[k - first], dropped[count], np.float32(0)
-        for i in range(0, n, LANES):
-            store(rest, i, min(max(load(parts, i), -LARGEST_MODE), LARGEST_MODE))
-        rest[n], rest[n + 1] = min(max(parts[n], -LARGEST_MODE), LARGEST_MODE), 0
-        for mode in range(near):
-            spent += share[mode] * colour[mode]
-            rest[2 * mode] *= np.float32(1) - share[mode]
-            rest[2 * mode + 1] *= np.float32(1) - share[mode]
-        dof[count], rows[count], count = 2 * spent + TREND_DOF * colour[0], k, count + 1
+@inner
+def _powers(spectrum: Floats, n: int, powers: Floats) -> None:
+    square = local_rows(LANES, LANES, powers)
+    for first in range(0, powers.shape[1], LANES):
+        for k in range(LANES):
+            real, imaginary = load(spectrum, 2 * (first + k) * LANES), load(spectrum, (2 * (first + k) + 1) * LANES)
+            power = min(real * real + imaginary * imaginary, LARGEST_MODE**2 if first + k <= n // 2 else 0.0)
+            store(square, k * LANES, power + 1e-18)
+        transpose(square, 0, LANES, powers, first, powers.shape[1])
+
+
+@inner
+def _shares(fit: _Fit, first: int, layout: Layout, wanted: Indices, pooled: bool, room: _Room, dof: Floats) -> int:
+    """For a group of windows, the share of each mode that is kept, and the freedom: 0 for a window that is not wanted.
+
+    Returns the number of modes beyond which none is kept, or −1 if no window is wanted.
+    """
+    (n, starts, _), most = fit.windows, -1
+    neighbours, filled = local(_MOST_NEIGHBOURS, starts), local(LANES, starts)
+    for lane in range(LANES):
+        k, dof[lane], filled[lane] = first + lane, 0, 0
+        if k < len(starts) and wanted[0] - n < starts[k] % layout.length < wanted[1]:
+            colour, share = fit.colours[cell_of(fit.noise, starts[k] + n // 2)], room.shares[lane]
+            level = mean_variance(fit.variance, starts[k], n) * n / 2
+            if pooled:
+                near = pooled_rule(room.powers[k % _RING], colour, level, fit.pools, share)
+            else:
+                count = _neighbours(fit.windows, k, fit.steps, fit.hop, neighbours)
+                near = sparse_rule(room.powers, k % _RING, neighbours[:count], colour, level, n, share)
+            spent = np.float32(0)
+            for mode in range(near):
+                spent += share[mode] * colour[mode]
+            dof[lane], filled[lane], most = 2 * spent + TREND_DOF * colour[0], near, max(most, near)
+    for lane in range(LANES):
+        rest = room.shares[lane, filled[lane] : -(-most // LANES) * LANES if most > 0 else 0]
+        for mode in range(len(rest)):
+            rest[mode] = 0
+    return most
+
+
+@inner
+def _neighbours(windows: Windows, k: int, steps: Indices, hop: int, rows: Indices) -> int:
+    """Window `k`, and the inner ones at about each step from it in its segment, as rows of the ring."""
+    (_, starts, kinds), count = windows, 0
+    low = high = k  # only the windows at a segment's ends lie between inner ones of different segments
+    while low > max(k + steps[0] - 1, 0) and kinds[low] != AT_START and kinds[low - 1] == INNER:
+        low -= 1
+    while high < min(k + steps[-1] + 1, len(starts) - 1) and kinds[high] != AT_END and kinds[high + 1] == INNER:
+        high += 1
+    own = k if kinds[k] == INNER else k - 1 if kinds[k] == AT_END else k + (starts[min(k + 1, high)] == starts[k])
+    for step in steps:
+        other = own + step if step else k
+        if not step or (low <= other <= high and other != k and 0 <= starts[k] + step * hop - starts[other] < hop):
+            rows[count], count = other % _RING, count + 1
     return count
 
 
-@compiled_in_place
+@inner
+def _drop(spectrum: Floats, n: int, shares: Floats, near: int, dropped: Floats) -> None:
+    square = local_rows(LANES, LANES, shares)
+    for first in range(0, n // 2 + 1, LANES):
+        if first < near:
+            transpose(shares, first, shares.shape[1], square, 0, LANES)
+        for k in range(min(LANES, n // 2 + 1 - first)):
+            rest = 1 - load(square, k * LANES) if first < near else like(shares, 1)
+            for at in range(2 * (first + k) * LANES, 2 * (first + k + 1) * LANES, LANES):
+                store(dropped, at, like(shares, min(max(load(spectrum, at), -LARGEST_MODE), LARGEST_MODE)) * rest)
+
+
+@inner
 def _add(
-    residuals: Floats, windows: Windows, rows: Indices, dof: Floats, sine: Floats, shapes: Floats, sums: Sums
+    residuals: Floats, windows: Windows, first: int, dof: Floats, sine: Floats, shapes: Floats, sums: Sums
 ) -> None:
-    for k in range(len(residuals)):
-        start, shape = windows.starts[rows[k]], shapes[windows.kinds[rows[k]]]
-        say = 1 / (dof[k] * dof[k] * dof[k])  # as for smooth fits, the plainest windows lead
+    for lane in range(LANES):
+        if not dof[lane]:
+            continue
+        start, shape, own = windows.starts[first + lane], shapes[windows.kinds[first + lane]], dof[lane]
+        say = 1 / (own * own * own)  # as for smooth fits, the plainest windows lead
         for i in range(0, windows.n, LANES):
             at, weight = start + i, load(sine, i) * say
-            store(sums.change, at, load(sums.change, at) - weight * load(residuals[k], i))
+            store(sums.change, at, load(sums.change, at) - weight * load(residuals, lane * (windows.n + LANES) + i))
             # Towards a segment's end the weights fade and the sum of dof does not: the fit is less certain there.
             store(sums.weight, at, load(sums.weight, at) + weight * load(sine, i))
-            store(sums.dof, at, load(sums.dof, at) + load(shape, i) * (say * dof[k] / windows.n))
+            store(sums.dof, at, load(sums.dof, at) + load(shape, i) * (say * own / windows.n))

@@ -56,8 +56,8 @@ def smooth_gcv(y: Doubles, layout: Layout, noise: Noise, settings: Settings) -> 
     change, weight = working("gcv change", layout.size), working("gcv weight", layout.size, np.float32)
     variance = working("gcv variance", layout.size * settings.std)
     sums = _Sums(change, weight, variance, np.zeros((layout.size // DIAGNOSTIC_STEP, 4)))
-    for each in sums[: 2 + settings.std]:
-        layout.wanted(each)[:] = 0
+    for each in (change, weight, variance):
+        layout.fill(each, 0)
     for windows in tile_all(layout, reach(settings), OVERLAP):
         placed = place(y, windows, noise)
         single = placed.energies < SINGLE_PRECISION_ENERGY

@@ -11,28 +11,14 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy import fft
 
-from measdenoise.arraytypes import Doubles, Floats, Indices, Mask, Precision
-from measdenoise.engine.compiled import compiled_in_place, inlined, inner
-from measdenoise.engine.lanes import (
-    LANES,
-    Lanes,
-    evens,
-    highest,
-    like,
-    load,
-    local,
-    local_rows,
-    lowest,
-    odds,
-    store,
-    total,
-)
+from measdenoise.arraytypes import Doubles, Floats, Indices, Mask
+from measdenoise.engine.compiled import compiled_in_place
+from measdenoise.engine.fourier import Transform, forward, transform
+from measdenoise.engine.lanes import LANES, like, load, local, local_rows, store, transpose, where
 from measdenoise.engine.layout import Layout
 from measdenoise.engine.noise.model import BANDS
 from measdenoise.engine.noise.roughness import GAIN
-from measdenoise.engine.products import fold, folded_rows, multiply, table
 from measdenoise.engine.windows import INNER, Windows, sine_taper, tile, tile_all
 from measdenoise.engine.workspace import working
 
@@ -42,10 +28,6 @@ LONG_FRAME = 1024  # gives a reading of each band for every `FRAME` samples
 SHORTEST_FRAME = 8
 TAPER_POWER = 3  # the leakage of a cubed sine falls by 24 dB an octave
 FAINT = 1e-5  # of a frame's largest amplitude; a frame with a weaker reading is taken again in double precision
-
-_BATCH = 16
-_ROWS = np.arange(_BATCH)
-_LONG_READINGS = LONG_FRAME // 4
 
 
 class Frames(NamedTuple):
@@ -72,104 +54,74 @@ def read_frames(y: Doubles, layout: Layout) -> Frames:
     frames = Frames(working("roots", (*hops, BANDS), np.float32), np.zeros(hops), np.zeros(hops), fine)
     frames.roots[:, wanted] = fine[:, layout.first // FRAME :] = np.nan
     for windows in tile_all(layout, FRAME, 2, SHORTEST_FRAME):
-        starts, outputs = windows.starts, (frames.roots.reshape(-1, BANDS), frames.share.ravel(), frames.fast.ravel())
-        for dtype in (np.float32, np.float64):
-            if len(starts):
-                faint = np.empty(len(starts), bool)
-                _short(y, starts, windows.n, _transform(windows.n, dtype), *outputs, faint)
-                starts = starts[faint]
+        entries = (windows.starts + (windows.n // 2 - 1)) // HOP
+        frames.fast.ravel()[entries] = fast = _read(y, windows, FRAME, entries, frames.roots)
+        frames.share.ravel()[entries] = (fast > 0) * min(windows.n / HOP, 1)
     if layout.length >= LONG_FRAME:
         windows = tile(layout, LONG_FRAME, 1)
         windows = windows.only(windows.kinds == INNER)
-        for rows in windows.batches():
-            _read_long(y, windows.only(rows), layout.length, fine)
+        row, position = np.divmod(windows.starts, layout.length)
+        _read(y, windows, LONG_FRAME, row * fine.shape[1] + position // FRAME, fine)
     return frames
 
 
-def _read_long(y: Doubles, windows: Windows, length: int, fine: Floats) -> None:
+def _read(y: Doubles, windows: Windows, size: int, entries: Indices, roots: Floats) -> Doubles:
+    """Write each frame's roots from its entry on. Returns its variance in all but the lowest band; 0 if constant."""
+    fast, rows = np.empty(len(entries)), np.arange(len(entries))
     for dtype in (np.float32, np.float64):
-        if len(windows.starts):
-            z = fft.rfft(windows.cut_tapered(y, sine_taper(LONG_FRAME, TAPER_POWER, y.dtype, dtype, GAIN)))
-            faint = np.empty(len(z), bool)
-            _long(z.view(dtype), windows.starts, length, _long_scales(), fine, faint)
-            windows = windows.only(faint)
+        if len(rows):
+            t, faint = transform(windows.n, size, TAPER_POWER, dtype), np.empty(len(rows), bool)
+            scratch = working("frames", (2, (size + LANES) * LANES), dtype)
+            _frames(y, windows.starts, entries, rows, t, *_white(windows.n, size), *scratch, roots, fast, faint)
+            rows = rows[faint]
+    return fast
 
 
 @lru_cache(32)
-def _transform(n: int, dtype: Precision) -> Floats:
-    """The paired table that takes out a frame's line, tapers it, and gives its modes, scaled for white noise."""
-    taper = sine_taper(n, TAPER_POWER, np.float64, np.float64)
-    waves = np.exp(2j * np.pi / FRAME * np.outer(np.arange(n) - (n - 1) / 2, np.arange(FRAME // 2))).view(float)
-    waves *= taper.shape[:, None]
-    bands = (waves - taper.weights.T @ ([np.ones(n), taper.slope] @ waves)).reshape(n, BANDS, 4)
-    response = (bands**2).sum((0, 2))
+def _white(n: int, size: int) -> tuple[Indices, Floats]:
+    """For each root that is written, the reading that gives it, and one over that reading for white noise."""
+    shape, slope, weights = sine_taper(n, TAPER_POWER)
+    lines, shared = np.fft.rfft([shape, shape * slope], size), np.fft.rfft(weights * shape, size)
+    taken = 2 * (lines * shared.conj()).real - np.vecdot(weights, weights)[:, None] * abs(lines) ** 2
+    response = (shape @ shape - taken.sum(0))[:-1].reshape(-1, 2).sum(1)
     # The line takes most of a shorter frame's lowest bands with it.
-    kept = np.maximum(np.arange(BANDS), np.argmax(response > response.max() / 2) if n < FRAME else 0)
-    return table(folded_rows((bands[:, kept] / np.sqrt(response[kept, None])).reshape(n, FRAME)), dtype).ravel()
-
-
-@lru_cache(1)
-def _long_scales() -> Floats:
-    """One over the fourth root of the readings that white noise of unit variance gives, once the line is out."""
-    shape, slope, weights = sine_taper(LONG_FRAME, TAPER_POWER, np.float64, np.float64)
-    lines, shared = fft.rfft([shape, shape * slope]), fft.rfft(weights * shape)
-    power = shape @ shape + (
-        np.vecdot(weights, weights)[:, None] * abs(lines) ** 2 - 2 * (lines * shared.conj()).real
-    ).sum(0)
-    return (power[:-1].reshape(-1, 2).sum(1) ** -0.25).astype(np.float32)
+    lowest = np.argmax(response > response.max() / 2) if n < size else 0
+    readings = np.maximum(np.arange(len(response)), lowest).reshape(BANDS, -1).T.ravel()
+    return readings, (1 / response[readings]).astype(np.float32)
 
 
 @compiled_in_place
-def _short(
-    y: Doubles, starts: Indices, n: int, transform: Floats, roots: Floats, share: Doubles, fast: Doubles, faint: Mask
-) -> None:
-    parts, z = local_rows(_BATCH, FRAME, transform), local_rows(_BATCH, FRAME, transform)
-    for first in range(0, len(starts), _BATCH):
-        some = starts[first : first + _BATCH]
-        for k in range(len(some)):
-            fold(y, some[k], n, y[some[k]], GAIN, parts, k * FRAME)  # less a sample, so that a constant gives zero
-        multiply(parts, FRAME, transform, (n + 1) // 2, z, FRAME, _ROWS[: len(some)], True, False)
-        for k in range(len(some)):
-            entry, tilt = (some[k] + n // 2 - 1) // HOP, abs(y[some[k] + n - 1] - y[some[k]]) * GAIN
-            faint[first + k] = _roots(z[k * FRAME : (k + 1) * FRAME], tilt, roots[entry])
-            known = roots[entry, 0] > 0
-            low, high = like(y, load(roots[entry], 0)), like(y, load(roots[entry], LANES))
-            low = (low * low) * (low * low)
-            power = total(low * load(_ABOVE_LOWEST, 0) + (high * high) * (high * high))
-            share[entry], fast[entry] = min(n / HOP, 1.0) * known, power / BANDS if known else 0.0
-
-
-_ABOVE_LOWEST = np.minimum(np.arange(LANES), 1.0)
-
-
-@compiled_in_place
-def _long(z: Floats, starts: Indices, length: int, scales: Floats, fine: Floats, faint: Mask) -> None:
-    roots, each = local(_LONG_READINGS, np.float32), LONG_FRAME // FRAME
-    for k in range(len(starts)):
-        faint[k] = _roots(z[k, :LONG_FRAME], 0.0, roots)
-        own = fine[starts[k] // length, starts[k] % length // FRAME :]
-        for i in range(each):
-            for band in range(BANDS):
-                own[i, band] = roots[band * each + i] * scales[band * each + i]
-
-
-@inner
-def _roots(z: Floats, tilt: float, roots: Floats) -> bool:
-    """Real and imaginary parts alternate in `z`. Returns whether a reading is faint beside the largest, or the tilt."""
-    peaks = like(z, 0)
-    for i in range(0, len(z), LANES):
-        peaks = max(abs(load(z, i)), peaks)
-    peak, weakest = highest(peaks), like(z, np.inf)
-    gain, unit = 1 / max(peak, 1e-30), math.sqrt(max(peak, 1e-30) / GAIN) if peak else np.nan
-    for i in range(0, len(roots), LANES):
-        low, high = _pairs(z, 4 * i, gain), _pairs(z, 4 * i + 2 * LANES, gain)
-        power = evens(low, high) + odds(low, high)
-        weakest = min(power, weakest)
-        store(roots, i, math.sqrt(math.sqrt(like(roots, power) + 1e-36)) * unit)
-    return peak > 0 and math.sqrt(lowest(weakest)) < FAINT * max(1.0, tilt * gain)
-
-
-@inlined
-def _pairs(z: Floats, at: int, gain: float) -> Lanes:
-    a, b = load(z, at) * gain, load(z, at + LANES) * gain
-    return evens(a * a, b * b) + odds(a * a, b * b)
+def _frames(
+    y: Doubles, starts: Indices, entries: Indices, rows: Indices, t: Transform, readings: Indices, scales: Floats,
+    block: Floats, spectrum: Floats, roots: Floats, fast: Doubles, faint: Mask,
+) -> None:  # fmt: skip
+    square, own, found = local_rows(LANES, LANES, roots), local(LANES, starts), local_rows(2, LANES, fast)
+    for first in range(0, len(rows), LANES):
+        count = min(LANES, len(rows) - first)
+        for lane in range(count):
+            own[lane] = starts[rows[first + lane]]
+        tilt, peak = forward(y, own[:count], GAIN, t, block, spectrum), like(block, 0)
+        for at in range(0, t.size * LANES, LANES):
+            peak = max(abs(load(spectrum, at)), peak)
+        gain, unit = 1 / max(peak, 1e-30), like(fast, max(peak, 1e-30)) * (1 / GAIN)
+        root_unit, weakest, summed = (
+            like(roots, where(peak > 0, math.sqrt(unit), np.nan)),
+            like(roots, 1),
+            like(roots, 0),
+        )
+        for k in range(0, len(readings), LANES):
+            for i in range(LANES):
+                at, power = 4 * readings[k + i] * LANES, like(roots, 1e-34)
+                for part in range(at, at + 4 * LANES, LANES):
+                    amplitude = like(roots, load(spectrum, part) * gain)
+                    power += amplitude * amplitude
+                weakest, power = min(power, weakest), power * scales[k + i]
+                summed += power * (1.0 if k + i else 0.0)
+                store(square, i * LANES, math.sqrt(math.sqrt(power)) * root_unit)
+            transpose(square, 0, LANES, square, 0, LANES)
+            for lane in range(count):
+                store(roots, entries[rows[first + lane]] * BANDS + k, load(square, lane * LANES))
+        store(found, 0, where(peak > 0, unit * unit * summed * (1 / BANDS), 0))
+        store(found, LANES, where(peak > 0, math.sqrt(weakest) - FAINT * max(abs(tilt) * gain, 1), 1))
+        for lane in range(count):
+            fast[rows[first + lane]], faint[first + lane] = found[lane], found[LANES + lane] < 0

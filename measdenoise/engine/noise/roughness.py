@@ -8,10 +8,9 @@ import numpy as np
 
 from measdenoise.arraytypes import Doubles, Indices
 from measdenoise.engine.compiled import compiled_in_place
-from measdenoise.engine.lanes import LANES, like, load, local, local_rows, store, total
+from measdenoise.engine.lanes import LANES, like, load, local_rows, store, total, transpose
 from measdenoise.engine.layout import Layout
 from measdenoise.engine.noise.model import SLOT
-from measdenoise.engine.products import transpose
 from measdenoise.engine.ranks import sort_down, sorting_network
 
 # Ranks among a slot's sorted absolute differences, each with its median value for Gaussian noise of unit variance.
@@ -53,7 +52,7 @@ def _measure(
     y: Doubles, layout: Layout, slots: Indices, taps: Doubles, rank: int, usual: float, network: Indices,
     roughness: Doubles, value: Doubles, lower: Doubles, largest: Doubles,
 ) -> None:  # fmt: skip
-    sizes, spare = local_rows(2, _BLOCK, np.float32), local(_BLOCK, np.float32)
+    sizes = local_rows(2, _BLOCK, np.float32)
     segment, row = 0, 0
     for first in range(0, len(slots), LANES):
         count = min(LANES, len(slots) - first)
@@ -71,8 +70,8 @@ def _measure(
                 sizes[lane * LANES] = 0
             if start + SLOT == row + layout.length:
                 sizes[_BLOCK + lane * LANES + LANES - 1] = 0
-        transpose(sizes[:_BLOCK], spare)
-        transpose(sizes[_BLOCK:], spare)
+        for at in range(0, 2 * _BLOCK, _BLOCK):
+            transpose(sizes, at, LANES, sizes, at, LANES)
         sort_down(sizes, network)
         for lane in range(count):
             slot = slots[first + lane]
