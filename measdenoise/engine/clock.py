@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from measdenoise.arraytypes import Doubles, Indices, Mask
+from measdenoise.arraytypes import Doubles, Indices, Mask, Real
 from measdenoise.engine import outages
-from measdenoise.engine.compiled import compiled_in_place, inner
+from measdenoise.engine.compiled import compiled_in_place, inlined, inner
 from measdenoise.engine.inputs import NOT_A_TIME, Times
+from measdenoise.engine.lanes import LANES, highest, load, lowest, store, where
 from measdenoise.engine.outages import STRETCH
 from measdenoise.engine.workspace import working
 
@@ -19,6 +20,7 @@ NEGLIGIBLE_SHIFT = 1e-6
 STANDSTILL = 1e-9  # of the mean step
 REACH = 2 * STRETCH + GRID_REACH + LARGEST_SHIFT
 
+_ORDER = np.arange(LANES, dtype=float)
 _BOX = GRID_REACH - 1  # the grid is the times' running mean over this many, taken twice
 
 
@@ -132,18 +134,32 @@ def _continue(series: Doubles, end: int, inwards: int, span: int) -> None:
 @inner
 def _locate(wander: Doubles, grid: Doubles, rounding: float, mean: float, shifts: Doubles, step: Doubles) -> None:
     last, known_from = len(grid) - 1, 0
-    for i in range(last + 1):
-        time, before, after = wander[np.uintp(i)] + i, np.uintp(max(i - 1, 0)), np.uintp(min(i + 1, last))
-        own = max((grid[after] - grid[before]) * (0.5 if 0 < i < last else 1.0), STANDSTILL)
-        below = min(max(i - (time < grid[np.uintp(i)]), 0), last - 1)
-        while below > max(i - LARGEST_SHIFT, 0) and time < grid[np.uintp(below)]:
-            below -= 1
-        while below < min(i + LARGEST_SHIFT, last - 1) and time >= grid[np.uintp(below + 1)]:
-            below += 1
-        part = (time - grid[np.uintp(below)]) / max(grid[np.uintp(below + 1)] - grid[np.uintp(below)], STANDSTILL)
-        shift, negligible = min(max(below - i + part, -LARGEST_SHIFT), LARGEST_SHIFT), NEGLIGIBLE_SHIFT + rounding / own
-        shifts[i], step[i] = shift - min(max(shift, -negligible), negligible), own * mean if i >= known_from else np.nan
-        if own <= STANDSTILL:  # among many samples that share one timestamp, the time between them is unknown
-            for near in range(max(i - 2 * LARGEST_SHIFT, known_from), i + 1):
-                step[near] = np.nan
-            known_from = i + 2 * LARGEST_SHIFT + 1
+    for first in range(0, last + 1, LANES):
+        if first > known_from and first + LANES < last:  # most samples lie within a step of their own grid point
+            here = load(grid, first)
+            behind, ahead = here - load(grid, first - 1), load(grid, first + 1) - here
+            lead, own = load(wander, first) + (load(_ORDER, 0) + first) - here, (behind + ahead) * 0.5
+            shift = lead / where(lead < 0, behind, ahead)
+            if lowest(min(behind, ahead)) > STANDSTILL and highest(abs(shift)) < 1:
+                store(shifts, first, _unless_negligible(shift, rounding / own))
+                store(step, first, own * mean)
+                continue
+        for i in range(first, min(first + LANES, last + 1)):
+            time, below = wander[i] + i, min(i, last - 1)
+            size = max((grid[min(i + 1, last)] - grid[max(i - 1, 0)]) * (0.5 if 0 < i < last else 1.0), STANDSTILL)
+            while below > max(i - LARGEST_SHIFT, 0) and time < grid[below]:
+                below -= 1
+            while below < min(i + LARGEST_SHIFT, last - 1) and time >= grid[below + 1]:
+                below += 1
+            offset = below - i + (time - grid[below]) / max(grid[below + 1] - grid[below], STANDSTILL)
+            shifts[i] = _unless_negligible(min(max(offset, -LARGEST_SHIFT), LARGEST_SHIFT), rounding / size)
+            step[i] = size * mean if i >= known_from else np.nan
+            if size <= STANDSTILL:  # among many samples that share one timestamp, the time between them is unknown
+                for near in range(max(i - 2 * LARGEST_SHIFT, known_from), i + 1):
+                    step[near] = np.nan
+                known_from = i + 2 * LARGEST_SHIFT + 1
+
+
+@inlined
+def _unless_negligible(shift: Real, rounding: Real) -> Real:
+    return shift - min(max(shift, -NEGLIGIBLE_SHIFT - rounding), NEGLIGIBLE_SHIFT + rounding)

@@ -36,7 +36,7 @@ def deliver(smoothed: Smoothed, ready: Prepared, settings: Settings, timed: bool
     ready.marks[filled] |= int(Flag.FILLED)
     flags = np.bitwise_and(layout.wanted(ready.marks), PUBLIC, out=into["flags"])
     if np.bitwise_or.reduce(flags, None) & MISSING:
-        rows, places = (flags & int(Flag.MISSING | Flag.FILLED) == MISSING).nonzero()
+        rows, places = np.divmod(np.flatnonzero(flags & int(Flag.MISSING | Flag.FILLED) == MISSING), flags.shape[1])
         for flat in series.values():
             layout.wanted(flat)[rows, places] = np.nan
     for name, flat in series.items():

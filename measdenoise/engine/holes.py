@@ -62,7 +62,10 @@ def _segments(
             else:
                 begin[count], count, continues = i, count + 1, True
             i += 1
-            while i % _WORD == 0 and i < row + length and not words[np.uintp(i // _WORD)]:
-                i += _WORD
+            if i % _WORD == 0:
+                word, last = np.uintp(i // _WORD), np.uintp((row + length) // _WORD)
+                while word < last and not words[word]:
+                    word += np.uintp(1)
+                i = np.intp(word) * _WORD
             end[count - 1] = i
     return count, holes

@@ -7,7 +7,7 @@ import numpy as np
 
 from measdenoise.arraytypes import Doubles, Mask, Real
 from measdenoise.engine.compiled import compiled_in_place, inlined
-from measdenoise.engine.lanes import LANES, highest, like, load, store, total
+from measdenoise.engine.lanes import LANES, Lanes, highest, like, load, store, total
 from measdenoise.engine.layout import Layout
 from measdenoise.engine.noise.model import SLOT
 from measdenoise.engine.workspace import working
@@ -44,6 +44,13 @@ def quartic(a: Real, b: Real, c: Real, d: Real, e: Real, x: Real) -> Real:
     return x * ((0.5 * near - third) + x * ((0.5 * near_bend - fourth) + x * (third + x * fourth)))
 
 
+@inlined
+def change_at(series: Doubles, i: int, x: Lanes) -> Lanes:
+    return quartic(
+        load(series, i - 2), load(series, i - 1), load(series, i), load(series, i + 1), load(series, i + 2), x
+    )
+
+
 @compiled_in_place
 def _move(y: Doubles, source: Doubles, shifts: Doubles, smooth: Doubles, gridded: Doubles, residual: Doubles) -> None:
     for i in range(0, len(y), LANES):
@@ -52,10 +59,7 @@ def _move(y: Doubles, source: Doubles, shifts: Doubles, smooth: Doubles, gridded
             change += (load(source, i - lag) + load(source, i + lag) - (own + own)) * _TAPS[HALF + lag]
         store(smooth, i, own + change)
     for i in range(0, len(y), LANES):
-        own = load(smooth, i)
-        move = quartic(
-            load(smooth, i - 2), load(smooth, i - 1), own, load(smooth, i + 1), load(smooth, i + 2), load(shifts, i)
-        )
+        own, move = load(smooth, i), change_at(smooth, i, load(shifts, i))
         store(gridded, i, load(y, i) - move)
         store(residual, i, load(gridded, i) - own)
 

@@ -8,7 +8,6 @@ A mode is even or odd about its window's middle, so half of it is enough, and a 
 """
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from measdenoise.arraytypes import Doubles, Floats, Indices
 from measdenoise.engine.compiled import inlined, inner
@@ -25,20 +24,21 @@ from measdenoise.engine.lanes import (
     zip_high,
     zip_low,
 )
-from measdenoise.engine.workspace import aligned
 
 ABREAST = 4
+PAIRED = 2 * LANES  # a paired table has a multiple of this many columns
 
 
-def padded(count: int) -> int:
+def padded(count: int, step: int = LANES) -> int:
     """Room for whole lanes."""
-    return -(-count // LANES) * LANES
+    return -(-count // step) * step
 
 
-def table(matrix: Floats, dtype: DTypeLike) -> Floats:
-    depth, columns = matrix.shape
-    wide = np.pad(matrix, ((0, 0), (0, -columns % LANES)))
-    return aligned(wide.reshape(depth, -1, LANES).swapaxes(0, 1), dtype)
+def table(matrix: Floats, step: int = LANES) -> Floats:
+    """Flat, with a multiple of `step` columns."""
+    wide = np.zeros((len(matrix), padded(matrix.shape[1], step)))
+    wide[:, : matrix.shape[1]] = matrix
+    return wide.reshape(len(matrix), -1, LANES).swapaxes(0, 1).ravel()
 
 
 def folded_rows(matrix: Floats) -> Floats:
@@ -62,13 +62,16 @@ def four_products(
 
 
 @inlined
-def _four_paired(source: Floats, a: int, b: int, c: int, d: int, strips: Floats, at: int, depth: int) -> Lanes:
-    p = q = r = s = like(strips, 0)
+def _paired_products(source: Floats, a: int, b: int, c: int, d: int, strips: Floats, at: int, depth: int) -> Lanes:
+    """As `four_products`, with two numbers at a time, for one strip and then for the next."""
+    p = q = r = s = t = u = v = w = like(strips, 0)
     for k in range(depth):
-        strip = load(strips, at + k * LANES)
-        p, q = p + load_pair(source, a + 2 * k) * strip, q + load_pair(source, b + 2 * k) * strip
-        r, s = r + load_pair(source, c + 2 * k) * strip, s + load_pair(source, d + 2 * k) * strip
-    return p, q, r, s
+        first, second = load(strips, at + k * LANES), load(strips, at + (depth + k) * LANES)
+        e, f = load_pair(source, a + 2 * k), load_pair(source, b + 2 * k)
+        p, q, t, u = p + e * first, q + f * first, t + e * second, u + f * second
+        e, f = load_pair(source, c + 2 * k), load_pair(source, d + 2 * k)
+        r, s, v, w = r + e * first, s + f * first, v + e * second, w + f * second
+    return (p, q, r, s), (t, u, v, w)
 
 
 @inner
@@ -77,23 +80,34 @@ def multiply(
     rows: Indices, paired: bool, adding: bool,
 ) -> None:  # fmt: skip
     """target = source · strips, or += if `adding`, in these rows. All are flat, with rows a stride apart."""
-    for strip in range(len(strips) // (depth * LANES)):
-        at, last = strip * depth * LANES, len(rows) - 1
+    for strip in range(0, len(strips) // (depth * LANES), 1 + paired):
+        at, last, to = strip * depth * LANES, len(rows) - 1, target[strip * LANES :]
         for k in range(0, len(rows), ABREAST):
-            a, b, c, d = rows[k], rows[min(k + 1, last)], rows[min(k + 2, last)], rows[min(k + 3, last)]
-            w, x, y, z = a * source_stride, b * source_stride, c * source_stride, d * source_stride
+            four = rows[k], rows[min(k + 1, last)], rows[min(k + 2, last)], rows[min(k + 3, last)]
+            a, b, c, d = (
+                four[0] * source_stride,
+                four[1] * source_stride,
+                four[2] * source_stride,
+                four[3] * source_stride,
+            )
             if paired:
-                p, q, r, s = _four_paired(source, w, x, y, z, strips, at, depth)
+                first, second = _paired_products(source, a, b, c, d, strips, at, depth)
+                _write(first, to, four, target_stride, adding)
+                _write(second, to[LANES:], four, target_stride, adding)
             else:
-                p, q, r, s = four_products(source, w, x, y, z, 1, strips, at, depth)
-            to = target[strip * LANES :]
-            w, x, y, z = a * target_stride, b * target_stride, c * target_stride, d * target_stride
-            if adding:
-                p, q, r, s = p + load(to, w), q + load(to, x), r + load(to, y), s + load(to, z)
-            store(to, w, p)
-            store(to, x, q)
-            store(to, y, r)
-            store(to, z, s)
+                _write(four_products(source, a, b, c, d, 1, strips, at, depth), to, four, target_stride, adding)
+
+
+@inlined
+def _write(products: Lanes, target: Floats, rows: tuple[int, ...], stride: int, adding: bool) -> None:
+    """A row may come more than once."""
+    (p, q, r, s), a, b, c, d = products, rows[0] * stride, rows[1] * stride, rows[2] * stride, rows[3] * stride
+    if adding:
+        p, q, r, s = p + load(target, a), q + load(target, b), r + load(target, c), s + load(target, d)
+    store(target, a, p)
+    store(target, b, q)
+    store(target, c, r)
+    store(target, d, s)
 
 
 @inlined

@@ -13,7 +13,8 @@ import numpy as np
 
 from measdenoise.arraytypes import Doubles, Indices, Marks
 from measdenoise.engine import clock, jitter, local_fit, trust
-from measdenoise.engine.compiled import compiled_in_place, inlined
+from measdenoise.engine.compiled import compiled_in_place
+from measdenoise.engine.lanes import LANES, load, store, where
 from measdenoise.engine.layout import Layout
 from measdenoise.engine.noise.model import SLOT, Noise
 from measdenoise.engine.ranks import running_median
@@ -43,9 +44,7 @@ class Regridded(NamedTuple):
     def restored(self, values: Doubles, layout: Layout, noise: Noise) -> Doubles:
         """Denoised values at the samples' times. Only the change is interpolated, so fine detail survives."""
         change, result = working("change on grid", layout.size), working("restored", layout.size)
-        near = layout.widened(INTERPOLATION_REACH).wanted
-        np.subtract(near(values), near(self.y), out=near(change))
-        near(change)[:] += near(self.residual)
+        _off_the_fit(self, values, change)
         _carry_back(change, self.shifts, layout, result)
         _restore(self, values, noise.plausible.ravel(), layout, result)
         return result
@@ -85,25 +84,32 @@ def _local_fits(y: Doubles, moved: Indices, shifts: Doubles, marks: Marks, layou
     return fitted.reshape(2, -1)
 
 
-@inlined
-def _nearest(i: int, shift: float, begin: int, end: int) -> tuple[int, float]:
-    """The middle one of five grid points around a sample, and the sample's distance from it."""
-    middle = min(max(i + int(shift + (clock.LARGEST_SHIFT + 0.5)) - clock.LARGEST_SHIFT, begin + 2), end - 3)
-    return middle, min(max(i - middle + shift, -2.0), 2.0)
-
-
 @compiled_in_place
 def _carry_back(series: Doubles, shifts: Doubles, layout: Layout, result: Doubles) -> None:
+    """Along the curve through five grid points: those around a sample's own, unless it lies far off or at an end."""
+    for row in range(0, len(series), layout.length):
+        for i in range(row + layout.first // LANES * LANES, row + layout.last, LANES):
+            store(
+                result,
+                i,
+                where(load(shifts, i) == 0, 0, jitter.change_at(series, i, load(shifts, i))) + load(series, i),
+            )
     for k in range(len(layout.begin)):
         begin, end, row = layout.begin[k], layout.end[k], layout.begin[k] - layout.begin[k] % layout.length
         for i in range(max(begin, row + layout.first), min(end, row + layout.last)):
-            at = np.uintp(i)
-            if end - begin < 5 or not shifts[at]:
-                result[at] = series[at]
+            shift = shifts[np.uintp(i)]
+            if abs(shift) <= jitter.LARGEST_SHIFT and begin + 2 <= i < end - 2:
                 continue
-            middle, x = _nearest(i, shifts[at], begin, end)
-            five = series[np.uintp(middle - 2) :]
-            result[at] = five[2] + jitter.quartic(five[0], five[1], five[2], five[3], five[4], x)
+            middle = min(max(i + round(shift), begin + 2), end - 3)
+            five, x = series[middle - 2 :], min(max(i - middle + shift, -2.0), 2.0)
+            moves = end - begin >= 5 and shift != 0
+            result[i] = five[2] + jitter.quartic(five[0], five[1], five[2], five[3], five[4], x) if moves else series[i]
+
+
+@compiled_in_place
+def _off_the_fit(grid: Regridded, values: Doubles, change: Doubles) -> None:
+    for i in range(len(values)):
+        change[i] = values[i] - grid.y[i] + grid.residual[i]
 
 
 @compiled_in_place

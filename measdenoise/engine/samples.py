@@ -16,6 +16,7 @@ from measdenoise.engine.workspace import working
 # A row's scale is a power of two, which changes no digit. It brings the largest sample within 2^±16, so that squares
 # neither overflow nor vanish, and a stream keeps it while its samples stay within 2^±20.
 SCALE_STEP, LARGEST = 32, 2.0**20
+MANY_ROWS, TRANSPOSED_PIECE = 32, 256  # a table with time down its columns is copied in pieces that fit the cache
 
 
 def working_copy(raw: Rows, lead: int, memory: Memory) -> tuple[Doubles, Marks, Doubles, bool]:
@@ -24,7 +25,9 @@ def working_copy(raw: Rows, lead: int, memory: Memory) -> tuple[Doubles, Marks, 
     length = -(-(lead + count) // STRETCH) * STRETCH
     y, marks = working("samples", (rows, length)), working("marks", (rows, length), np.uint8)
     y[:, :lead] = y[:, lead + count :] = np.nan
-    y[:, lead : lead + count] = raw
+    piece = TRANSPOSED_PIECE if rows >= MANY_ROWS and abs(raw.strides[0]) < abs(raw.strides[1]) else max(count, 1)
+    for start in range(0, count, piece):
+        y[:, lead : lead + count][:, start : start + piece] = raw[:, start : start + piece]
     extremes = np.empty((rows, 2, length // STRETCH))
     _survey(y, marks, extremes)
     clipped = mark_clipping(y, marks, extremes)

@@ -17,13 +17,16 @@ _kept = threading.local()
 
 def working(name: str, shape: tuple[int, ...] | int, dtype: DTypeLike = np.float64) -> Array:
     """An unset array, which lasts until this thread next asks for that name."""
+    asked, array, memory = _kept.__dict__.get(name, (None, None, b""))
+    if asked == (shape, dtype):
+        return array
     size = (shape if isinstance(shape, int) else math.prod(shape)) * np.dtype(dtype).itemsize
-    memory = _kept.__dict__.get(name)
-    if memory is None or len(memory) < size + 2 * SLACK:
+    if len(memory) < size + 2 * SLACK:
         memory = aligned_zeros((size + size // 8 + 2 * SLACK,), np.uint8)
-        if size <= LARGEST_KEPT:
-            _kept.__dict__[name] = memory
-    return np.ndarray(shape, dtype, memory, SLACK)
+    array = np.ndarray(shape, dtype, memory, SLACK)
+    if size <= LARGEST_KEPT:
+        _kept.__dict__[name] = (shape, dtype), array, memory
+    return array
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> Array:

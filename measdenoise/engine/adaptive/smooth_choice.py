@@ -48,15 +48,9 @@ def basis(n: int, dtype: np.dtype[np.floating]) -> Basis:
     shapes = [1 / (1 + (order / cutoff) ** steepness) for cutoff in CUTOFFS if cutoff < n for steepness in STEEPNESSES]
     kept = np.ones((CANDIDATES, MODES))
     kept[: len(shapes)] = np.round(shapes, 6)  # smaller shares would only slow the arithmetic down
-    working = (table(each, dtype).ravel() for each in (vectors, vectors.T[:count]))
-    single = (
-        table(vectors.T[:count] ** 2, float),
-        1 - kept,
-        (1 - kept) ** 2,
-        table(kept.T, float),
-        band_response(vectors),
-    )
-    return Basis(*working, *(aligned(each, np.float32).ravel() for each in single), count, len(shapes) + 1)
+    precise = (aligned(table(each), dtype) for each in (vectors, vectors.T[:count]))
+    single = (table(vectors.T[:count] ** 2), 1 - kept, (1 - kept) ** 2, table(kept.T), band_response(vectors))
+    return Basis(*precise, *(aligned(each.ravel(), np.float32) for each in single), count, len(shapes) + 1)
 
 
 @inner

@@ -12,7 +12,7 @@ from measdenoise.arraytypes import Doubles, Floats, Indices, Precision
 from measdenoise.engine.bases import Network, network
 from measdenoise.engine.lanes import LANES
 from measdenoise.engine.noise.model import BANDS, band_response
-from measdenoise.engine.products import folded_rows, padded, table
+from measdenoise.engine.products import PAIRED, folded_rows, padded, table
 from measdenoise.engine.soft import TINY
 from measdenoise.engine.workspace import aligned
 from measdenoise.settings import Kernel, Settings
@@ -79,10 +79,11 @@ def _candidates(
     strongest = [[net.modes.strengths[np.isfinite(net.modes.strengths)].max(initial=1e-30)] for net in networks]
     lams = LAMBDAS * strongest if lam is None else np.full((len(networks), LANES), float(lam))
     pairs, parts = zip(*(_arranged(net, own) for net, own in zip(networks, lams, strict=True)), strict=True)
-    *flat, finer, descriptions, unspent, probes, response = (
+    analysis, synthesis, removed, missed, finer, descriptions, unspent, probes, response = (
         aligned(np.concatenate(each, axis=-1), dtype) for each in zip(*parts, strict=True)
     )
-    analysis, synthesis, removed, missed = flat
+    # Room for a strip beyond the last mode.
+    analysis, finer = aligned(np.pad(analysis, (0, (n + 1) // 2 * LANES)), dtype), np.pad(finer, (0, LANES))
     bounds = np.cumsum([0, *(padded(2 * count) for count in pairs)])
     tables = Tables(
         bounds, np.array(pairs), analysis, synthesis, aligned(synthesis**2, dtype), removed, missed, finer,
@@ -106,12 +107,12 @@ def _arranged(net: Network, lams: Doubles) -> tuple[int, tuple[Doubles, ...]]:
     shares, bands = net.modes.removed(lams), band_response(net.modes.vectors)
     finer, analysis = np.arange(count) >= count // 2, folded_rows(placed(net.modes.vectors))
     halves = analysis / np.where(np.arange(len(analysis)) < n // 2, 2, 1)[:, None]
-    synthesis = table(halves[:, : 2 * pairs].reshape(-1, pairs, 2).swapaxes(0, 1).reshape(pairs, -1), float).ravel()
+    synthesis = table(halves[:, : 2 * pairs].reshape(-1, pairs, 2).swapaxes(0, 1).reshape(pairs, -1), PAIRED)
     unspanned = 0 if net.modes.complete else np.maximum(n / BANDS - bands.sum(1, keepdims=True), 0)
     return pairs, (
-        table(analysis, float).ravel(),
+        table(analysis),
         np.pad(synthesis, (0, len(synthesis) // pairs * (room // 2 - pairs))),
-        table(placed(shares), float).ravel(),
+        table(placed(shares)),
         placed(shares**2).T.ravel(),
         placed(finer),
         np.array([(1 - shares).sum(1) / n, np.log(lams + TINY), np.full(LANES, np.log(net.width))]),

@@ -11,7 +11,7 @@ from measdenoise.arraytypes import Floats, Indices
 from measdenoise.engine.compiled import inlined, inner
 from measdenoise.engine.gcv.candidates import Candidates, Tables
 from measdenoise.engine.lanes import LANES, like, load, lowest, store, total
-from measdenoise.engine.products import multiply, padded
+from measdenoise.engine.products import PAIRED, multiply, padded
 from measdenoise.engine.soft import nearness
 from measdenoise.engine.workspace import working
 from measdenoise.rbf import criteria
@@ -68,7 +68,7 @@ class Batch(NamedTuple):
 
     @classmethod
     def of(cls, among: Candidates) -> Batch:
-        folded, dtype = padded(among.n + among.n % 2), among.unspent.dtype
+        folded, dtype = padded(among.n + among.n % 2, PAIRED), among.unspent.dtype
         return cls(
             folded,
             *working("folded", (3, BATCH * folded), dtype),
@@ -89,7 +89,8 @@ def score(
         b.rows[w], b.need[w] = w, 1
     for k in range(networks):
         rows, first, last = b.rows[:count], t.bounds[k], t.bounds[k + 1]
-        multiply(b.parts, b.folded, t.analysis[first * half : last * half], half, b.z[first:], modes, rows, True, False)
+        start, stop = -(-first // PAIRED) * PAIRED, -(-last // PAIRED) * PAIRED  # the next network's first may come too
+        multiply(b.parts, b.folded, t.analysis[start * half : stop * half], half, b.z[start:], modes, rows, True, False)
         for row in range(count):
             w, inside, in_finer = rows[row], like(b.z, 0), like(b.z, 0)
             for i in range(first, last, LANES):

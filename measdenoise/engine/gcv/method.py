@@ -119,7 +119,7 @@ def _fit_all(
     y: Doubles, placed: Placed, rows: Indices, noise: Noise, b: Batch, tables: Tables, criterion: int, given: Doubles,
     unspent: Floats, probes: Floats, mode_noise: Floats, shapes: Floats, sums: _Sums,
 ) -> None:  # fmt: skip
-    n, slots = placed.windows.n, noise.plausible.shape[1]
+    n, slots, candidates = placed.windows.n, noise.plausible.shape[1], len(tables.pairs) * LANES
     for first in range(0, len(rows), BATCH):
         some = rows[first : first + BATCH]
         choose(y, placed, some, noise, b, tables, criterion, given[first:], unspent, probes, ALWAYS_TRIED)
@@ -133,16 +133,15 @@ def _fit_all(
             weights = sums.weight[start:]
             for i in range(n):
                 weights[i] += shape[i]
-            for field in range(4):
-                described = like(b.weights, 0)
-                for at in range(0, b.tried[w] * LANES if field < 3 else 0, LANES):
-                    described += load(b.weights, w * len(tables.pairs) * LANES + at) * load(
-                        tables.descriptions[field], at
-                    )
-                for offset in range(-start % DIAGNOSTIC_STEP, n, DIAGNOSTIC_STEP):
-                    sums.choices[(start + offset) // DIAGNOSTIC_STEP, field] += shape[offset] * (
-                        total(described) if field < 3 else 1.0
-                    )
+            dof = lam = width = like(b.weights, 0)
+            for at in range(0, b.tried[w] * LANES, LANES):
+                share = load(b.weights, w * candidates + at)
+                dof, lam = dof + share * load(tables.descriptions, at), lam + share * load(tables.descriptions[1], at)
+                width += share * load(tables.descriptions[2], at)
+            for offset in range(-start % DIAGNOSTIC_STEP, n, DIAGNOSTIC_STEP):
+                own, say = sums.choices[np.uintp((start + offset) // DIAGNOSTIC_STEP)], shape[offset]
+                own[0], own[1] = own[0] + say * total(dof), own[1] + say * total(lam)
+                own[2], own[3] = own[2] + say * total(width), own[3] + say
 
 
 @compiled_in_place

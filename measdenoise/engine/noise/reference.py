@@ -41,7 +41,7 @@ def _temper_all(spectra: Doubles) -> None:
 
 
 def _spectrum(y: Doubles) -> Doubles:
-    y = np.pad(y, (0, -len(y) % HOP), constant_values=np.nan)
+    y = np.pad(y, (0, -len(y) % HOP + HOP), constant_values=np.nan)
     begin, end = runs(np.isfinite(y))
     layout = Layout(1, len(y), 0, begin, end, 0, len(y)).only(end - begin >= FEWEST_SAMPLES)
     if not len(layout.begin):

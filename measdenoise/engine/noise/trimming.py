@@ -10,6 +10,7 @@ from measdenoise.engine.noise.model import BANDS, CELL, GROUPS, context_of
 # Readings count in full up to this multiple of the mean so far, and not at all from the second.
 TRIM_FROM, TRIM_TO = 2.5, 4.5
 ROUNDS = 3
+PLENTY = 64  # readings; of more than this, every other one is enough for a first mean
 # For Gaussian noise: the trimmed mean over the true one, and its relative standard error for one reading.
 TRIMMED_MEAN, READING_ERROR = 0.92, 1.05
 
@@ -51,7 +52,7 @@ def trimmed_mean(roots: Floats, step: int, cell: int, power: Doubles, count: Dou
 def _first_inverse(roots: Floats, at: int) -> Lanes:
     """One over the root of a first mean, which the low readings lead."""
     count = sums = like(roots, 0)
-    for k in range(len(roots)):
+    for k in range(0, len(roots), 2 if len(roots) > PLENTY else 1):
         root = load(roots, k * BANDS + at)
         count, sums = count + where(root > 0, 1, 0), sums + where(root > 0, 1 / root, 0)
     return sums / count
