@@ -27,12 +27,12 @@ def compiled_in_place(loop: Loop) -> Loop:
 
 def inner(loop: Loop) -> Loop:
     """For a part of other compiled loops. It can neither make nor return an array."""
-    return cast(Loop, register_jitable(**_OPTIONS, **_UNCOUNTED)(loop))
+    return register_jitable(**_OPTIONS, **_UNCOUNTED)(loop)
 
 
 def inlined(loop: Loop) -> Loop:
     """As `inner`, for a part so short that calling it would cost more than running it."""
-    return cast(Loop, register_jitable(forceinline=True, **_OPTIONS, **_UNCOUNTED)(loop))
+    return register_jitable(forceinline=True, **_OPTIONS, **_UNCOUNTED)(loop)
 
 
 def _compile(loop: Loop, options: dict[str, Any]) -> Loop:

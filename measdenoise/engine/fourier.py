@@ -42,13 +42,13 @@ class Transform(NamedTuple):
 def transform(n: int, size: int, taper_power: int, dtype: DTypeLike) -> Transform:
     turns = np.exp(-2j * np.pi * np.arange(size) / size).view(float).astype(dtype)
     reversed_bits = np.arange(size // 2).reshape([2] * (size.bit_length() - 2)).T.ravel()
-    taper = (each.astype(dtype) for each in sine_taper(n, taper_power))
-    return Transform(n, size, *taper, turns, reversed_bits * _PAIR)
+    shape, slope, weights = (each.astype(dtype) for each in sine_taper(n, taper_power))
+    return Transform(n, size, shape, slope, weights, turns, reversed_bits * _PAIR)
 
 
 @inner
 def forward(y: Floats, starts: Indices, gain: float, t: Transform, block: Floats, spectrum: Floats) -> Lanes:
-    """The spectra of up to `LANES` windows, each less its straight line and times the taper. Returns the lines' tilts."""
+    """The spectra of up to `LANES` windows, each less its straight line and tapered. Returns the lines' tilts."""
     square, firsts, places = local_rows(LANES, LANES, block), local(LANES, y), local(LANES, starts)
     for lane in range(LANES):
         places[lane] = starts[min(lane, len(starts) - 1)]

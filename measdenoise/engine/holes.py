@@ -66,6 +66,6 @@ def _segments(
                 word, last = np.uintp(i // _WORD), np.uintp((row + length) // _WORD)
                 while word < last and not words[word]:
                     word += np.uintp(1)
-                i = np.intp(word) * _WORD
+                i = int(np.intp(word)) * _WORD
             end[count - 1] = i
     return count, holes

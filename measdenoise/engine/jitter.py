@@ -27,7 +27,7 @@ _WHITE = np.correlate(_LEFT, _LEFT, "full")[2 * HALF :][: LAGS + 1] / (_LEFT @ _
 
 
 def move_quickly(y: Doubles, shifts: Doubles, layout: Layout, gridded: Doubles, residual: Doubles) -> Mask:
-    """Fill in the samples on the grid, and their distances from the fit. Returns the slots where that is not to be used."""
+    """Fill in the samples on the grid, and their distances from the fit. Returns the slots that are refused."""
     smooth, sums = working("low-passed", layout.size), np.empty((layout.size // SLOT, LAGS + 4))
     for source in (y, gridded):  # the filter takes the samples as even, which the first pass makes them nearly
         _move(y, source, shifts, smooth, gridded, residual)

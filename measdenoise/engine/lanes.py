@@ -25,14 +25,14 @@ _INDICES = ir.VectorType(ir.IntType(32), LANES)
 _ZIPS = [[half + k // 2 + k % 2 * LANES for k in range(LANES)] for half in (0, LANES // 2)]
 
 
-class _Type(types.Type):  # type: ignore[misc]
+class _Type(types.Type):
     def __init__(self, dtype: Any) -> None:
         self.dtype = dtype
         super().__init__(f"Lanes({dtype})")
 
 
 @extending.register_model(_Type)
-class _Model(extending.models.PrimitiveModel):  # type: ignore[misc]
+class _Model(extending.models.PrimitiveModel):
     def __init__(self, manager: Any, lanes: _Type) -> None:
         super().__init__(manager, lanes, ir.VectorType(manager.lookup(lanes.dtype).get_value_type(), LANES))
 
@@ -50,7 +50,7 @@ def load_pair(_: Any, array: Any, at: Any) -> Any:
     """Two neighbouring numbers, in turn."""
 
     def code(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        pair = builder.load(_address(context, builder, array, *args, 2), align=1)
+        pair = builder.load(_address(context, builder, array, args[0], args[1], 2), align=1)
         return builder.shuffle_vector(pair, pair, _INDICES([0, 1] * (LANES // 2)))
 
     return _Type(array.dtype)(array, types.intp), code

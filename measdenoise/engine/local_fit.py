@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from measdenoise.arraytypes import Doubles, Indices, Marks
+from measdenoise.arraytypes import Array, Doubles, Indices, Marks, Mask
 from measdenoise.engine.compiled import compiled, compiled_in_place, inlined, inner
 from measdenoise.engine.lanes import LANES, Lanes, like, load, local, local_rows, lowest, store, total, where
 from measdenoise.engine.layout import Layout
@@ -35,7 +35,7 @@ _EXPONENTIAL = np.array([1 / math.factorial(k) for k in range(11, -1, -1)])
 
 
 def estimate_at(
-    samples: Indices, shifted: bool | Doubles, anchors: Indices, y: Doubles, shifts: Doubles | None, marks: Marks,
+    samples: Indices, shifted: bool | Mask, anchors: Indices, y: Doubles, shifts: Doubles | None, marks: Marks,
     layout: Layout,
 ) -> Doubles:  # fmt: skip
     """The signal at each sample, from the usable ones nearest to its anchor in that anchor's segment.
@@ -54,7 +54,7 @@ def estimate_at(
 
 
 @compiled
-def _neighbours(anchors: Indices, marks: Marks, begin: Indices, end: Indices) -> tuple[Indices, Indices, Indices]:
+def _neighbours(anchors: Indices, marks: Marks, begin: Indices, end: Indices) -> tuple[Indices, Array, Indices]:
     """Where each fit's anchors begin; its samples' offsets, and last their number; and a hash of those."""
     bounds, fits, segment = np.empty(len(anchors) + 1, np.intp), 0, 0
     for k in range(len(anchors)):
@@ -82,7 +82,7 @@ def _neighbours(anchors: Indices, marks: Marks, begin: Indices, end: Indices) ->
 
 @compiled_in_place
 def _estimate(
-    order: Indices, bounds: Indices, anchors: Indices, offsets: Indices, targets: Doubles, y: Doubles, shifts: Doubles,
+    order: Indices, bounds: Indices, anchors: Indices, offsets: Array, targets: Doubles, y: Doubles, shifts: Doubles,
     factors: Doubles, found: Doubles,
 ) -> None:  # fmt: skip
     inputs, values, volumes = local(_ROOM, y), local(_ROOM, y), local(LANES, y)

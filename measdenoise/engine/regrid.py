@@ -75,7 +75,9 @@ def _local_fits(y: Doubles, moved: Indices, shifts: Doubles, marks: Marks, layou
     begin, last = layout.begin[segment], layout.end[segment] - 1
     # A grid point is taken from the fit around the sample that is nearest in time, so no fit is extrapolated.
     order = np.maximum.accumulate(np.clip(moved + shifts[moved], begin, last))
-    nearest = np.clip(moved[np.minimum(np.searchsorted(order, moved - 0.5), len(moved) - 1)], begin, last)
+    after = np.searchsorted(order, moved - 0.5)
+    after -= np.append(moved, 2 * layout.size)[after] > moved + 2 * clock.LARGEST_SHIFT  # past the end of a run
+    nearest = np.clip(moved[after], begin, last)
     wanted = np.array([moved, np.clip(nearest, moved - clock.LARGEST_SHIFT, moved + clock.LARGEST_SHIFT)])
     anchors = np.clip(wanted // GROUP * GROUP + GROUP // 2, begin, last).ravel()
     together, fitted = np.argsort(anchors, kind="stable"), np.empty(len(anchors))

@@ -183,3 +183,31 @@ def test_spikes_at_the_ends_or_close_together_are_found(at):
 def test_a_fast_repeating_sweep_is_signal():
     truth = 100 * signal.chirp(K % 100, 0.001, 100, 0.49)
     assert error(md.denoise(truth + white(N)).values, truth) < 1
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("kind", ["sequence", "serial", "band-limited", "hopping"])
+def test_keyed_signals_with_the_spectrum_of_noise_are_kept(method, kind):
+    rng, k = np.random.default_rng(4), np.arange(20_000)
+    bits = rng.choice([-1.0, 1.0], len(k))
+    truth = {
+        "sequence": bits,
+        "serial": bits[(k / 2.7).astype(int)] + np.sin(k / 700),
+        "band-limited": signal.lfilter(*signal.bessel(2, 0.7), bits[k // 2]),
+        "hopping": np.sin(np.cumsum(rng.uniform(0.1, 3, len(k))[k // 8])),
+    }[kind]
+    assert error(md.denoise(truth + 0.08 * white(len(k)), method=method).values, truth) < 1.2 * 0.08**2
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_uniform_noise_is_still_noise(method):
+    noise = np.random.default_rng(4).uniform(-1, 1, 200_000) * np.sqrt(3)
+    assert error(md.denoise(5 + noise, method=method).values, 5) < 0.015
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_stretches_too_short_to_judge_are_kept_and_not_called_exact(method):
+    y = np.where(np.arange(6000) % 60 < 5, 3 * white(6000), np.nan)
+    result = md.denoise(y, method=method, std=True)
+    np.testing.assert_allclose(result.values, y, atol=1e-9)
+    assert np.nanmedian(result.std) == pytest.approx(3, rel=0.15)

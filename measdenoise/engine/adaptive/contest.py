@@ -70,18 +70,16 @@ class Referee(NamedTuple):
 
     def judge(self, holder: Estimate, challenger: Sums, layout: Layout, neighbourhood: int, terms: Terms) -> None:
         """Move `holder` towards `challenger` at the wanted samples, which must be whole neighbourhoods and lanes."""
-        bounds = layout.length, layout.first, layout.last
-        _judge(*self, *holder, *challenger, *bounds, neighbourhood, reach(neighbourhood), *terms)
+        _judge(self, holder, challenger, layout, neighbourhood, reach(neighbourhood), terms)
 
 
 @compiled_in_place
 def _judge(
-    inverse_variance: Floats, inverse_colour: Floats,
-    held: Floats, held_dof: Floats, held_variance: Floats,
-    change: Floats, dof: Floats, weight: Floats, variance: Floats,
-    length: int, first: int, last: int, size: int, margin: int,
-    held_charge: float, charge: float, handicap: float, mixes: bool,
-) -> None:  # fmt: skip
+    referee: Referee, holder: Estimate, challenger: Sums, layout: Layout, size: int, margin: int, terms: Terms
+) -> None:
+    (inverse_variance, inverse_colour), (held, held_dof, held_variance) = referee, holder
+    (change, dof, weight, variance), (held_charge, charge, handicap, mixes) = challenger, terms
+    length, first, last = layout.length, layout.first, layout.last
     moves, dof_moves, price, distance = local(_ROOM, held), local(_ROOM, held), local(_ROOM, held), local(_ROOM, held)
     behind, tile = local_rows(2, _MARGIN, held), max(SHORTEST_TILE, NEIGHBOURHOODS_IN_A_TILE * size)
     for row in range(0, len(held), length):

@@ -72,7 +72,7 @@ class _Trial:
 
 def plan(need: Span, memory: Memory) -> tuple[list[Span], Span, Span]:
     """For the edges in `need`: where windows of each length are to be centred, and the noise and samples they read."""
-    need = need.widened(WINDOWS[-1] + RIVALS, RIVALS).aligned(SLOT)
+    need = need.widened(RIVALS).aligned(SLOT)
     searches = [memory.missing(f"edges {n}", need) for n in WINDOWS]
     longest = searches[-1].widened(edge_search.REACH * WINDOWS[-1] // STRIDES_PER_WINDOW)
     return searches, searches[-1].widened(WINDOWS[-1] // 4), longest | need.widened(WINDOWS[-1] // 2)

@@ -106,6 +106,6 @@ def pools(modes: int) -> Pools:
     while centres[-1] < modes - 1:
         centres.append(centres[-1] + max(NARROWEST_BAND, BAND_GROWTH * centres[-1]))
     shares = np.array([np.interp(np.arange(modes), centres, band) for band in np.eye(len(centres))], np.float32)
-    bounds = np.array([np.flatnonzero(band)[[0, -1]] + [0, 1] for band in shares])
+    bounds = np.array([np.flatnonzero(band)[[0, -1]] + [0, 1] for band in shares], np.intp)
     # The taper correlates neighbouring modes.
     return Pools(shares, bounds, np.sqrt(1.5 * (shares**2).sum(1) / shares.sum(1) ** 2 + MODEL_ERROR**2))

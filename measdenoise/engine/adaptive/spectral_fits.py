@@ -31,7 +31,7 @@ _MOST_NEIGHBOURS = 2 * NEIGHBOUR_STEPS + 1
 
 
 class _Fit(NamedTuple):
-    """What one length's fits share. `colours` is the noise in each cell's modes, and neighbours lie `steps` hops away."""
+    """What one length's fits share. `colours` is the noise in each cell's modes; neighbours lie `steps` hops away."""
 
     windows: Windows
     steps: Indices

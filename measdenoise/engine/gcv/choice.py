@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from measdenoise.arraytypes import Floats, Indices
 from measdenoise.engine.compiled import inlined, inner
 from measdenoise.engine.gcv.candidates import Candidates, Tables
-from measdenoise.engine.lanes import LANES, like, load, lowest, store, total
+from measdenoise.engine.lanes import LANES, Lanes, like, load, lowest, store, total
 from measdenoise.engine.products import PAIRED, multiply, padded
 from measdenoise.engine.soft import nearness
 from measdenoise.engine.workspace import working
@@ -30,7 +31,8 @@ VAST_ENERGY = 4e13
 
 GCV, RISK, GIVEN = range(3)  # criteria; leave-one-out scores are worked out beforehand
 
-gcv, unbiased_risk = inlined(criteria.gcv), inlined(criteria.unbiased_risk)
+gcv: Callable[..., Lanes] = inlined(criteria.gcv)
+unbiased_risk: Callable[..., Lanes] = inlined(criteria.unbiased_risk)
 
 
 class Batch(NamedTuple):

@@ -26,7 +26,7 @@ BURST, VALUE_OVER_NOISE = 0.8, 1.5  # how far the signal moves, over how far tha
 
 MODEL = np.dtype(
     [
-        ("variance", float),  # of the floor; 0 if there are no frames
+        ("variance", float),  # of the floor
         ("believed", float),  # the share of it
         ("spectrum", float, BANDS),
         ("curvature", float),  # the variance of its second differences, as a multiple of its own
@@ -52,12 +52,15 @@ def blank_cells(layout: Layout, steps: Steps) -> Array:
 
 def learn_cells(y: Doubles, layout: Layout, frames: Frames, slots: Slots, cells: Array) -> None:
     """Fill in the wanted cells."""
-    if _learn(frames, slots, layout.first // CELL, -(-layout.last // CELL), cells):
+    first, last = layout.first // CELL, -(-layout.last // CELL)
+    if _learn(frames, slots, first, last, cells):
         # Curvature also follows sharp peaks, so finer differences must agree that the noise follows the value.
         finer = Slots(*np.empty((len(Slots._fields), *slots.value.shape)))
         suspects = _contexts_with_a_law(cells, layout.length // SLOT)
         finer.measure(y, layout, suspects, roughness.SIXTH, roughness.MIDDLE)
         _confirm(slots.value, finer.roughness, cells)
+    if not cells["typical"][:, first:last].all():
+        _bound(y, layout, first, last, cells)
 
 
 @compiled_in_place
@@ -161,3 +164,22 @@ def _confirm(values: Doubles, finer: Doubles, cells: Array) -> None:
             if hinted > 0:
                 fit_law(values[row, context_of(k, SLOT)], finer[row, context_of(k, SLOT)], law)
                 law["belief"] = min(law["belief"], hinted)
+
+
+@compiled_in_place
+def _bound(y: Doubles, layout: Layout, first: int, last: int, cells: Array) -> None:
+    """Where stretches are too short for a frame, the differences between samples limit the noise. None is believed."""
+    low = 0
+    for row in range(len(cells)):
+        for k in range(first, last):
+            cell, near = cells[row, k], context_of(k, 1)
+            start, stop = row * layout.length + near.start, row * layout.length + min(near.stop, layout.length)
+            while low < len(layout.end) and layout.end[low] <= start:
+                low += 1
+            energy, count, previous, segment = 0.0, 0, 0.0, low
+            while not cell["typical"] and segment < len(layout.end) and layout.begin[segment] < stop:
+                for i in range(max(layout.begin[segment], start), min(layout.end[segment], stop)):
+                    energy, count, previous = energy + (y[i] - previous) ** 2 * (count > 0), count + 1, y[i]
+                segment += 1
+            if count > 1:
+                cell["variance"] = energy / (2 * (count - 1))

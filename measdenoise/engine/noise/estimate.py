@@ -74,7 +74,7 @@ def estimate_noise(
     learn_cells(y, layout.wanting(planned.cells), frames, evidence.slots, cells)
     memory.join("cells", layout.origin, (CELL,), cells)
     believed, plausible = level.follow_level(
-        layout.wanting(planned.level), frames, evidence.slots, evidence.bridged, cells
+        y, layout.wanting(planned.level), frames, evidence.slots, evidence.bridged, cells
     )
     memory.join("level", layout.origin, (SLOT, SLOT), believed, plausible)
     return Noise(believed, np.ascontiguousarray(cells["spectrum"]), plausible), cells["bias"]

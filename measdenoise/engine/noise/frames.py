@@ -71,8 +71,8 @@ def _read(y: Doubles, windows: Windows, size: int, entries: Indices, roots: Floa
     for dtype in (np.float32, np.float64):
         if len(rows):
             t, faint = transform(windows.n, size, TAPER_POWER, dtype), np.empty(len(rows), bool)
-            scratch = working("frames", (2, (size + LANES) * LANES), dtype)
-            _frames(y, windows.starts, entries, rows, t, *_white(windows.n, size), *scratch, roots, fast, faint)
+            block, spectrum = working("frames", (2, (size + LANES) * LANES), dtype)
+            _frames(y, windows.starts, entries, rows, t, *_white(windows.n, size), block, spectrum, roots, fast, faint)
             rows = rows[faint]
     return fast
 

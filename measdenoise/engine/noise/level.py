@@ -8,7 +8,9 @@ from measdenoise.arraytypes import Array, Doubles, Floats, Record
 from measdenoise.engine.compiled import compiled_in_place, inner
 from measdenoise.engine.lanes import LANES, evens, like, load, local, local_rows, odds, store
 from measdenoise.engine.layout import Layout
+from measdenoise.engine.noise import keying
 from measdenoise.engine.noise.dependence import variance_factor
+from measdenoise.engine.noise.floor import UNSUPPORTED_SHARE
 from measdenoise.engine.noise.frames import HOP, Frames
 from measdenoise.engine.noise.model import BANDS, CELL, GROUPS, SLOT
 from measdenoise.engine.noise.roughness import USUAL_REACH, USUAL_STEP, Slots
@@ -23,27 +25,39 @@ ROUGHNESS_MARGIN = 1.35  # allows for the median's own scatter, and for noise wi
 MOST_BRIDGED = 0.6
 
 _FRAMES = (LANES * STEP + 2 * REACH) // HOP
+_GROUPS = LANES * STEP // keying.GROUP + 2 * keying.POOLED
 _FOR_FRAMES, _FOR_SLOTS = (sorting_network((STEP + 2 * REACH) // each) for each in (HOP, SLOT))
 _FOR_USUAL = sorting_network(USUAL_STEP + 2 * USUAL_REACH)
 
 
-def follow_level(layout: Layout, frames: Frames, slots: Slots, bridged: Doubles, cells: Array) -> Doubles:
+def follow_level(y: Doubles, layout: Layout, frames: Frames, slots: Slots, bridged: Doubles, cells: Array) -> Doubles:
     """The variance that is believed, and that which is plausible, in the wanted slots (2 × rows × slots).
 
     `bridged` counts each slot's samples that are estimates.
     """
     variances = np.zeros((2, *bridged.shape))
-    _follow(frames.roots, slots.roughness, slots.value, bridged, cells, layout.first, layout.last, variances)
+    _follow(
+        y.reshape(layout.rows, -1),
+        frames.roots,
+        slots.roughness,
+        slots.value,
+        bridged,
+        cells,
+        layout.first,
+        layout.last,
+        variances,
+    )
     return variances
 
 
 @compiled_in_place
 def _follow(
-    roots: Floats, roughness: Doubles, values: Doubles, bridged: Doubles, cells: Array, first: int, last: int,
-    variances: Doubles,
+    y: Doubles, roots: Floats, roughness: Doubles, values: Doubles, bridged: Doubles, cells: Array, first: int,
+    last: int, variances: Doubles,
 ) -> None:  # fmt: skip
     powers, levels = local_rows(GROUPS, _FRAMES, np.float64), local_rows(GROUPS, LANES, np.float64)
     usual, usual_value = local(LANES, np.float64), local(LANES, np.float64)
+    moments = local_rows(2, _GROUPS, np.float64)
     for row in range(len(cells)):
         for start in range(first, last, LANES * STEP):
             stop = min(start + LANES * STEP, last)
@@ -54,6 +68,8 @@ def _follow(
             medians(roughness[row], start // SLOT, USUAL_REACH, USUAL_STEP, _FOR_USUAL, usual)
             if cells[row, start // CELL]["law"]["belief"] or cells[row, (stop - 1) // CELL]["law"]["belief"]:
                 medians(values[row], start // SLOT, REACH // SLOT, STEP // SLOT, _FOR_SLOTS, usual_value)
+            count = -(-(stop - start) // keying.GROUP) + 2 * keying.POOLED
+            keying.measure_groups(y[row], roughness[row], start // keying.GROUP - keying.POOLED, moments[: 2 * count])
             for k in range((stop - start) // STEP):
                 at = start + k * STEP
                 cell, low, high = cells[row, at // CELL], max(at - REACH, 0), at + STEP + REACH
@@ -62,6 +78,11 @@ def _follow(
                 typical = usual[k * STEP // ALIGNMENT]
                 if ROUGHNESS_MARGIN * typical * typical < variance * cell["curvature"]:
                     variance = ROUGHNESS_MARGIN * typical * typical / cell["curvature"]
+                believed = cell["believed"]
+                keyed, most = keying.overestimate(moments[2 * (k * STEP // keying.GROUP) :], variance)
+                if keyed and not cell["least"]:  # a coarse converter flickers between two levels too
+                    variance *= math.pow(most / variance, keyed)
+                    believed *= math.pow(UNSUPPORTED_SHARE, keyed)
                 # Estimates carry no noise of their own but share their neighbours', so fits meet more than frames show.
                 near, missing = bridged[row, low // SLOT : high // SLOT], 0.0
                 for i in range(len(near)):
@@ -71,13 +92,13 @@ def _follow(
                     own = variance / (present * present)
                     if cell["law"]["belief"]:
                         own *= variance_factor(cell["law"], values[row, slot], usual_value[k])
-                    variances[0, row, slot] = max(own * cell["believed"], cell["least"])
+                    variances[0, row, slot] = max(own * believed, cell["least"])
                     variances[1, row, slot] = max(own, cell["least"])
 
 
 @inner
 def _group_powers(roots: Floats, cells: Array, first: int, last: int, powers: Doubles) -> None:
-    """For frames from `first` on (groups × frames). They are absolute, since frames may span cells of different floors."""
+    """For frames from `first` on (groups × frames). They are absolute, since cells differ in their floors."""
     sums = local(LANES, powers)
     for k in range(_FRAMES):
         frame = first + k

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from measdenoise.arraytypes import Doubles, Floats, Indices
+from measdenoise.arraytypes import Doubles, Floats, Indices, Real
 from measdenoise.engine.compiled import compiled, inlined, inner
 from measdenoise.engine.soft import TINY
 
@@ -49,8 +49,8 @@ class Noise(NamedTuple):
 
 
 @inlined
-def cell_of(noise: Noise, sample: Indices) -> Indices:
-    """The flat cell number of a flat position."""
+def cell_of(noise: Noise, sample: Real) -> Real:
+    """The flat cell number of a flat position. Outside compiled loops it takes arrays."""
     row, within = divmod(sample, noise.variance.shape[1] * SLOT)
     return row * noise.spectrum.shape[1] + within // CELL
 
