@@ -38,24 +38,23 @@ def summarise(suite, known, method):
     return " | ".join(f"{figure:.2f}" for figure in figures) + f" | {np.mean(covered):.0%}, {min(covered):.0%}"
 
 
-def main():
+def main(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--cache", type=Path, help="a JSON file that keeps the peers' errors, which take minutes")
-    options = parser.parse_args()
+    options = parser.parse_args(arguments)
     store = json.loads(options.cache.read_text()) if options.cache and options.cache.exists() else {}
     known = store.setdefault(str(options.seed), {})
     suites = {
         name: list(cases.combine(*parts, options.seed)) for name, parts in (cases.SUITES | held_out.SUITES).items()
     }
     for name, truth, y in (case for suite in suites.values() for case in suite):
-        if name not in known:
-            known[name] = peers.errors(truth, y)
+        peers.add_errors(truth, y, known.setdefault(name, {}))
     if options.cache:
         options.cache.write_text(json.dumps(store))
     for method in ("adaptive", "gcv"):
         print(
-            f"\n| {method} | Best automatic | Best per case | GCV spline | Tuned SG | Worst case | Over raw | Cover |"
+            f"\n| `{method}` | Best automatic | Best per case | GCV spline | Tuned SG | Worst case | Over raw | Cover |"
         )
         print("|---" * 8 + "|")
         for name, suite in suites.items():

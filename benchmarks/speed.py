@@ -1,6 +1,8 @@
-"""Print the speed table: millions of samples a second, interleaved with the peers, best of several rounds."""
+"""Print the speed of arrays and streams in millions of samples a second, best of several rounds among the peers."""
 
+import argparse
 import time
+from typing import NamedTuple
 
 import numpy as np
 import peers
@@ -10,7 +12,23 @@ from skimage.restoration import denoise_wavelet
 import measdenoise as md
 
 SAMPLES = 1 << 22
-ROUNDS = 3
+METHODS = ("gcv", "adaptive")
+BASE = "4e6 samples, float32"
+SAVGOL, INVARIANT = "Savitzky-Golay, fixed (51, 3)", "Wavelet shrinkage, shift-invariant"
+WHITTAKER_SHORT, WHITTAKER_UNEVEN = (
+    "Whittaker, cross-validated, 1,000 samples",
+    "Whittaker, cross-validated, uneven times",
+)
+
+
+class Case(NamedTuple):
+    """Samples, how they are passed, and for each method the row that they are compared with and the least ratio."""
+
+    y: np.ndarray
+    settings: dict | None = None
+    against: tuple[str, str] = (BASE, BASE)
+    least: tuple[float, float] | None = None
+    push: int = 0
 
 
 def varied_signal(n, seed=0):
@@ -21,67 +39,131 @@ def varied_signal(n, seed=0):
     return (3 * np.sin(phase) + np.repeat(rng.normal(0, 3, stretches), 4096)[:n] + rng.standard_normal(n)).astype("f4")
 
 
-def rates(work):
-    """`work` maps a name to a function and the samples that it handles."""
-    best = dict.fromkeys(work, 0.0)
-    for _ in range(ROUNDS):
-        for name, (function, samples) in work.items():
-            start = time.perf_counter()
-            function()
-            best[name] = max(best[name], samples / (time.perf_counter() - start) / 1e6)
-    return best
+def pulses(n, rng):
+    """A detector's output on a drifting baseline."""
+    hits = np.where(rng.random(n) < 1 / 700, rng.exponential(20, n), 0)
+    return signal.lfilter([0.3], np.poly([0.98, 0.7]), hits) + np.cumsum(rng.normal(0, 0.01, n)) + rng.normal(size=n)
 
 
-def streamed(y, chunk, method):
-    stream = md.Stream(method=method)
-    for start in range(0, y.shape[-1], chunk):
-        stream.push(y[..., start : start + chunk])
+def cases(y, uneven):
+    rng, index = np.random.default_rng(1), np.arange(len(y))
+
+    def within(factor, samples, push=0, **settings):
+        return Case(samples, settings, least=(1 / factor,) * 2, push=push)
+
+    return {
+        BASE: Case(y, against=(SAVGOL, INVARIANT), least=(2, 2)),
+        "float64": within(1.5, y.astype(float)),
+        "int16": within(1.5, (100 * y).astype("i2")),
+        "64 channels": within(1.5, y.reshape(64, -1)),
+        "64 channels, time first": within(1.5, y.reshape(64, -1).T.copy(), axis=0),
+        "4,096 channels": within(1.5, y.reshape(4096, -1)),
+        "4,096 channels, time first": within(1.5, y.reshape(4096, -1).T.copy(), axis=0),
+        "With `std`": within(2, y, std=True),
+        "With a derivative": within(2, y, derivative=1),
+        "1% scattered NaN": within(3, np.where(rng.random(len(y)) < 0.01, np.nan, y)),
+        "Timestamps, jitter of 0.15 steps": within(3, y, t=index + rng.normal(0, 0.15, len(y))),
+        "Timestamps, random arrivals": Case(y[: len(uneven)], {"t": uneven}, (WHITTAKER_UNEVEN,) * 2, (10, 10)),
+        "1,000 samples": Case(y[:1000], against=(WHITTAKER_SHORT,) * 2, least=(10, 2)),
+        "Stream, 64 channels × 1,000 a push": within(2, y.reshape(64, -1), push=1000),
+        "Timestamps, even": Case(y, {"t": index * 1000}),
+        "Pulses on a drifting baseline": Case(pulses(len(y), rng)),
+        "Band-limited noise": Case(signal.lfilter(*signal.butter(4, 0.4), y)),
+        "A signal 1,000 times its noise": Case(y + 1000 * np.sin(index / 300)),
+    }
+
+
+def rivals(y, uneven):
+    """Each peer's work, and the samples in it."""
+    some = y[: 1 << 15]
+    work = {
+        SAVGOL: (lambda: signal.savgol_filter(y, 51, 3), len(y)),
+        "Wavelet shrinkage, plain": (lambda: denoise_wavelet(y, wavelet="sym8"), len(y)),
+        INVARIANT: (lambda: peers.invariant_wavelet(y[: 1 << 20]), 1 << 20),
+        "Whittaker, cross-validated": (lambda: peers.whittaker_cv(some), len(some)),
+        WHITTAKER_SHORT: (lambda: peers.whittaker_cv(y[:1000]), 1000),
+        WHITTAKER_UNEVEN: (lambda: peers.whittaker_cv(some, uneven[: len(some)]), len(some)),
+    }
+    if "whittaker_reml" in peers.AUTOMATIC:
+        work["Whittaker-Henderson, REML (SciPy)"] = (lambda: peers.whittaker_reml(y[: 1 << 17]), 1 << 17)
+    return work
+
+
+def run(case, **settings):
+    settings |= case.settings or {}
+    if not case.push:
+        md.denoise(case.y, **settings)
+        return
+    stream = md.Stream(**settings)
+    for start in range(0, case.y.shape[-1], case.push):
+        stream.push(case.y[..., start : start + case.push])
     stream.flush()
 
 
-def our_work(y, method):
-    rng, part = np.random.default_rng(1), y[: 1 << 19]
-    inputs = {
-        "4e6 samples, float32": (y, {}),
-        "one thread": (y, {"threads": 1}),
-        "int16": ((100 * y).astype("i2"), {}),
-        "a signal 1000 times its noise": (y + 1000 * np.sin(np.arange(len(y)) / 300), {}),
-        "band-limited noise": (signal.lfilter(*signal.butter(4, 0.4), y), {}),
-        "64 channels, time first": (y.reshape(64, -1).T.copy(), {"axis": 0}),
-        "4,096 channels": (y.reshape(4096, -1), {}),
-        "with `std`": (y, {"std": True}),
-        "with a derivative": (y, {"derivative": 1}),
-        "1% scattered NaN": (np.where(rng.random(len(y)) < 0.01, np.nan, y), {}),
-        "even timestamps": (y, {"t": np.arange(len(y)) * 1000}),
-        "uneven timestamps": (part, {"t": np.cumsum(rng.exponential(1, len(part)))}),
-        "1,000 samples": (y[:1000], {}),
-    }
+def rates(work, rounds):
+    """`work` maps a name to a function and the samples that it handles. Brief work is repeated for 0.1 s a round."""
+    best = dict.fromkeys(work, 0.0)
+    for _ in range(rounds):
+        for name, (function, samples) in work.items():
+            until = time.perf_counter() + 0.1
+            while (start := time.perf_counter()) < until:
+                function()
+                best[name] = max(best[name], samples / (time.perf_counter() - start) / 1e6)
+    return best
+
+
+def idle_push(y, method):
+    """The median microseconds of a push of one sample that makes nothing final."""
+    stream, times = md.Stream(method=method), []
+    for sample in y[:30_000].tolist():
+        start = time.perf_counter()
+        final = len(stream.push(sample).values)
+        times += [time.perf_counter() - start] * (not final)
+    return np.median(times) * 1e6
+
+
+def growth(y, method, rounds):
+    """How many times as long ten times the samples take, and ten times the channels: as arrays, then in a stream."""
+    long, factors = np.resize(y, 10 * len(y) // 4), []
+    for push, shapes in ((0, ((-1,), (-1, 1 << 14))), (1000, ((16, -1), (-1, 1 << 15)))):
+        for shape in shapes:
+            sizes = [Case(part.reshape(shape), push=push) for part in (long[: len(long) // 10], long)]
+            found = rates({k: (lambda c=c: run(c, method=method), c.y.size) for k, c in enumerate(sizes)}, rounds)
+            factors.append(10 * found[0] / found[1])
+    return factors
+
+
+def main(arguments=None):
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=3)
+    rounds = parser.parse_args(arguments).rounds
+    y, uneven = varied_signal(SAMPLES), np.cumsum(np.random.default_rng(2).exponential(1, 1 << 19))
+    ours, theirs = cases(y, uneven), rivals(y, uneven)
     work = {
-        name: (lambda x=x, more=more: md.denoise(x, method=method, **more), x.size)
-        for name, (x, more) in inputs.items()
+        (name, method, threads): (lambda c=case, m=method, t=threads: run(c, method=m, threads=t), case.y.size)
+        for name, case in ours.items()
+        for method in METHODS
+        for threads in (None, 1)
     }
-    return work | {
-        "stream, 64 channels × 1,000 a push": (lambda: streamed(y[: 1 << 21].reshape(64, -1), 1000, method), 1 << 21),
-        "stream, one sample a push": (lambda: streamed(y[:30_000], 1, method), 30_000),
-    }
-
-
-def main():
-    y = varied_signal(SAMPLES)
-    rivals = {
-        "Savitzky-Golay, fixed (51, 3)": (lambda: signal.savgol_filter(y, 51, 3), len(y)),
-        "wavelet shrinkage, plain": (lambda: denoise_wavelet(y, wavelet="sym8"), len(y)),
-        "wavelet shrinkage, shift-invariant": (lambda: peers.invariant_wavelet(y[: 1 << 20]), 1 << 20),
-        "Whittaker, cross-validated": (lambda: peers.whittaker_cv(y[: 1 << 15]), 1 << 15),
-    }
-    ours = {method: our_work(y, method) for method in ("gcv", "adaptive")}
-    found = rates(rivals | {(method, name): job for method, work in ours.items() for name, job in work.items()})
+    found = rates(theirs | work, rounds)
     print("| Peer | MS/s |\n|---|---|")
-    for name in rivals:
+    for name in theirs:
         print(f"| {name} | {found[name]:.3g} |")
-    print("\n| Input | `gcv` | `adaptive` |\n|---|---|---|")
-    for name in ours["gcv"]:
-        print(f"| {name} | {found['gcv', name]:.3g} | {found['adaptive', name]:.3g} |")
+    for k, method in enumerate(METHODS):
+        print(f"\n| `{method}` | MS/s | One thread | Ratio | To | Target |\n|---|---|---|---|---|---|")
+        for name, case in ours.items():
+            rate, other = found[name, method, None], case.against[k]
+            ratio = rate / found[(BASE, method, None) if other == BASE else other]
+            target = f"{case.least[k]:.2g}{'' if ratio >= case.least[k] else ', missed'}" if case.least else ""
+            to = "first row" if other == BASE else other.split(",")[0]
+            print(f"| {name} | {rate:.3g} | {found[name, method, 1]:.3g} | {ratio:.2f} | {to} | {target} |")
+    print("\n| | `gcv` | `adaptive` | Target |\n|---|---|---|---|")
+    print(
+        "| A push of one sample that makes nothing final, µs |", *(f"{idle_push(y, m):.1f} |" for m in METHODS), "20 |"
+    )
+    names = (f"Time for ten times the {what}, {how}" for how in ("array", "stream") for what in ("samples", "channels"))
+    for name, *factors in zip(names, *(growth(y, method, rounds) for method in METHODS), strict=True):
+        print(f"| {name} |", *(f"{factor:.1f} |" for factor in factors), "11 |")
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ import numpy as np
 
 from measdenoise.arraytypes import Array
 
-SPARE = 0.5  # room beyond what is held, so that most pushes move nothing
+SPARE = 0.3  # room beyond what is held, so that most pushes move nothing
 
 
 class Recent:
