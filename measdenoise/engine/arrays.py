@@ -7,9 +7,12 @@ from numpy.typing import ArrayLike
 
 from measdenoise.engine.inputs import as_rows, as_times
 from measdenoise.engine.job import Job, check_options, seconds_per_step
+from measdenoise.engine.noise.frames import SHORTEST_FRAME
 from measdenoise.errors import DataError
 from measdenoise.result import Result
 from measdenoise.settings import Method, Settings
+
+TALL_TABLE = 50  # rows for each column
 
 
 def denoise(
@@ -42,6 +45,11 @@ def denoise(
         raise DataError(f"y={y!r} is a single number; give an array, or feed samples one by one to a Stream")
     rows, channels = as_rows(y, axis)
     count = rows.shape[1]
+    if axis == -1 and 0 < count < SHORTEST_FRAME and len(rows) >= TALL_TABLE * count:
+        raise DataError(
+            f"samples of shape {np.shape(y)} would be {len(rows)} channels of {count}, too short to denoise; pass axis=0 "
+            f"if time runs down the columns, or axis={len(channels)} if they really are so short"
+        )
     times, own_unit = (None, None) if t is None else as_times(t, count)
     seconds = seconds_per_step(chosen, rate, t is not None, own_unit or time_unit)
     job = Job(chosen, seconds, t is not None, channels, axis, threads)

@@ -34,7 +34,7 @@ def as_rows(y: ArrayLike, axis: int) -> tuple[Rows, tuple[int, ...]]:
         return array.reshape(1, array.size), ()
     if not -array.ndim <= axis < array.ndim:
         raise DataError(f"axis={axis} does not exist in samples of shape {array.shape}")
-    array = np.moveaxis(array, axis, -1)
+    array = array if axis in (-1, array.ndim - 1) else np.moveaxis(array, axis, -1)
     return array.reshape(math.prod(array.shape[:-1]), array.shape[-1]), array.shape[:-1]
 
 

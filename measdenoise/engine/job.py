@@ -1,4 +1,4 @@
-"""One denoising job: its settings and time base, and how its samples are divided into blocks."""
+"""One denoising job: its settings and time base, and the results that its blocks fill in."""
 
 from __future__ import annotations
 
@@ -6,12 +6,11 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from measdenoise.arraytypes import Doubles
+from measdenoise.arraytypes import Array, Doubles
+from measdenoise.engine import division
 from measdenoise.engine.block import context, process
 from measdenoise.engine.cleaning import Block
 from measdenoise.engine.inputs import Rows, Times
@@ -22,15 +21,7 @@ from measdenoise.errors import SettingsError
 from measdenoise.result import DIAGNOSTIC_STEP, Diagnostics, Flag, Result
 from measdenoise.settings import NoiseProfile, Settings, check_number, check_positive
 
-# Samples in all channels of a block. Threads wait for the interpreter less in long blocks, but each holds more memory.
-BLOCK = {"gcv": 1 << 19, "adaptive": 1 << 18}
-TIMED_BLOCK = 1 << 18  # uneven samples take several times the memory
-SMALLEST_SHARED_BLOCK = 1 << 14  # less is not worth another thread
-# A stream remembers its work for groups of channels, and goes through them in steps. A long push has no need to.
-LARGEST_GROUP, LONGEST_STEP, LONG_PUSH = 32, 4 * CELL, 16 * CELL
-
-Memories = dict[int, Remembered | None]  # by each group's first row
-Task = tuple[slice, list[int]]  # channels, and the bounds of blocks to be worked in turn
+Memories = dict[int, Remembered | None]  # by the first row of each group of channels
 
 _DIAGNOSTICS = ("noise", "dof", "bandwidth", "lam", "width")
 
@@ -61,42 +52,39 @@ class Job:
 
         A stream passes its `memories`. If the samples are `final`, those are brought up to `last`.
         """
-        rows = len(raw)
-        entry = -(-first // DIAGNOSTIC_STEP)
+        rows, entry = len(raw), -(-first // DIAGNOSTIC_STEP)
         samples = np.arange(entry * DIAGNOSTIC_STEP, last, DIAGNOSTIC_STEP)
         extras = [name for name in ("std", "derivative") if getattr(self.settings, name)]
-        arrays: dict[str, NDArray[Any]] = {name: np.empty((rows, last - first)) for name in ("values", *extras)}
-        arrays["flags"] = np.empty((rows, last - first), np.uint8)
-        arrays |= {name: np.empty((rows, len(samples))) for name in _DIAGNOSTICS}
+        series: dict[str, Array] = {name: np.empty((rows, last - first)) for name in ("values", *extras)}
+        series["flags"] = np.empty((rows, last - first), np.uint8)
+        described = {name: np.empty((rows, len(samples))) for name in _DIAGNOSTICS}
+        if memories is None or last - first >= division.LONG_PUSH:
+            if memories and final:
+                memories.clear()
+            memories, final = {}, False
 
-        def work(task: Task) -> None:
-            channels, bounds = task
-            remembered = (
-                memories.pop(channels.start, None) if memories and final else (memories or {}).get(channels.start)
-            )
-            for a, b in pairwise(bounds):
-                own, entries = (
-                    slice(a - first, b - first),
-                    slice(*(-(-each // DIAGNOSTIC_STEP) - entry for each in (a, b))),
-                )
-                into = {
-                    name: array[channels, entries if name in _DIAGNOSTICS else own] for name, array in arrays.items()
-                }
+        def work(task: division.Task) -> None:
+            channels, group = task.channels, task.channels.start
+            remembered = memories.pop(group, None) if final else memories.get(group)
+            for a, b in pairwise(task.bounds):
+                entries = slice(-(-a // DIAGNOSTIC_STEP) - entry, -(-b // DIAGNOSTIC_STEP) - entry)
+                into = {name: array[channels, a - first : b - first] for name, array in series.items()}
+                into |= {name: array[channels, entries] for name, array in described.items()}
                 remembered = process(self.block(raw, t, origin, channels, a, b), self.settings, into, remembered, final)
-            if memories is not None and final:
-                memories[channels.start] = remembered
+            if final:
+                memories[group] = remembered
 
         if rows and last > first:
-            if memories and last - first >= LONG_PUSH:
-                memories.clear()
-            if last - first >= LONG_PUSH or not (final or memories):
-                memories, final, tasks = None, False, self._tasks(rows, first, last, raw.shape[1])
+            if final or memories:
+                tasks = division.steps(rows, first, last, division.LONGEST_STEP if final else last + CELL, self.threads)
             else:
-                tasks = self._groups(
-                    rows, [*range(first - first % CELL, last, LONGEST_STEP)][1:] if final else [], first, last
+                context = sum(self.context)
+                size = max(division.TIMED_BLOCK if self.timed else division.BLOCK[self.settings.method], 4 * context)
+                tasks = division.blocks(
+                    rows, first, last, min(last - first + context, raw.shape[1]), size, self.threads
                 )
-            run_all(work, tasks, self.threads if rows * (last - first) >= 2 * SMALLEST_SHARED_BLOCK else 1)
-        shaped = {name: self._shaped(array) for name, array in arrays.items()}
+            run_all(work, tasks, self.threads)
+        shaped = {name: self._shaped(array) for name, array in (series | described).items()}
         if masked:
             hidden = shaped["flags"] & (Flag.MISSING | Flag.FILLED) == Flag.MISSING
             shaped |= {name: np.ma.array(shaped[name], mask=hidden.copy()) for name in ("values", *extras)}
@@ -116,28 +104,9 @@ class Job:
         spectra = None if self._spectra is None else self._spectra[channels]
         return Block(raw[channels], t, origin, first, last, self.seconds, spectra)
 
-    def _groups(self, rows: int, inner: list[int], first: int, last: int) -> list[Task]:
-        """The same groups every time, as many for each thread."""
-        groups = -(-rows // LARGEST_GROUP)
-        groups = max(min(groups + -groups % self.threads, rows * CELL // SMALLEST_SHARED_BLOCK), groups)
-        return [(slice(k * rows // groups, (k + 1) * rows // groups), [first, *inner, last]) for k in range(groups)]
-
-    def _tasks(self, rows: int, first: int, last: int, available: int) -> list[Task]:
-        """Blocks of about equal size, as many for each thread."""
-        size = max(TIMED_BLOCK if self.timed else BLOCK[self.settings.method], 4 * sum(self.context))
-        width = min(last - first + sum(self.context), available)
-        blocks = -(-rows * max(width, DIAGNOSTIC_STEP) // size)
-        if rows * (last - first) >= 2 * SMALLEST_SHARED_BLOCK:
-            blocks = min(blocks + -blocks % self.threads, max(blocks, rows * (last - first) // SMALLEST_SHARED_BLOCK))
-        groups = min(rows, blocks)
-        pieces = -(-blocks // groups)
-        inner = {(first + k * (last - first) // pieces) // CELL * CELL for k in range(1, pieces)}
-        edges = sorted({first, last} | {edge for edge in inner if edge > first})
-        channels = [slice(k * rows // groups, (k + 1) * rows // groups) for k in range(groups)]
-        return [(group, [a, b]) for group in channels for a, b in pairwise(edges)]
-
-    def _shaped(self, rows: NDArray[Any]) -> NDArray[Any]:
-        return np.moveaxis(rows.reshape(*self.channels, rows.shape[1]), -1, self.axis)
+    def _shaped(self, rows: Array) -> Array:
+        shaped = rows.reshape(*self.channels, rows.shape[1])
+        return shaped if self.axis in (-1, len(self.channels)) else np.moveaxis(shaped, -1, self.axis)
 
     @cached_property
     def _spectra(self) -> Doubles | None:

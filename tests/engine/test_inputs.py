@@ -129,6 +129,7 @@ def test_noise_free_signals_pass(method):
         ({"y": ["a", "b"]}, "must be integers or floats"),
         ({"y": [[1, 2], [3]]}, "rows of one length"),
         ({"y": 3.0}, "single number"),
+        ({"y": np.ones((1000, 3))}, "pass axis=0 if time runs down the columns, or axis=1"),
         ({"axis": 1}, "axis=1 does not exist"),
         ({"t": K[:-1]}, "give one time each"),
         ({"t": K, "rate": 5}, "both given"),
