@@ -105,10 +105,17 @@ class Settings:
 
 
 def check_number(name: str, value: object, low: float, high: float, whole: bool = False) -> None:
-    if not isinstance(value, Integral if whole else Real) or not low <= float(value) <= high:
-        raise SettingsError(f"{name}={value!r} must be a {'whole ' * whole}number from {low:g} to {high:g}")
+    if not isinstance(value, Integral if whole else Real) or not low <= _as_float(value) <= high:
+        raise SettingsError(f"{name}={value!r:.40} must be a {'whole ' * whole}number from {low:g} to {high:g}")
 
 
 def check_positive(name: str, value: object, remedy: str = "") -> None:
-    if not isinstance(value, Real) or not 0 < float(value) < math.inf:
+    if not isinstance(value, Real) or not 0 < _as_float(value) < math.inf:
         raise SettingsError(f"{name}={value!r:.40} must be a finite number above 0{remedy}")
+
+
+def _as_float(value: Real) -> float:
+    try:
+        return float(value)
+    except OverflowError:  # a whole number of hundreds of digits
+        return math.nan

@@ -47,8 +47,8 @@ def denoise(
     count = rows.shape[1]
     if axis == -1 and 0 < count < SHORTEST_FRAME and len(rows) >= TALL_TABLE * count:
         raise DataError(
-            f"samples of shape {np.shape(y)} would be {len(rows)} channels of {count}, too short to denoise; pass axis=0 "
-            f"if time runs down the columns, or axis={len(channels)} if they really are so short"
+            f"samples of shape {np.shape(y)} would be {len(rows)} channels of {count}, too short to denoise; "
+            f"pass axis=0 if time runs down the columns, or axis={len(channels)} if they really are so short"
         )
     times, own_unit = (None, None) if t is None else as_times(t, count)
     seconds = seconds_per_step(chosen, rate, t is not None, own_unit or time_unit)

@@ -12,7 +12,7 @@ from measdenoise.engine.inputs import Rows, Times
 from measdenoise.engine.layout import Layout
 from measdenoise.engine.marks import CLIPPED, CUT
 from measdenoise.engine.memory import Memory
-from measdenoise.engine.noise.estimate import Evidence
+from measdenoise.engine.noise.estimate import FIELDS, Evidence
 from measdenoise.engine.noise.model import SLOT
 from measdenoise.engine.noise.quantisation import measure_steps
 from measdenoise.engine.samples import working_copy
@@ -87,7 +87,7 @@ def clean(block: Block, origin: int, stop: int, settings: Settings, memory: Memo
         memory.refuse()
 
     holes.bridge(y, bridged, shifts, marks, layout)
-    table = Evidence.table(layout)
+    table = np.zeros((FIELDS, layout.rows, layout.length // SLOT))
     slots, steps, estimates = Evidence.of(table)
     changed = every_slot = np.arange(layout.size // SLOT)
     slots.measure(y, unclipped, every_slot)

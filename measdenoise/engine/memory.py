@@ -7,11 +7,14 @@ the stages run in order, and each has the remembered part of its output put back
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from measdenoise.arraytypes import Array, Doubles, Indices
+from measdenoise.engine.workspace import SLACK, aligned_zeros, working
 
 
 class Span(NamedTuple):
@@ -40,10 +43,20 @@ class Tail(NamedTuple):
     arrays: tuple[Array, ...]
 
 
+class Carried(NamedTuple):
+    """An `array` that begins at sample `origin`, and lies `offset` entries into a flat `buffer`."""
+
+    array: Array
+    origin: int
+    buffer: Array
+    offset: int
+
+
 class Remembered(NamedTuple):
-    """The stages' tails, and the `units` that they are in."""
+    """The stages' tails, the arrays that are carried whole, and the `units` that all are in."""
 
     tails: dict[str, Tail]
+    carried: dict[str, Carried]
     units: dict[str, Doubles]
 
 
@@ -57,13 +70,20 @@ class Memory:
     def __init__(self, before: Remembered | None = None, keeps: bool = False) -> None:
         self.units = {} if before is None else dict(before.units)
         self._before = {} if before is None else before.tails
+        self._carried = {} if before is None else dict(before.carried)
         self.resumes = before is not None
         self._after: dict[str, Tail] | None = {} if keeps else None
         self._needs: dict[str, Span] = {}
 
+    @property
+    def keeps(self) -> bool:
+        return self._after is not None
+
     def missing(self, stage: str, need: Span) -> Span:
         """The part of `need` that the stage must work out."""
         self._needs[stage], tail = need, self._before.get(stage)
+        if self._after is not None:
+            self._after[stage] = Tail(need.resume, need.stop, need.stop, ())
         if tail is None:
             return Span(need.start, need.stop, need.stop)
         if not tail.start <= need.start:
@@ -82,6 +102,29 @@ class Memory:
             first = max(resume, origin)
             parts = (a[:, (first - origin) // s : (stop - origin) // s] for s, a in zip(steps, arrays, strict=True))
             self._after[stage] = Tail(resume, stop, first, tuple(part.copy() for part in parts))
+
+    def carry(self, name: str, origin: int, step: int, shape: tuple[int, ...], dtype: DTypeLike, blank: float) -> Array:
+        """In place of `join`, for a long tail: a `working` array with what is remembered already in it.
+
+        Entries from `missing` on must be set; any gap before them is `blank`.
+        Rows lie end to end, so moving the array along its buffer drops the head of
+        every row, and copies nothing.
+        """
+        old, size = self._carried.get(name), math.prod(shape)
+        dropped = 0 if old is None else (origin - old.origin) // step
+        if old is not None and self.keeps and old.array.shape == shape and dropped < shape[1]:
+            buffer, offset = old.buffer, old.offset + dropped * math.prod(shape[2:])
+            if offset + size + SLACK > len(buffer):
+                buffer[SLACK : SLACK + old.offset + size - offset], offset = buffer[offset : old.offset + size], SLACK
+            array = buffer[offset : offset + size].reshape(shape)
+        else:
+            buffer, offset = aligned_zeros((size + size // 4 + 2 * SLACK,) if self.keeps else (0,), dtype), SLACK
+            array = buffer[offset : offset + size].reshape(shape) if self.keeps else working(name, shape, dtype)
+            if old is not None:
+                kept = old.array[:, dropped : dropped + shape[1]]
+                array[:, : kept.shape[1]], array[:, kept.shape[1] :] = kept, blank
+        self._carried[name] = Carried(array, origin, buffer, offset)
+        return array
 
     def join_events(self, stage: str, places: Indices, *fields: Array) -> tuple[Array, ...]:
         """Likewise for things that were found at some sample numbers, with a row in each field."""
@@ -104,4 +147,4 @@ class Memory:
         self._after = None
 
     def remembered(self) -> Remembered | None:
-        return None if self._after is None else Remembered(self._after, self.units)
+        return None if self._after is None else Remembered(self._after, self._carried, self.units)

@@ -17,14 +17,14 @@ from measdenoise.engine.noise import estimate
 from measdenoise.engine.noise.estimate import Evidence, estimate_noise
 from measdenoise.engine.noise.model import CELL, SLOT, Noise
 from measdenoise.engine.regrid import Regridded
-from measdenoise.engine.workspace import working
 from measdenoise.settings import Settings
 
 
 class Plan(NamedTuple):
-    """The noise model's plan; the `raw` samples that must be cleaned; and the `whole` that the arrays must span."""
+    """The noise model's plan; what is to `clean`, from which `raw` samples; and the `whole` that arrays must span."""
 
     noise: estimate.Plan
+    clean: Span
     raw: Span
     whole: Span
 
@@ -54,8 +54,10 @@ def plan(samples: Span, noise: Span, settings: Settings, seconds_per_sample: flo
     noise_plan = estimate.plan(noise, memory)
     samples = (samples | noise_plan.samples).aligned(STRETCH)
     memory.missing("outliers", samples)
-    raw = memory.missing("samples", samples).widened(cleaning.reach(settings, seconds_per_sample))
-    return Plan(noise_plan, raw, samples | noise_plan.whole)
+    clean = memory.missing("samples", samples)
+    return Plan(
+        noise_plan, clean, clean.widened(cleaning.reach(settings, seconds_per_sample)), samples | noise_plan.whole
+    )
 
 
 def prepare(block: Block, settings: Settings, planned: Plan, memory: Memory) -> Prepared:
@@ -64,10 +66,12 @@ def prepare(block: Block, settings: Settings, planned: Plan, memory: Memory) -> 
     clean = cleaning.clean(block, new, planned.raw.stop, settings, memory)
     rows, places = np.divmod(clean.outliers, clean.layout.length)
     places, rows, values = memory.join_events("outliers", places + new, rows, clean.outlier_values)
-    y, marks, layout, unclipped, table, step = _with_the_past(clean, origin, block.t is not None, memory)
+    if memory.resumes or memory.keeps:
+        clean = _with_the_past(clean, origin, planned.clean.start, block.t is not None, memory)
+    y, layout = clean.y, clean.layout
 
     spectra = None if block.spectra is None else block.spectra / clean.scale / clean.scale
-    noise, bias = estimate_noise(y, unclipped, Evidence.of(table), spectra, planned.noise, memory)
+    noise, bias = estimate_noise(y, clean.unclipped, Evidence.of(clean.evidence), spectra, planned.noise, memory)
     found = rows * layout.length + places - origin
     if len(found):
         # Filtered noise has so little curvature that a sample can stand out by that measure alone.
@@ -76,29 +80,24 @@ def prepare(block: Block, settings: Settings, planned: Plan, memory: Memory) -> 
         clear = (values - y[found]) ** 2 > spikes.SMALLEST**2 * noise.plausible_at(found)
         found, values = found[clear], values[clear]
     layout = layout.wanting(Span(block.first, block.last, block.last))
-    return Prepared(y, marks, layout, noise, bias, clean.scale, step, found, values, clean.grid)
+    return Prepared(y, clean.marks, layout, noise, bias, clean.scale, clean.step, found, values, clean.grid)
 
 
-def _with_the_past(
-    clean: Clean, origin: int, timed: bool, memory: Memory
-) -> tuple[Doubles, Marks, Layout, Layout, Doubles, Doubles]:
-    """Rows that begin at `origin`: what the memory holds, and then the clean samples."""
-    y, marks, layout, unclipped, table, _, step, *_ = clean
-    rows, lead = layout.rows, layout.origin - origin
-    y, marks = y.reshape(rows, -1), marks.reshape(rows, -1)
-    if memory.resumes:
-        layout = layout._replace(length=lead + layout.length)
+def _with_the_past(clean: Clean, origin: int, start: int, timed: bool, memory: Memory) -> Clean:
+    """Rows that begin at `origin`: what the memory holds, and from `start` on the clean samples."""
+    rows, lead = clean.layout.rows, clean.layout.origin - origin
+    length, known = lead + clean.layout.length, max(start - clean.layout.origin, 0) if memory.resumes else 0
 
-        def placed(new: Array, room: Array, samples: int = 1) -> Array:
-            room[..., lead // samples :] = new
-            return room
+    def carried(name: str, new: Array, step: int, blank: float) -> Array:
+        new = new.reshape(-1, clean.layout.length // step)
+        array = memory.carry(name, origin, step, (len(new), length // step), new.dtype, blank)
+        array[:, (lead + known) // step :] = new[:, known // step :]
+        return array
 
-        y = placed(y, working("samples with the past", (rows, layout.length)))
-        marks = placed(marks, np.full((rows, layout.length), MISSING, np.uint8))
-        table = placed(table, Evidence.table(layout), SLOT)
-        step = placed(step, np.ones(layout.length)) if timed else np.broadcast_to(step[0], layout.length)
-    series = (y, marks, table.reshape(-1, table.shape[-1]), step[None])[: 3 + timed]
-    memory.join("samples", origin, (1, 1, SLOT, 1)[: len(series)], *series)
-    if memory.resumes:
-        layout = unclipped = holes.segments(marks, origin)[0]
-    return y.ravel(), marks.ravel(), layout, unclipped, table, step
+    y, marks = carried("past samples", clean.y, 1, 0), carried("past marks", clean.marks, 1, MISSING)
+    evidence = carried("past evidence", clean.evidence, SLOT, np.nan).reshape(-1, rows, length // SLOT)
+    step = carried("past steps", clean.step, 1, 1)[0] if timed else np.broadcast_to(clean.step[0], length)
+    layout = holes.segments(marks, origin)[0]
+    return clean._replace(
+        y=y.ravel(), marks=marks.ravel(), layout=layout, unclipped=layout, evidence=evidence, step=step
+    )

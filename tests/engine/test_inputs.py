@@ -130,6 +130,7 @@ def test_noise_free_signals_pass(method):
         ({"y": [[1, 2], [3]]}, "rows of one length"),
         ({"y": 3.0}, "single number"),
         ({"y": np.ones((1000, 3))}, "pass axis=0 if time runs down the columns, or axis=1"),
+        ({"rate": 10**400}, "must be a finite number"),
         ({"axis": 1}, "axis=1 does not exist"),
         ({"t": K[:-1]}, "give one time each"),
         ({"t": K, "rate": 5}, "both given"),

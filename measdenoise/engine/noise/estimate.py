@@ -11,11 +11,13 @@ from measdenoise.engine.layout import Layout
 from measdenoise.engine.memory import Memory, Span
 from measdenoise.engine.noise import level
 from measdenoise.engine.noise.cells import blank_cells, learn_cells
-from measdenoise.engine.noise.frames import FRAME, LONG_FRAME, STEPS, read_frames
+from measdenoise.engine.noise.frames import FRAME, LONG_FRAME, read_frames
 from measdenoise.engine.noise.model import AHEAD, BEHIND, CELL, SLOT, Noise
 from measdenoise.engine.noise.quantisation import Steps
 from measdenoise.engine.noise.reference import known_noise
 from measdenoise.engine.noise.roughness import Slots
+
+FIELDS = len(Slots._fields) + len(Steps._fields) + 1
 
 
 class Plan(NamedTuple):
@@ -35,15 +37,9 @@ class Evidence(NamedTuple):
     steps: Steps
     bridged: Doubles
 
-    @staticmethod
-    def table(layout: Layout) -> Doubles:
-        """One array for them all, in which nothing is known yet."""
-        table = np.full((len(Slots._fields) + len(Steps._fields) + 1, layout.rows, layout.length // SLOT), np.nan)
-        table[-1] = 0
-        return table
-
     @classmethod
     def of(cls, table: Doubles) -> Evidence:
+        """From one array that holds `FIELDS` of them."""
         return cls(Slots(*table[: len(Slots._fields)]), Steps(*table[len(Slots._fields) : -1]), table[-1])
 
 
@@ -66,11 +62,8 @@ def estimate_noise(
     cells = blank_cells(layout.wanting(planned.cells), evidence.steps)
     if spectra is not None:
         memory.join("cells", layout.origin, (CELL,), cells)
-        for unused in ("level", "frames"):
-            memory.join(unused, layout.origin, ())
         return known_noise(spectra, layout), cells["bias"]
-    frames = read_frames(y, layout.wanting(planned.frames))
-    memory.join("frames", layout.origin, STEPS, *frames)
+    frames = read_frames(y, layout.wanting(planned.frames), memory)
     learn_cells(y, layout.wanting(planned.cells), frames, evidence.slots, cells)
     memory.join("cells", layout.origin, (CELL,), cells)
     believed, plausible = level.follow_level(

@@ -12,11 +12,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from measdenoise.arraytypes import Doubles, Floats, Indices, Mask
+from measdenoise.arraytypes import Doubles, Floats, Indices, Mask, Precision
 from measdenoise.engine.compiled import compiled_in_place
 from measdenoise.engine.fourier import Transform, forward, transform
 from measdenoise.engine.lanes import LANES, like, load, local, local_rows, store, transpose, where
 from measdenoise.engine.layout import Layout
+from measdenoise.engine.memory import Memory
 from measdenoise.engine.noise.model import BANDS
 from measdenoise.engine.noise.roughness import GAIN
 from measdenoise.engine.windows import INNER, Windows, sine_taper, tile, tile_all
@@ -44,15 +45,18 @@ class Frames(NamedTuple):
     fine: Floats
 
 
-STEPS = (HOP, HOP, HOP, FRAME)
+def read_frames(y: Doubles, layout: Layout, memory: Memory) -> Frames:
+    """For the wanted samples, after those that are remembered."""
 
+    def carried(name: str, step: int, entries: int, each: tuple[int, ...], dtype: Precision, blank: float) -> Floats:
+        array = memory.carry(name, layout.origin, step, (layout.rows, entries, *each), dtype, blank)
+        array[:, layout.first // step if memory.resumes else 0 :] = blank
+        return array
 
-def read_frames(y: Doubles, layout: Layout) -> Frames:
-    """For the wanted samples; other entries are unset."""
-    hops, wanted = (layout.rows, layout.length // HOP), slice(layout.first // HOP, layout.last // HOP)
-    fine = working("fine", (layout.rows, -(-layout.length // LONG_FRAME) * LONG_FRAME // FRAME, BANDS), np.float32)
-    frames = Frames(working("roots", (*hops, BANDS), np.float32), np.zeros(hops), np.zeros(hops), fine)
-    frames.roots[:, wanted] = fine[:, layout.first // FRAME :] = np.nan
+    hops, long_frames = layout.length // HOP, -(-layout.length // LONG_FRAME)
+    fine = carried("fine", FRAME, long_frames * LONG_FRAME // FRAME, (BANDS,), np.float32, np.nan)
+    share, fast = (carried(name, HOP, hops, (), np.float64, 0) for name in ("share", "fast"))
+    frames = Frames(carried("roots", HOP, hops, (BANDS,), np.float32, np.nan), share, fast, fine)
     for windows in tile_all(layout, FRAME, 2, SHORTEST_FRAME):
         entries = (windows.starts + (windows.n // 2 - 1)) // HOP
         frames.fast.ravel()[entries] = fast = _read(y, windows, FRAME, entries, frames.roots)

@@ -1,7 +1,7 @@
 """Signals that have the spectrum of noise and not its values: serial data, pseudo-random sequences and fast sweeps.
 
-They keep to a few levels or to one amplitude, so their kurtosis K lies below that of any noise: 3 if it is Gaussian, and
-1.8 if it is uniform. No signal has less than 1, so Gaussian noise is at most the share 1 − √((3 − K)/2) of the variance.
+They keep to a few levels or to one amplitude, so their kurtosis K lies below that of noise: 3 if it is Gaussian,
+and 1.8 if uniform. No signal has less than 1, so Gaussian noise is at most 1 − √((3 − K)/2) of the variance.
 """
 
 import math

@@ -7,6 +7,7 @@ from measdenoise.arraytypes import Doubles
 from measdenoise.engine.compiled import compiled_in_place
 from measdenoise.engine.inputs import as_rows
 from measdenoise.engine.layout import Layout, runs
+from measdenoise.engine.memory import Memory
 from measdenoise.engine.noise.frames import HOP, read_frames
 from measdenoise.engine.noise.model import BANDS, CELL, SLOT, Noise, temper
 from measdenoise.errors import DataError
@@ -47,7 +48,7 @@ def _spectrum(y: Doubles) -> Doubles:
     if not len(layout.begin):
         raise DataError(f"a quiet stretch needs at least {FEWEST_SAMPLES} samples in a row; choose a longer one")
     scale = np.abs(y[np.isfinite(y)]).max() or 1.0
-    read = read_frames(y / scale, layout)
+    read = read_frames(y / scale, layout, Memory())
     frames = read.roots[read.share > 0].astype(np.float64) ** 4
     power = frames.sum(0) / max(len(frames), 1) * scale * scale
     power[0] = power[1]  # drift is taken out of each frame, and the lowest band with it
