@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import argparse
 import logging
+import math
 import signal
 import sys
 from dataclasses import fields
 from pathlib import Path
+from types import FrameType
 from typing import TYPE_CHECKING
 
 from measdenoise.cli import view
 from measdenoise.cli.input_options import add_time_options
 from measdenoise.cli.run import add_denoising_options
 from measdenoise.cli.terminal import complain
-from measdenoise.errors import cannot_write
+from measdenoise.errors import OutputError, cannot_write
+from measdenoise.hdf5.units import seconds_per, split_quantity
 from measdenoise.settings import Settings, check_positive
 
 if TYPE_CHECKING:
@@ -22,6 +25,7 @@ if TYPE_CHECKING:
 
 SOURCES = """a growing HDF5 file, lsl://NAME, epics://PV,PV, zmq://HOST:PORT, serial://PORT?baud=N,
 - for standard input, replay://FILE?speed=N, or sim:// for a simulator"""
+STOPPING = ("SIGTERM", "SIGHUP", "SIGBREAK")  # as far as the system has them
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -60,19 +64,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def latency(text: str) -> float:
-    try:
-        if text.endswith(("samples", "sample")):
-            return int(text.removesuffix("s").removesuffix("sample"))
-        return float(text[:-2]) / 1000 if text.endswith("ms") else float(text.removesuffix("s"))
-    except ValueError:
-        raise argparse.ArgumentTypeError(f"{text!r} must be like 2s, 50ms or 100samples") from None
+    """An int for samples, and else seconds."""
+    number, unit = split_quantity(text)
+    if unit in ("samples", "sample") and number.is_integer():
+        return int(number)
+    if math.isfinite(number) and unit.islower() == bool(unit) and (seconds := seconds_per(unit or "s")):
+        return number * seconds
+    raise argparse.ArgumentTypeError(f"{text!r} must be like 2s, 50ms or 100samples")
 
 
 def limit(text: str) -> tuple[str, list[float | None]]:
     name, _, numbers = text.rpartition("=")
     try:
-        if name and numbers.count(":") in (1, 2):
-            return name, [float(number) if number else None for number in numbers.split(":")]
+        if name.strip() and numbers.count(":") in (1, 2):
+            return name.strip(), [float(number) if number.strip() else None for number in numbers.split(":")]
     except ValueError:
         pass
     raise argparse.ArgumentTypeError(f"{text!r} must be like oven=180:250, oven=:250 or 'ch*=-1:1:0.05'")
@@ -87,7 +92,7 @@ def execute(options: argparse.Namespace) -> int:
     monitor = _monitor(options)
     if sys.stderr.isatty():
         complain("loading the engine; the very first time, it takes a minute to compile")
-    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))  # a recording is closed properly
+    _stop_as_on_ctrl_c()
     if viewer:
         _log_to(logging.StreamHandler(sys.stderr))
         view.explain_qt_failure()
@@ -98,8 +103,21 @@ def execute(options: argparse.Namespace) -> int:
     return 0
 
 
+def _stop_as_on_ctrl_c() -> None:
+    """A recording is then closed properly. In a script's background job Ctrl-C itself is ignored, and stays so."""
+
+    def stop(number: int, frame: FrameType | None) -> None:
+        handler = signal.getsignal(signal.SIGINT)
+        (handler if callable(handler) else signal.default_int_handler)(number, frame)
+
+    for number in signal.Signals:
+        if number.name in STOPPING and signal.getsignal(number) == signal.SIG_DFL:  # nohup ignores its own
+            signal.signal(number, stop)
+
+
 def _monitor(options: argparse.Namespace) -> Monitor:
     from measdenoise.batch.publishing import protect_inputs
+    from measdenoise.hdf5.opening import is_hdf5
     from measdenoise.live import Limit, Monitor, SourceOptions, open_source
 
     given = {key: value for key, value in vars(options).items() if value is not None}
@@ -114,6 +132,8 @@ def _monitor(options: argparse.Namespace) -> Monitor:
     monitor = Monitor(source, limits=limits, noise_jump=options.noise_jump or None, **plain, **settings)
     if options.log:
         protect_inputs(options.log, getattr(source, "files", ()))
+        if is_hdf5(options.log):
+            raise OutputError(f"{options.log}: this is an HDF5 file, and a log is text; choose another name")
         try:
             _log_to(logging.FileHandler(options.log, encoding="utf-8"))
         except OSError as error:

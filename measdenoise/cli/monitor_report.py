@@ -8,7 +8,8 @@ import shutil
 import sys
 import time
 from collections import deque
-from contextlib import suppress
+from contextlib import closing, suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -28,7 +29,7 @@ def report(monitor: Monitor, duration: float | None, interval: float, with_value
     """Until the source ends, `duration` is over or Ctrl-C is pressed."""
     output = _Table() if sys.stdout.isatty() and not with_values else _JsonLines(with_values)
     monitor.add_listener(output)
-    with monitor.start(duration), suppress(KeyboardInterrupt):
+    with monitor.start(duration), closing(output), suppress(KeyboardInterrupt):
         due = time.monotonic()
         while not monitor.wait(min(POLL_SECONDS, interval)):
             output.print_events()
@@ -40,7 +41,7 @@ def report(monitor: Monitor, duration: float | None, interval: float, with_value
 
 
 class _Output(Listener):
-    """Only the main thread prints, so a reader that stops reading holds up nothing else."""
+    """Only the main thread prints, so a reader that pauses holds up nothing else."""
 
     def __init__(self) -> None:
         self._alarms: deque[Alarm] = deque(maxlen=MOST_WAITING_ALARMS)
@@ -52,20 +53,23 @@ class _Output(Listener):
 class _JsonLines(_Output):
     def __init__(self, with_values: bool) -> None:
         super().__init__()
-        self._with_values, self._finals = with_values, Backlog()
+        self._with_values, self._finals, self._closed = with_values, Backlog(), False
 
     def final(self, stretch: Stretch) -> None:
+        """Waits for a slow reader. A file is then paused, and a live source's losses are counted."""
         if self._with_values:
-            self._finals.put(Stretch(stretch.group, stretch.start, stretch.values, stretch.t))
+            self._finals.put_patiently(replace(stretch, result=None), lambda: self._closed)
+
+    def close(self) -> None:
+        """The main thread is about to wait for the monitor, which must then not wait for it."""
+        self._closed = True
 
     def print_events(self) -> None:
         while self._alarms:
             self._print("alarm", _finite(vars(self._alarms.popleft())))
         for stretch in self._finals.take():
-            step = max(LINE_VALUES // len(stretch.values), 1)
-            for start in range(stretch.start, stretch.stop, step):
-                part = stretch.part(start, start + step)
-                named = {"group": part.group.name, "channels": part.group.channels, "start": start}
+            for part in stretch.pieces(LINE_VALUES):
+                named = {"group": part.group.name, "channels": part.group.channels, "start": part.start}
                 self._print("values", named | {"t": _listed(part.t), "values": _listed(part.values)})
 
     def print_status(self, status: Status) -> None:
@@ -82,11 +86,15 @@ class _Table(_Output):
     def __init__(self) -> None:
         super().__init__()
         self._shown: list[str] = []
+        if sys.platform == "win32":  # its older console shows escape sequences as text
+            import colorama
+
+            colorama.just_fix_windows_console()
 
     def print_events(self) -> None:
         alarms = [self._alarms.popleft() for _ in range(len(self._alarms))]
         if alarms:
-            self._redraw([_alarm_line(alarm) for alarm in alarms], self._shown)
+            self._redraw([printable(alarm.entry) for alarm in alarms], self._shown)
 
     def print_status(self, status: Status) -> None:
         width, height = shutil.get_terminal_size()
@@ -106,10 +114,6 @@ class _Table(_Output):
         print(erase + "".join(f"{line}\n" for line in (*lasting, *table)), end="", flush=True)
 
 
-def _alarm_line(alarm: Alarm) -> str:
-    return printable(f"{time.strftime('%X', time.localtime(alarm.time))} {alarm.headline}")
-
-
 def _row(channel: ChannelStatus) -> tuple[str, ...]:
     noise = f"{channel.noise:.2g}" if math.isfinite(channel.noise) else "-"
     lost = f"{channel.lost + channel.dropped:,}"
@@ -124,4 +128,4 @@ def _finite(fields: dict[str, Any]) -> dict[str, Any]:
 
 
 def _listed(array: np.ndarray | None) -> Any:
-    return None if array is None else np.where(np.isfinite(array), array.astype(object), None).tolist()  # type: ignore[call-overload]
+    return None if array is None else np.ma.masked_invalid(array).tolist()

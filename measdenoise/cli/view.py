@@ -10,7 +10,7 @@ from pathlib import Path
 from types import ModuleType
 
 from measdenoise.cli.terminal import complain
-from measdenoise.errors import MeasdenoiseError
+from measdenoise.errors import MeasdenoiseError, OutputError
 
 SMALLEST_SIZE, LARGEST_SIZE = (800, 500), (8000, 8000)
 DRAWING_PACKAGES = "libgl1 libglib2.0-0 libfontconfig1 libx11-6 libxext6 fonts-dejavu-core"
@@ -48,6 +48,8 @@ def execute(options: argparse.Namespace) -> int:
     viewer, plotted = load_viewer(), options.channel or 1
     consent = {"follow_links": options.follow_links}
     if options.screenshot:
+        if options.screenshot.suffix.lower() != ".png" and options.screenshot.is_file():  # as when PNG is forgotten
+            raise OutputError(f"{options.screenshot}: it is no PNG, so is never replaced; give the picture a new name")
         viewer.screenshot(options.file, options.screenshot, plotted, options.size, options.dark, **consent)
         return 0
     if not has_display():

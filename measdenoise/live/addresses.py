@@ -29,20 +29,16 @@ BUILT_IN = {
     "sim": "simulator:Simulator",
 }
 _FILES = ("file", "replay")  # these choose their own channels and time base, as `run` does
-_SERIAL_PORT = re.compile(r"COM\d+|/dev/(tty|cu\.|pts/|serial/).+")
+_SERIAL_PORT = re.compile(r"(?i:COM)\d+(\?.*)?|/dev/(tty|cu\.|pts/|serial/).+")
 _REMEMBERED_GROUPS = 20_000
 
 
 def open_source(address: str | os.PathLike[str], **options: Any) -> Source:
     """The source at an address, with the keywords of `SourceOptions`. Nothing is connected until it is read."""
     written, chosen = os.fspath(address), SourceOptions(**options)
-    if match := isinstance(address, str) and re.fullmatch(r"([a-z][a-z0-9+.-]+)://(.*)", written, re.DOTALL):
-        scheme, location = match.groups()
-    else:
-        scheme, location = (
-            "stdin" if written == "-" else "serial" if _SERIAL_PORT.fullmatch(written) else "file",
-            written,
-        )
+    if not written or re.search(r"[\0\ud800-\udc7f\udd00-\udfff]", written):  # the other surrogates stand for bytes
+        raise SettingsError(f"the source {written!r:.60} must be an address or a file's name")
+    scheme, location = _split(written) if isinstance(address, str) else _split_path(written)
     if scheme in BUILT_IN:
         factory = resolve_name(f"measdenoise.live.sources.{BUILT_IN[scheme]}")
     elif scheme in (plugins := entry_points(group=ENTRY_POINTS)).names:
@@ -52,6 +48,17 @@ def open_source(address: str | os.PathLike[str], **options: Any) -> Source:
         raise SettingsError(f"{written}: no source is called {scheme!r}; there are {known}")
     name = "standard input" if scheme == "stdin" else written
     return _Addressed(name, factory(location, chosen), SourceOptions() if scheme in _FILES else chosen)
+
+
+def _split(address: str) -> tuple[str, str]:
+    """The scheme, and the rest."""
+    if not (match := re.fullmatch(r"([a-z][a-z0-9+.-]+)://(.*)", address, re.DOTALL | re.IGNORECASE | re.ASCII)):
+        return _split_path(address)
+    return match[1].lower(), match[2]
+
+
+def _split_path(path: str) -> tuple[str, str]:
+    return "stdin" if path == "-" else "serial" if _SERIAL_PORT.fullmatch(path) else "file", path
 
 
 class _Addressed:
@@ -84,7 +91,9 @@ class _Addressed:
                 yield Notice(f"no chosen channel is in {group.name}, which has {', '.join(group.channels[:8])}")
         if narrowed := self._narrowed[group]:
             group, rows = narrowed
-            values = block.values if len(rows) == len(block.group.channels) else np.atleast_2d(block.values)[rows]
+            values = np.atleast_2d(block.values)
+            if len(rows) < len(block.group.channels):  # the monitor refuses a block that is left with no rows
+                values = values[rows if len(values) == len(block.group.channels) else []]
             yield replace(block, group=group, values=values)
         else:
             yield None

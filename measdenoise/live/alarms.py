@@ -1,4 +1,4 @@
-"""Limits on the denoised value, and jumps in the noise level."""
+"""Limits on the denoised value."""
 
 from __future__ import annotations
 
@@ -14,15 +14,11 @@ from measdenoise.errors import SettingsError
 from measdenoise.hdf5.patterns import Patterns
 from measdenoise.live.events import Alarm, AlarmKind, Stretch
 from measdenoise.live.source import Group
-from measdenoise.result import Diagnostics
 from measdenoise.settings import check_number
 
 NOISE_LEVELS = 2  # the hysteresis, unless one is given
 BEYOND_DOUBT = 4  # standard errors
 MOST_CHANGES = 8  # reported for one limit in one stretch; an oscillation could cause thousands
-NOISE_SETTLES = 512  # samples before the noise level is worth comparing with
-NOISE_MEMORY = 16_384  # samples over which a new noise level becomes the usual one
-MOST_NOISE_LEVELS = 64  # looked at in one stretch
 
 
 @dataclass(frozen=True)
@@ -40,6 +36,8 @@ class Limit:
     hysteresis: float | None = None
 
     def __post_init__(self) -> None:
+        if not (isinstance(self.channel, str) and self.channel):
+            raise SettingsError(f"a limit's channel={self.channel!r} must be a name, or a pattern such as '*'")
         for name in ("low", "high", "hysteresis"):
             if (value := getattr(self, name)) is not None:
                 check_number(name, value, 0 if name == "hysteresis" else -1e300, 1e300)
@@ -113,31 +111,3 @@ class LimitWatch:
         level, found = (f"{number:.6g} {unit or ''}".rstrip() for number in (bound.level, value))
         message = f"{name} is {'' if bound.active else 'back '}{side} {level}, at {found}"
         return Alarm(bound.kind, name, bound.active, message, time.time(), sample, value)
-
-
-class NoiseWatch:
-    """Compares each channel's noise level with its usual one. A fall counts too: a sensor may have come off."""
-
-    def __init__(self, group: Group, factor: float | None) -> None:
-        self._group, self._jump = group, math.log(factor or math.inf)
-        self._usual = np.full(len(group.channels), np.nan)  # as a logarithm
-        self._judged = NOISE_SETTLES
-        self.active = np.zeros(len(group.channels), bool)
-
-    def judge(self, found: Diagnostics, stop: int) -> Iterator[Alarm]:
-        """Levels from sample `stop` on rest on too few samples as yet."""
-        fresh = np.flatnonzero((found.sample > self._judged) & (found.sample < stop))
-        for entry in fresh[:: len(fresh) // MOST_NOISE_LEVELS + 1]:
-            sample, noise = int(found.sample[entry]), found.noise[:, entry]
-            self._usual = np.where(np.isnan(self._usual), np.log(np.where(noise > 0, noise, np.nan)), self._usual)
-            with np.errstate(divide="ignore"):
-                change = np.clip(np.log(noise) - self._usual, -10, 10)
-            active = np.where(self.active, ~(np.abs(change) < self._jump / 2), np.abs(change) > self._jump)
-            for row in np.flatnonzero(active != self.active):
-                name, level = self._group.channels[row], float(noise[row])
-                trend = "rose" if change[row] > 0 else "fell"
-                story = f"{trend} from {math.exp(self._usual[row]):.3g} to" if active[row] else "is steady at"
-                message = f"the noise of {name} {story} {level:.3g} {self._group.units[row] or ''}".rstrip()
-                yield Alarm("noise", name, bool(active[row]), message, time.time(), sample, level)
-            self._usual += np.nan_to_num(change) * min((sample - self._judged) / NOISE_MEMORY, 0.25)
-            self.active, self._judged = active, sample

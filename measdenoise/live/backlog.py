@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterable, Iterator
+import time
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from measdenoise.live.events import Stretch
 from measdenoise.live.source import Group
 
 QUEUE_BYTES = 2**28
+POLL_SECONDS = 0.02
 ENTRY_BYTES = 600  # the objects around a stretch's samples
 
 
@@ -28,19 +30,32 @@ class Backlog:
 
     def put(self, stretch: Stretch) -> list[Stretch]:
         """Never waits. Returns what was dropped to make room."""
-        size = stretch.values.nbytes + (0 if stretch.t is None else stretch.t.nbytes) + ENTRY_BYTES
         with self._lock:
             dropped: list[Stretch] = []
-            if self._bytes + size > self._capacity:
+            if self._bytes + _size(stretch) > self._capacity:
                 dropped, self._waiting, self._bytes = self._waiting, [], 0
-            self._waiting.append(stretch)
-            self._bytes += size
+            self._append(stretch)
         return dropped
+
+    def put_patiently(self, stretch: Stretch, in_vain: Callable[[], object]) -> None:
+        """Never drops. It waits for room, unless that is `in_vain`."""
+        while self.fill > 1 and not in_vain():
+            time.sleep(POLL_SECONDS)
+        with self._lock:
+            self._append(stretch)
 
     def take(self) -> list[Stretch]:
         with self._lock:
             taken, self._waiting, self._bytes = self._waiting, [], 0
         return taken
+
+    def _append(self, stretch: Stretch) -> None:
+        self._waiting.append(stretch)
+        self._bytes += _size(stretch)
+
+
+def _size(stretch: Stretch) -> int:
+    return stretch.values.nbytes + (0 if stretch.t is None else stretch.t.nbytes) + ENTRY_BYTES
 
 
 def joined(stretches: Iterable[Stretch], most_values: int) -> Iterator[Stretch]:

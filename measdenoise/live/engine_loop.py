@@ -61,6 +61,7 @@ class EngineLoop:
         for stretch in joined(waiting, -(-values // pushes)):
             if stretch.group not in self._denoisers:
                 self._denoisers[stretch.group] = Denoiser(stretch.group, self._settings, self._threads)
+            self._feeds[stretch.group].pushed(stretch)
             self._hand_on(self._denoisers[stretch.group].push(stretch))
             self._unpreviewed.setdefault(stretch.group)
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -34,6 +36,11 @@ class Stretch:
     def stop(self) -> int:
         return self.start + int(self.values.shape[1])
 
+    def pieces(self, most_values: int) -> Iterator[Stretch]:
+        """In order, without `result`."""
+        step = max(most_values // len(self.values), 1)
+        return (self.part(start, start + step) for start in range(self.start, self.stop, step))
+
     def part(self, start: int, stop: int) -> Stretch:
         """Those of these samples that it has, without `result`."""
         start = min(max(start, self.start), self.stop)
@@ -46,7 +53,7 @@ class Alarm:
     """An alarm is raised, or with `active` False, cleared.
 
     Attributes:
-        name: The channel; for "stale", the group or the source.
+        name: The channel; for "stale", the group, the source, or a limit's channel that has not come.
         time: When the monitor noticed, in seconds since 1970.
         sample, value: Where it happened, and the denoised value or the noise level there.
     """
@@ -62,6 +69,11 @@ class Alarm:
     @property
     def headline(self) -> str:
         return f"{'ALARM' if self.active else 'Cleared'}: {self.message}"
+
+    @property
+    def entry(self) -> str:
+        """The headline after the local time, for a list of alarms."""
+        return f"{time.strftime('%X', time.localtime(self.time))} {self.headline}"
 
 
 class Listener:

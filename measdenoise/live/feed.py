@@ -10,10 +10,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from measdenoise.errors import DataError
-from measdenoise.live.alarms import Limit, LimitWatch, NoiseWatch
+from measdenoise.live.alarms import Limit, LimitWatch
 from measdenoise.live.backlog import joined
 from measdenoise.live.deadlines import Arrivals, Latency
 from measdenoise.live.events import AlarmKind, Listener, Stretch
+from measdenoise.live.noise_alarm import NoiseWatch
+from measdenoise.live.pace import Pace
 from measdenoise.live.source import LONGEST_GAP, Block, Group
 from measdenoise.live.status import ChannelStatus
 from measdenoise.live.tracker import Tracker
@@ -26,13 +28,10 @@ LONGEST_TRACKED_GAP = 4
 STEADY_LEVELS = 16  # of the newest noise levels, which lie 128 samples apart
 FEWEST_SAMPLES = 4  # for a first idea of the noise
 YOUNG = 64  # samples, below which the engine understates the noise or states none
-STALE_SECONDS, STALE_PAUSES = 2.0, 3
-FIRST_STALE_SECONDS = 10.0  # until the source's pace is known
-PAUSES_KEPT = 16
 
 
 class Feed:
-    """The reader calls `accept`, the engine's thread `finalised` and `previewed`, and any thread the rest.
+    """The reader calls `accept`, the engine's thread `pushed`, `finalised` and `previewed`; any, the rest.
 
     The reader takes only `_counting`, which nobody holds for long.
     """
@@ -43,12 +42,9 @@ class Feed:
         count = len(group.channels)
         self.group, self._listener, self._settings = group, listener, settings
         self.received = self.done = self.lost = self.dropped = 0
-        self.stale = self.replaced = False
+        self.stale, self.pace = False, Pace(group.rate)
         self._counting, self._judging = threading.Lock(), threading.RLock()
         self._arrivals = Arrivals()
-        self._heard_at = self._first_at = self._last_at = math.nan
-        self._first_samples = 0
-        self._pauses: deque[float] = deque(maxlen=PAUSES_KEPT)
         self._untracked: deque[Stretch] = deque()
         self._most_tracked = max(TRACKED_VALUES // count, FEWEST_TRACKED)
         self._tracker, self._tracked, self._too_fast = Tracker(count), 0, False
@@ -59,32 +55,20 @@ class Feed:
     def accept(self, block: Block, now: float) -> Stretch | None:
         """Check and number a block's samples."""
         values, t = _checked(block)
-        if now > self._heard_at and block.lost == 0:  # with nothing missing, even a long pause is the source's pace
-            self._pauses.append(now - self._heard_at)
-        self.heard(now)
+        self.pace.hear(now, block.lost == 0)
         if not values.size:
             return None
-        lost = self._estimate_loss(values.shape[1], now) if block.lost is None else int(block.lost)
+        lost = self.pace.missed(values.shape[1], now) if block.lost is None else int(block.lost)
         stretch = Stretch(self.group, self.received + lost, values, t)
+        self.pace.count(stretch.stop, now)
         with self._counting:
-            if not self.received:
-                self._first_at, self._first_samples = now, stretch.stop
-            self.received, self.lost, self._last_at = stretch.stop, self.lost + lost, now
+            self.received, self.lost = stretch.stop, self.lost + lost
             self._arrivals.add(stretch.stop, now)
             self._untracked.append(stretch)
             while len(self._untracked) > 1 and stretch.stop - self._untracked[0].stop >= self._most_tracked:
                 self._untracked.popleft()
                 self._too_fast = True
         return stretch
-
-    def heard(self, now: float) -> None:
-        self._heard_at = now
-
-    def silent_for_too_long(self, now: float, limit: float | None) -> bool:
-        if limit is None:
-            pauses = [*self._pauses.copy(), *([1 / self.group.rate] if self.group.rate else [])]
-            limit = max(STALE_SECONDS, STALE_PAUSES * max(pauses)) if pauses else FIRST_STALE_SECONDS
-        return not self.replaced and now - self._heard_at > limit
 
     def due(self, latency: Latency, pushed: int, now: float) -> int:
         with self._counting:
@@ -102,6 +86,9 @@ class Feed:
                 waiting[0] = waiting[0].part(min(first, waiting[0].stop - 1), waiting[0].stop)
             for stretch in joined(waiting, 2 * TRACKED_VALUES):
                 self._follow(stretch)
+
+    def pushed(self, raw: Stretch) -> None:
+        self._noise_watch.take(raw)
 
     def previewed(self, preview: Stretch) -> None:
         with self._judging:
@@ -137,13 +124,6 @@ class Feed:
             ChannelStatus(names[row], units[row], self.group, row, *own, *counts, *lag, (*stale, *alarms[row]))
             for row, own in enumerate(numbers)
         ]
-
-    def _estimate_loss(self, arrived: int, now: float) -> int:
-        if not self.received:
-            return 0
-        span = self._last_at - self._first_at
-        pace = self.group.rate or ((self.received - self._first_samples) / span if span > 0 else 0)
-        return min(max(round((now - self._last_at) * pace) - arrived, 1), LONGEST_GAP)
 
     def _follow(self, stretch: Stretch) -> None:
         if stretch.start - self._tracked > LONGEST_TRACKED_GAP:

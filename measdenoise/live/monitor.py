@@ -13,26 +13,26 @@ from pathlib import Path
 from typing import Any, Self
 
 from measdenoise.engine.job import check_options
-from measdenoise.errors import DataError, SettingsError
+from measdenoise.errors import SettingsError
 from measdenoise.live.addresses import open_source
 from measdenoise.live.alarms import Limit
-from measdenoise.live.audience import Audience, log
+from measdenoise.live.audience import Audience
 from measdenoise.live.backlog import QUEUE_BYTES, Backlog
 from measdenoise.live.deadlines import Latency
 from measdenoise.live.denoiser import warm_up
-from measdenoise.live.engine_loop import GATHERED_SHARE, EngineLoop
+from measdenoise.live.engine_loop import EngineLoop
 from measdenoise.live.events import Alarm, Listener, Stretch
-from measdenoise.live.feed import STALE_SECONDS, Feed
+from measdenoise.live.feed import Feed
+from measdenoise.live.intake import Intake
 from measdenoise.live.publishers import open_publisher
 from measdenoise.live.recorder import Recorder
-from measdenoise.live.source import MOST_CHANNELS, PATIENCE, Block, Event, Group, Notice, Source, events_of
+from measdenoise.live.silences import SilenceWatch
+from measdenoise.live.source import Group, Source
 from measdenoise.live.status import State, Status
 from measdenoise.settings import Settings, check_number, check_positive
 
-RETRY_SECONDS = 0.25
 WATCH_SECONDS, WATCH_SHARE = 0.02, 0.2  # between looks at the newest samples; the most time that they may take
 LEAVING_SECONDS = 1.0  # for a source to notice that it should stop
-LOG_PAUSE = 1.0  # seconds between notices in the log
 
 
 class Monitor:
@@ -88,16 +88,12 @@ class Monitor:
         self._publish = [publish] if isinstance(publish, str) else list(publish)
         self._audience, self._backlog = Audience(on_final, on_alarm), Backlog(queue_bytes)
         self._audience.listeners = list(listeners)
-        self._feeds: dict[Group, Feed] = {}
-        self._engine = EngineLoop(self._feeds, self._backlog, self.settings, Latency(latency), threads)
+        self._intake = Intake(self._source, self._new_feed, self._audience, self._backlog)
+        self._engine = EngineLoop(self._intake.feeds, self._backlog, self.settings, Latency(latency), threads)
         self._stopping, self._ended, self._finished = threading.Event(), threading.Event(), threading.Event()
-        self._admitting = threading.Lock()
         self._supervisor: threading.Thread | None = None
-        self._error: BaseException | None = None
-        self._skipped, self._absent = 0, False
-        self._notice: str | None = None
-        self._trouble: str | None = None  # why the source was last out of reach
-        self._logged: tuple[str, float] = "", -LOG_PAUSE
+        self._error: BaseException | None = None  # until it has been raised
+        self._failure: str | None = None
 
     @property
     def running(self) -> bool:
@@ -155,15 +151,16 @@ class Monitor:
 
     def refresh(self) -> None:
         """Give listeners provisional values for the very newest samples, as before drawing them."""
-        for feed in list(self._feeds.values()):
+        for feed in self._intake.current():
             feed.track()
 
     def status(self) -> Status:
-        feeds, now = [feed for feed in list(self._feeds.values()) if not feed.replaced], time.monotonic()
+        feeds, now = self._intake.current(), time.monotonic()
         state: State = "live" if feeds else "waiting"
         state = "ended" if self._finished.is_set() else "stale" if any(feed.stale for feed in feeds) else state
         channels = [channel for feed in feeds for channel in feed.status(now)]
-        return Status(self.name, state, self._skipped, self._notice, self._backlog.fill, channels)
+        notice = self._failure or self._intake.notice
+        return Status(self.name, state, self._intake.skipped, notice, self._backlog.fill, channels)
 
     @property
     def _thread_prefix(self) -> str:
@@ -179,18 +176,18 @@ class Monitor:
         try:
             work(*arguments)
         except BaseException as error:
-            self._error, self._notice = self._error or error, str(error)
+            self._error, self._failure = self._error or error, self._failure or str(error)
             self._stopping.set()
 
     def _supervise(self, duration: float) -> None:
         announced = threading.Event()
         announcer = self._spawn(self._audience.announce, announced)
-        engine, reader = self._spawn(self._engine.run, self._ended), self._spawn(self._read)
+        engine, reader = self._spawn(self._engine.run, self._ended), self._spawn(self._intake.run, self._stopping)
         self._guarded(self._watch, duration)
         self._stopping.set()
         reader.join(LEAVING_SECONDS)  # a read of standard input cannot be interrupted
-        with self._admitting:
-            self._ended.set()
+        self._intake.close()
+        self._ended.set()
         engine.join()
         self._guarded(self.refresh)
         self._guarded(self._audience.close)
@@ -200,81 +197,14 @@ class Monitor:
 
     def _watch(self, duration: float) -> None:
         started, pause = time.monotonic(), WATCH_SECONDS
-        unchecked = list(self.limits)
+        silences = SilenceWatch(self.name, self.limits, self._stale_after, started)
         while not self._stopping.wait(pause) and (now := time.monotonic()) - started < duration:
-            feeds = list(self._feeds.values())
-            for feed in feeds:
-                if feed.silent_for_too_long(now, self._stale_after) != feed.stale:
-                    feed.stale = not feed.stale
-                    self._stale_alarm(feed.group.name, feed.stale)
-            if self._absent != (not feeds and now - started > (self._stale_after or 2 * STALE_SECONDS)):
-                self._absent = not self._absent
-                self._stale_alarm(self.name, self._absent)
+            feeds = self._intake.current()
+            for alarm in silences.judge(feeds, now):
+                self._audience.alarm(alarm)
             for feed in feeds:
                 feed.track(always=False)
-            if unchecked and feeds and now - started > STALE_SECONDS / 2:
-                for limit in unchecked:
-                    if not any(limit.rows_of(feed.group) for feed in feeds):
-                        self._note(Notice(f"the limit on {limit.channel!r} matches no channel so far"))
-                unchecked = []
             pause = max(WATCH_SECONDS, min((time.monotonic() - now) / WATCH_SHARE, WATCH_SECONDS * len(feeds), 1))
 
-    def _stale_alarm(self, name: str, active: bool) -> None:
-        message = f"no samples are coming from {name}" if active else f"samples are coming from {name}"
-        self._audience.alarm(Alarm("stale", name, active, message, time.time()))
-
-    def _read(self) -> None:
-        while not self._stopping.is_set():
-            try:
-                self._read_connection()
-                self._stopping.set()
-            except OSError as error:
-                self._trouble = str(error) or type(error).__name__
-                self._note(Notice(self._trouble))
-                self._stopping.wait(RETRY_SECONDS)
-
-    def _read_connection(self) -> None:
-        with events_of(self._source) as events:
-            for event in events:
-                self._guarded(self._admit, event)
-                if self._stopping.is_set():
-                    return
-
-    def _admit(self, event: Event) -> None:
-        if isinstance(event, Notice):
-            self._note(event)
-        if not isinstance(event, Block):
-            return
-        if self._trouble and self._notice == self._trouble:
-            self._notice = self._trouble = None
-        while event.can_wait and self._backlog.fill >= GATHERED_SHARE and not self._stopping.wait(PATIENCE / 5):
-            for feed in self._feeds.values():
-                feed.heard(time.monotonic())
-        with self._admitting:
-            try:
-                stretch = None if self._ended.is_set() else self._feed_of(event.group).accept(event, time.monotonic())
-            except DataError as error:
-                return self._note(Notice(str(error), 1))
-            if stretch:
-                self._audience.raw(stretch)
-                for dropped in self._backlog.put(stretch):
-                    self._feeds[dropped.group].dropped += dropped.values.shape[1]
-                    self._note(Notice("samples are coming faster than they can be denoised; try the method gcv"))
-
-    def _feed_of(self, group: Group) -> Feed:
-        feed = self._feeds.get(group)
-        if feed is None or feed.replaced:
-            if not feed and sum(len(other.channels) for other in (group, *self._feeds)) > MOST_CHANNELS:
-                raise DataError(f"{group.name} would bring the channels to more than {MOST_CHANNELS:,}, the limit")
-            for other in self._feeds.values():  # as when a source comes back with other channels
-                other.replaced |= other.group.name == group.name
-            feed = feed or Feed(group, self.settings, self.limits, self._noise_jump, self._audience)
-            self._feeds[group], feed.replaced = feed, False
-        return feed
-
-    def _note(self, notice: Notice) -> None:
-        self._skipped += notice.skipped
-        self._notice, now = notice.text, time.monotonic()
-        if notice.text != self._logged[0] and (not notice.skipped or now - self._logged[1] >= LOG_PAUSE):
-            self._logged = notice.text, now
-            log.warning("%r", notice.text)
+    def _new_feed(self, group: Group) -> Feed:
+        return Feed(group, self.settings, self.limits, self._noise_jump, self._audience)

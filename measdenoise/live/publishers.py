@@ -16,6 +16,7 @@ from measdenoise.live.extras import require
 from measdenoise.live.frames import encode_frame
 from measdenoise.live.source import Group
 from measdenoise.live.sources.lsl import LSL_TIME_UNITS, buffer_length
+from measdenoise.live.sources.parameters import tcp_endpoint
 
 FRAME_VALUES = 2**15
 QUEUED_FRAMES = 1000
@@ -25,10 +26,8 @@ EVERYWHERE = "0.0.0.0"
 
 def open_publisher(address: str) -> Listener:
     scheme, _, place = address.partition("://")
-    if scheme == "zmq":
-        host, _, port = place.rpartition(":")
-        if port.isdecimal() and 0 < int(port) < 2**16:
-            return ZeroMqPublisher(f"tcp://{host or '127.0.0.1'}:{port}")
+    if scheme == "zmq" and (endpoint := tcp_endpoint(place)):
+        return ZeroMqPublisher(endpoint)
     name, _, host = place.partition("@")
     if scheme == "lsl" and name and host in ("", EVERYWHERE):
         return LslPublisher(name, confined=not host)
@@ -41,7 +40,7 @@ class ZeroMqPublisher(Listener):
         zmq = require("zmq", "zmq")
         self._context = zmq.Context()
         self._socket = self._context.socket(zmq.PUB)
-        self._socket.sndhwm = QUEUED_FRAMES
+        self._socket.sndhwm, self._socket.ipv6 = QUEUED_FRAMES, "[" in endpoint
         try:
             self._socket.bind(endpoint)
         except zmq.ZMQError as error:
@@ -49,10 +48,8 @@ class ZeroMqPublisher(Listener):
             raise OutputError(f"cannot publish at {endpoint}: {error.strerror}") from None
 
     def final(self, stretch: Stretch) -> None:
-        step = max(FRAME_VALUES // len(stretch.values), 1)
-        for start in range(stretch.start, stretch.stop, step):
-            part = stretch.part(start, start + step)
-            self._socket.send_multipart(encode_frame(part.group, start, part.values, part.t))
+        for part in stretch.pieces(FRAME_VALUES):
+            self._socket.send_multipart(encode_frame(part.group, part.start, part.values, part.t))
 
     def close(self) -> None:
         self._context.destroy(LINGER_MS)

@@ -10,7 +10,7 @@ from pathlib import Path
 from measdenoise.batch.publishing import check_output, protect_inputs
 from measdenoise.errors import OutputError
 from measdenoise.hdf5.recording import RecordedGroup, Recording
-from measdenoise.live.backlog import QUEUE_BYTES, Backlog, joined
+from measdenoise.live.backlog import Backlog, joined
 from measdenoise.live.events import Listener, Stretch
 from measdenoise.live.source import Group
 from measdenoise.settings import Settings
@@ -29,8 +29,8 @@ class Recorder(Listener):
         check_output(path, overwrite)
         self._path, self._recording = path, Recording(path, overwrite, source, settings)
         self._groups: dict[Group, RecordedGroup] = {}
-        self._raw, self._final = Backlog(), list[Stretch]()
-        self._closing, self._room = threading.Event(), threading.Condition()
+        self._raw, self._final = Backlog(), Backlog()
+        self._closing = threading.Event()
         self._failure: Exception | None = None
         self._writer = threading.Thread(target=self._write_often, name="measdenoise recorder", daemon=True)
         self._writer.start()
@@ -43,10 +43,7 @@ class Recorder(Listener):
 
     def final(self, stretch: Stretch) -> None:
         """Waits for the disk, which in turn fills the engine's queue."""
-        with self._room:
-            while sum(each.values.nbytes for each in self._final) > QUEUE_BYTES and not self._failure:
-                self._room.wait(FLUSH_SECONDS)
-            self._final.append(stretch)
+        self._final.put_patiently(stretch, lambda: self._failure)
 
     def close(self) -> None:
         self._closing.set()
@@ -66,9 +63,7 @@ class Recorder(Listener):
             self._failure = error
 
     def _write_waiting(self) -> None:
-        with self._room:  # first, since the raw samples of these are then sure to be in hand
-            finals, self._final = self._final, []
-            self._room.notify()
+        finals = self._final.take()  # first, since the raw samples of these are then sure to be in hand
         self._write_raw()
         flushed = time.monotonic()
         for stretch in finals:

@@ -19,6 +19,7 @@ MOST_CHANNELS = 10_000
 LONGEST_NAME = 256
 _NAME = re.compile(f"[^\\0\\ud800-\\udfff]{{1,{LONGEST_NAME}}}")  # all that HDF5 can store
 LONGEST_GAP = 2**32  # samples
+UNIX_TIME = "s since 1970-01-01 00:00:00 UTC"
 RATES = (1e-9, 1e12)
 PATIENCE = 0.05  # seconds that a source waits for samples before it yields None
 

@@ -63,7 +63,7 @@ class DenoiseCallback(DocumentRouter):
         self._finish(doc["run_start"])  # a second descriptor means that a device was configured anew
         fields = self._choose_fields(doc, run.start_doc)
         keys = {name: dict(key) for name, key in doc["data_keys"].items() if not key.get("external")}
-        owners = {device: [name for name in names if name in keys] for device, names in doc["object_keys"].items()}
+        owners = {device: [name for name in names if name in keys] for device, names in _owners(doc).items()}
         hints = {device: dict(hint) for device, hint in doc.get("hints", {}).items()}
         for field in fields:
             for kind, suffix in _EXTRAS.items():
@@ -102,7 +102,7 @@ class DenoiseCallback(DocumentRouter):
                     f"{missing[0]!r} is not a number in the stream {self._stream!r}, which has {numbers}"
                 )
             return list(self._fields)
-        owners = descriptor["object_keys"]
+        owners = _owners(descriptor)
         detectors = start.get("detectors") or [device for device in owners if device not in start.get("motors", ())]
         return [name for name in numbers if any(name in owners.get(device, ()) for device in detectors)]
 
@@ -147,6 +147,11 @@ class _Series:
                     data[field + suffix], stamps[field + suffix] = float(getattr(result, kind)[row, at]), stamps[field]
             events.append(self._composed.compose_event(data, stamps, raw["seq_num"], time=raw["time"], validate=False))
         return events
+
+
+def _owners(descriptor: Document) -> dict[str, list[str]]:
+    """The fields of each device. The model lets a descriptor leave that out."""
+    return descriptor.get("object_keys") or {name: [name] for name in descriptor["data_keys"]}
 
 
 def _derived_key(field: str, raw: Document, order: int) -> Document:

@@ -55,6 +55,51 @@ def test_a_time_column_and_units_come_from_the_header():
         parse(b"1 2\n3 4\n", time="clock")
 
 
+@pytest.mark.parametrize(
+    ("data", "time_units", "t"),
+    [
+        (b"time,a\n# a remark\n1,5\n2,6\n", None, [1, 2]),
+        (b"Logger 2\ntime,a,\nms,V,\n1,5,\n,,\n2,6,\n", "ms", [1, 2]),
+        (b"time (s) a (V)\n1 5\n2 6\n", "s", [1, 2]),
+        (b"1970-01-01T01:00:01+01:00,5\n1970-01-01T00:00:02Z,6\n", "s since 1970-01-01 00:00:00 UTC", [1, 2]),
+        (b"1970-01-02 00:00:01 a: 5\n1970-01-02 00:00:02.5 a: 6\n", "s since 1970-01-01 00:00:00", [86401, 86402.5]),
+        (b"day;clock;a\n1970-01-02;0:00:01;5\n1970-01-02;0:00:02;6\n", "s since 1970-01-01 00:00:00", [86401, 86402]),
+    ],
+)
+def test_time_columns_as_loggers_write_them(data, time_units, t):
+    (block,), values, _ = parse(data)
+    assert (values, block.t.tolist(), block.group.time_units) == ([[5, 6]], t, time_units)
+
+
+@pytest.mark.parametrize(
+    ("data", "names", "values", "skipped"),
+    [
+        (b"1;,5\n2;-,5\n", ("ch[0]", "ch[1]"), [[1, 2], [0.5, -0.5]], 0),
+        (b"1,2;\n3,4;\n", ("ch[0]", "ch[1]"), [[1, 3], [2, 4]], 0),
+        (b"1.5\t2\n2.5\t3\n3.5\t1,234\n", ("ch[0]", "ch[1]"), [[1.5, 2.5], [2, 3]], 1),
+        (b",a\n0,NA\n1,ovf\n,\n", ("ch[0]", "a"), [[0, 1, np.nan], [np.nan] * 3], 0),
+        (b"Oven temp (K): 1, b: nan\nOven temp (K): 2, b: 3\n", ("Oven temp", "b"), [[1, 2], [np.nan, 3]], 0),
+        (b"a,b\n" + b"x,2.5\n1,(2)\n" * 3 + b"1,2\n", ("a", "b"), [[1], [2]], 6),
+        (b"1.5,2x\n1,2\n3,4\n", ("ch[0]", "ch[1]"), [[1, 3], [2, 4]], 1),
+    ],
+)
+def test_lines_that_are_easily_misread(data, names, values, skipped):
+    blocks, found, count = parse(data)
+    assert (blocks[0].group.channels, count) == (names, skipped)
+    assert_array_equal(found, values)
+
+
+def test_a_greeting_or_a_new_header_gives_way_to_other_columns_and_a_fault_does_not():
+    reader = LineReader("port", md.SourceOptions())
+
+    def read(data):
+        return [(each.group.channels, each.values[:, -1].tolist()) for each in reader.take(data) if hasattr(each, "t")]
+
+    assert read(b"3\n2\n1\n" + b"a:1,b:2\n" * 8) == [(("ch",), [1]), (("a", "b"), [1, 2])]
+    assert read(b"Error: 5\n" * 50) == []
+    assert read(b"b,a\n3,4\n") == [(("b", "a"), [3, 4])]
+
+
 def test_a_line_that_was_under_way_is_not_data():
     reader = LineReader("port", md.SourceOptions())
     reader.connect(midway=True)

@@ -143,9 +143,22 @@ def test_a_short_excursion_in_a_fast_stream_is_not_missed():
     assert [(alarm.active, round(alarm.sample, -1)) for alarm in seen.alarms] == [(True, 100_000), (False, 100_040)]
 
 
-def test_a_limit_on_no_channel_is_pointed_out():
-    with watch(Hand(md.Block(ONE, noisy(1, 9))), limits=[md.Limit("oven", high=1)])[0] as monitor:
-        assert "'oven' matches no channel" in until(lambda: monitor.status().notice)
+def test_a_limit_on_no_channel_raises_an_alarm_until_one_comes():
+    hand = Hand(md.Block(ONE, noisy(1, 9)))
+    monitor, seen = watch(hand, limits=[md.Limit("oven", high=100)], stale_after=0.1)
+    with monitor:
+        until(lambda: any("'oven' matches no channel" in alarm.message for alarm in seen.alarms))
+        hand.give(md.Block(md.Group("late", ("oven",)), noisy(1, 9)))
+        until(lambda: [alarm.active for alarm in seen.alarms if alarm.name == "oven"] == [True, False])
+
+
+def test_a_notice_about_waiting_goes_when_samples_come():
+    hand = Hand(md.Notice("waiting for samples"))
+    with watch(hand)[0] as monitor:
+        until(lambda: monitor.status().notice)
+        hand.give(md.Block(ONE, noisy(1, 9)))
+        until(lambda: monitor.status().channels)
+        assert monitor.status().notice is None
 
 
 def test_a_jump_in_noise_raises_an_alarm_on_that_channel_alone():
@@ -158,6 +171,31 @@ def test_a_jump_in_noise_raises_an_alarm_on_that_channel_alone():
         ("noise", "b", False),
     ]
     assert 11_000 < seen.alarms[0].sample < 14_000
+
+
+def test_only_a_true_change_of_noise_raises_its_alarm():
+    rng, k = np.random.default_rng(3), np.arange(30_000)
+    hits, white, later = 1.0 * (rng.random(len(k)) < 0.002), rng.normal(size=len(k)), k > 15_000
+    holed = np.where(rng.random(len(k)) < 0.01, np.nan, white * (1 + 2 * later))
+    steady = {
+        "sine": np.sin(k / 50),
+        "rounded": np.sin(k / 700).clip(-0.8, 0.8).round(3),
+        "pulses": signal.lfilter([1], np.poly([0.99, 0.8]), hits),
+        "sweep": signal.chirp(k, 0.001, len(k), 0.49),
+        "broadband": signal.lfilter(*signal.butter(4, 0.4), white) + 0.03 * rng.normal(size=len(k)),
+    }
+    changed = {
+        "stuck": np.where(later, 0.5, np.sin(k / 50) + white / 10),
+        "woken": white * later,
+        "holed": holed,
+        "fine": 1e7 + np.sin(k / 50) + 1e-5 * white * (1 + 2 * later),
+    }
+    group = md.Group("g", [*steady, *changed])
+    monitor, seen = watch(Hand(*blocks(group, np.array([*steady.values(), *changed.values()])), Hand.END))
+    monitor.run()
+    raised = [alarm for alarm in seen.alarms if alarm.active]
+    assert sorted(alarm.name for alarm in raised) == sorted(changed)
+    assert all(14_500 < alarm.sample < 18_000 for alarm in raised)
 
 
 def test_a_dead_source_goes_stale_and_is_read_again():

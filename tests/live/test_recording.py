@@ -1,9 +1,12 @@
+import gzip
 import json
 import os
 import signal
 import subprocess
 import sys
+import time
 from contextlib import contextmanager
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -12,6 +15,8 @@ from live.rigs import Hand, laid_out, noisy, watch
 from numpy.testing import assert_allclose, assert_array_equal
 
 import measdenoise as md
+from measdenoise.cli import main, monitor_report
+from measdenoise.live.backlog import Backlog
 
 MONITOR = [sys.executable, "-m", "measdenoise", "monitor", "--method", "gcv"]
 
@@ -59,6 +64,45 @@ def test_a_recording_is_a_result_with_its_raw_data(tmp_path):
         assert_allclose(file["entry/heat/time"], np.arange(9000) / 50)
 
 
+def test_a_recording_written_by_version_0_1_0_opens_whole(tmp_path):
+    packed = Path(__file__).with_name("written_by_0.1.0") / "recording.h5.gz"
+    (tmp_path / "old.h5").write_bytes(gzip.decompress(packed.read_bytes()))
+    result = md.read_result(tmp_path / "old.h5")
+    assert (result.settings["method"], result.settings["std"], result.settings["derivative"]) == ("adaptive", True, 1)
+    found = {channel.denoised.label or channel.name: channel for channel in result.channels}
+    expected = {  # the unit, the sums of the raw values, the denoised ones, their errors and slopes; the noise
+        "a": ("V", [42.61, 42.051114, 7.740615, 21.820666, 0.108363]),
+        "b": ("V", [333.12, 333.602802, 6.969624, 17.141145, 0.103828]),
+        "heat": ("K", [622.71, 622.841018, 7.106885, 23.559901, 0.092994]),
+        "p": (None, [27.61, 27.627879, 1.245066, 143.744098, 0.078562]),
+    }
+    assert found.keys() == expected.keys()
+    for name, (unit, numbers) in expected.items():
+        channel = found[name]
+        arrays = result.raw(channel), channel.denoised, channel.std, channel.derivative
+        sums = [np.nansum(array.read()) for array in arrays]
+        assert_allclose([*sums, channel.read_diagnostics().noise[0]], numbers, atol=1e-6)
+        assert channel.denoised.units == unit
+    assert_array_equal(np.flatnonzero(found["a"].read_flags() & md.Flag.MISSING), range(100, 110))
+    assert (found["heat"].denoised.rate, found["p"].denoised.time_units) == (50, "ms")
+    assert_array_equal(found["p"].denoised.read_time(), 7 * np.arange(40))
+
+
+def test_a_log_is_not_appended_to_data(tmp_path, capsys):
+    h5py.File(tmp_path / "data.h5", "w").close()
+    assert main(["monitor", "sim://", "--headless", "--log", str(tmp_path / "data.h5")]) == 1
+    assert "a log is text" in capsys.readouterr().err
+
+
+def test_a_slow_reader_of_values_misses_none(monkeypatch):
+    lines = []
+    monkeypatch.setattr(monitor_report, "Backlog", lambda: Backlog(2**10))
+    monkeypatch.setattr("builtins.print", lambda line, flush: time.sleep(0.05) or lines.append(json.loads(line)))
+    source = Hand(*(md.Block(md.Group(f"g{at}", ("a",)), noisy(1, 500)) for at in range(8)), Hand.END)
+    monitor_report.report(md.Monitor(source, method="gcv"), None, 60, with_values=True)
+    assert sum(len(line["values"][0]) for line in lines if line["type"] == "values") == 8 * 500
+
+
 def test_a_recording_replaces_neither_a_file_nor_its_source(tmp_path):
     (tmp_path / "old.h5").write_text("precious")
     with pytest.raises(md.OutputError, match="exists already"):
@@ -85,13 +129,18 @@ def test_a_recording_can_be_read_while_it_grows_and_after_a_kill(tmp_path):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
-def test_termination_closes_the_recording_properly(tmp_path):
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP"])
+def test_termination_closes_the_recording_properly(tmp_path, name):
     path, log = tmp_path / "out.h5", tmp_path / "alarms.log"
-    with command(
-        "sim://", "--headless", "--interval=0.05", "--record", path, "--limit=temp*=:20", "--log", log
-    ) as process:
+
+    def as_a_background_job():
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        signal.signal(signal.SIGHUP, signal.SIG_DFL)
+
+    arguments = "sim://", "--headless", "--interval=0.05", "--record", path, "--limit=temp*=:20", "--log", log
+    with command(*arguments, preexec_fn=as_a_background_job) as process:
         samples_reported(process, 200)
-        process.send_signal(signal.SIGTERM)
+        process.send_signal(signal.Signals[name])
         last = json.loads(process.stdout.readlines()[-1])
         assert (process.wait(), last["state"], last["channels"][0]["alarms"]) == (0, "ended", ["high"])
     with h5py.File(path) as file:

@@ -11,10 +11,9 @@ import numpy as np
 
 from measdenoise.errors import SettingsError
 from measdenoise.live.extras import require
-from measdenoise.live.source import MOST_CHANNELS, Block, Event, Group, Notice, SourceOptions
+from measdenoise.live.source import MOST_CHANNELS, UNIX_TIME, Block, Event, Group, Notice, SourceOptions
 from measdenoise.live.sources.stamps import StampedLosses
 
-TIME_UNITS = "s since 1970-01-01 00:00:00 UTC"
 NEVER_PROCESSED = 631_152_001  # EPICS counts from 1990, and stamps such records 0
 INVALID = 3  # the severity of a value that is not to be trusted
 QUEUED_UPDATES = 50_000  # for each variable
@@ -57,8 +56,9 @@ class _Variable:
         self._group: Group | None = None
         self._updates: deque[Any] = deque()
         self._losses = StampedLosses(rate) if rate else None
-        self._newest, self._overflowed, self._counted = 0.0, 0, 0
-        self._interrupted = self._reported = False
+        self._newest: object = None
+        self._overflowed = self._counted = 0
+        self._interrupted = self._reported = self._begun = False
         pv.connection_state_callback.add_callback(self._on_connection, run=True)
         pv.subscribe(data_type="time").add_callback(self._on_update)
         properties = require("caproto", "epics").SubscriptionType.DBE_PROPERTY
@@ -67,13 +67,14 @@ class _Variable:
     def updates(self) -> Iterator[Event]:
         if not (self._updates and (group := self._group)):
             return
-        fresh = []
-        for update in (self._updates.popleft() for _ in range(len(self._updates))):
-            stamp = update.metadata.timestamp
-            if stamp > NEVER_PROCESSED and stamp != self._newest:  # a new connection repeats the last value
-                self._newest = stamp
-                fresh.append(update)
-        if not fresh:
+        updates = [self._updates.popleft() for _ in range(len(self._updates))]
+        fresh = [update for update in updates if not self._repeats(update)]
+        stamped = [update for update in fresh if update.metadata.timestamp > NEVER_PROCESSED]
+        # A record that has never been processed sends one such value; a server that keeps no time sends only those.
+        unstamped, self._begun = len(fresh) - len(stamped) - (not self._begun), True
+        if unstamped > 0:
+            yield Notice(f"{group.name} sends values that have no timestamp", unstamped)
+        if not (fresh := stamped):
             return
         is_array = self._pv.channel and self._pv.channel.native_data_count > 1
         if np.asarray(fresh[0].data).dtype.kind not in "iuf" or (is_array and not self._rate):
@@ -103,6 +104,11 @@ class _Variable:
             return Notice(f"{self._pv.name} is not connected")
         return None
 
+    def _repeats(self, update: Any) -> bool:
+        """A new connection repeats the last value. A coarse clock repeats only its timestamp."""
+        before, self._newest = self._newest, (update.metadata.timestamp, np.asarray(update.data).tobytes())
+        return before == self._newest
+
     def _on_connection(self, _pv: Any, state: str) -> None:
         self._interrupted |= state != "connected"
         self._reported &= state != "connected"
@@ -116,4 +122,4 @@ class _Variable:
     def _on_description(self, _subscription: Any, update: Any) -> None:
         if not self._group:
             units = getattr(update.metadata, "units", b"").decode(errors="replace") or None
-            self._group = Group(self._pv.name, (self._pv.name,), (units,), self._rate, True, TIME_UNITS)
+            self._group = Group(self._pv.name, (self._pv.name,), (units,), self._rate, True, UNIX_TIME)

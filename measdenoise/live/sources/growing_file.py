@@ -27,7 +27,7 @@ class GrowingFileSource:
 
     def __init__(self, location: str, options: SourceOptions) -> None:
         self._path, self._options = Path(location), options
-        if os.path.exists(location) and not os.path.isfile(location):
+        if os.path.exists(self._path) and not os.path.isfile(self._path):
             raise InputError(f"{location}: not a file; for a port use serial://, and for a pipe use - with <")
         TimeChoice(**time_keywords(options))
         self.files = [self._path]

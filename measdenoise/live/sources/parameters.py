@@ -1,23 +1,42 @@
-"""The `?name=value&…` at the end of an address."""
+"""The parts of an address after its scheme."""
 
 from __future__ import annotations
 
+import re
 from urllib.parse import parse_qsl
 
 from measdenoise.errors import SettingsError
 from measdenoise.settings import check_number
 
+_HOST_AND_PORT = re.compile(r"(?:([\w.*-]*|\[[\w:.%]+\]):)?([0-9]{1,5})/?", re.ASCII)
+
 
 def split_parameters(location: str, **allowed: tuple[float, float, float]) -> tuple[str, dict[str, float]]:
-    """`allowed` gives each parameter's default, least and greatest value."""
+    """The place, and `?name=value&…` as numbers.
+
+    `allowed` gives each parameter's default, least and greatest value. If the least is an int, so must the value be.
+    """
     place, _, query = location.partition("?")
-    found = {name: default for name, (default, _, _) in allowed.items()}
-    for name, text in parse_qsl(query, keep_blank_values=True):
+    given: dict[str, float] = {}
+    for name, text in parse_qsl(query.replace("+", "%2B"), keep_blank_values=True):
         if name not in allowed:
             raise SettingsError(f"{location}: there is no parameter {name!r}, only {' and '.join(allowed)}")
+        if name in given:
+            raise SettingsError(f"{location}: {name} is given twice; give it once")
         try:
-            found[name] = float(text)
+            number = float(text)
         except ValueError:
             raise SettingsError(f"{location}: {name}={text!r} must be a number") from None
-        check_number(name, found[name], *allowed[name][1:])
-    return place, found
+        _, least, greatest = allowed[name]
+        given[name] = int(number) if number.is_integer() and abs(number) < 2**53 else number
+        check_number(name, given[name], least, greatest, whole=isinstance(least, int))
+    return place, {name: default for name, (default, _, _) in allowed.items()} | given
+
+
+def tcp_endpoint(place: str) -> str | None:
+    """ZeroMQ's name for `HOST:PORT`, or for `PORT` on this computer. None for anything else."""
+    match = _HOST_AND_PORT.fullmatch(place)
+    if not (match and 0 < int(match[2]) < 2**16):
+        return None
+    host = "127.0.0.1" if match[1] in (None, "", "localhost") else match[1]  # ZeroMQ binds to no name
+    return f"tcp://{host}:{int(match[2])}"

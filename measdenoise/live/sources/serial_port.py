@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from measdenoise.errors import SettingsError
 from measdenoise.live.extras import require
-from measdenoise.live.source import PATIENCE, Event, SourceOptions
+from measdenoise.live.source import LONGEST_NAME, PATIENCE, Event, SourceOptions
 from measdenoise.live.sources.lines import LineReader
 from measdenoise.live.sources.parameters import split_parameters
 
@@ -21,7 +21,7 @@ class SerialSource:
         self._port, chosen = split_parameters(location, baud=(115_200, 50, 1e8))
         if not self._port:
             raise SettingsError("serial:// needs a port, as in serial:///dev/ttyUSB0 or serial://COM3")
-        self._baud, self._lines = int(chosen["baud"]), LineReader(self._port, options)
+        self._baud, self._lines = int(chosen["baud"]), LineReader(self._port[-LONGEST_NAME:], options)
 
     def read(self) -> Iterator[Event]:
         with self._serial.Serial(self._port, self._baud, timeout=PATIENCE, exclusive=True) as port:

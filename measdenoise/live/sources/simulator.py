@@ -27,8 +27,12 @@ SIGNALS: tuple[tuple[str, str, float, Callable[[Doubles], Doubles]], ...] = (
 
 class Simulator:
     def __init__(self, location: str, options: SourceOptions) -> None:
-        chosen = split_parameters(location, channels=(4, 1, MOST_CHANNELS), rate=(options.rate or 1000, 0.01, 1e7))[1]
-        count, self._rate = int(chosen["channels"]), chosen["rate"]
+        place, chosen = split_parameters(
+            location, channels=(4, 1, MOST_CHANNELS), rate=(options.rate or 1000, 0.01, 1e7)
+        )
+        if place.strip("/"):
+            raise SettingsError(f"sim://{location} must be like sim:// or sim://?channels=4&rate=1000")
+        count, self._rate = int(chosen["channels"]), float(chosen["rate"])
         if count * self._rate > MOST_VALUES:
             raise SettingsError(f"sim://{location}: the simulator makes at most {MOST_VALUES:g} values a second")
         kinds = [SIGNALS[row % len(SIGNALS)] for row in range(count)]

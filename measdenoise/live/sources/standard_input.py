@@ -7,6 +7,7 @@ import stat
 from collections.abc import Iterator
 from dataclasses import replace
 
+from measdenoise.errors import SettingsError
 from measdenoise.live.source import Block, Event, SourceOptions
 from measdenoise.live.sources.lines import LineReader
 
@@ -14,7 +15,9 @@ READ_BYTES = 2**16
 
 
 class StandardInputSource:
-    def __init__(self, _location: str, options: SourceOptions) -> None:
+    def __init__(self, location: str, options: SourceOptions) -> None:
+        if location not in ("", "-"):
+            raise SettingsError(f"stdin://{location} takes nothing after stdin://; to read a text file, use - < FILE")
         self._lines = LineReader("standard input", options)
 
     def read(self) -> Iterator[Event]:

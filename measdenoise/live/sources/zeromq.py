@@ -9,6 +9,7 @@ from measdenoise.errors import DataError, SettingsError
 from measdenoise.live.extras import require
 from measdenoise.live.frames import LARGEST_FRAME, decode_frame
 from measdenoise.live.source import LONGEST_GAP, MOST_CHANNELS, PATIENCE, Event, Notice, SourceOptions
+from measdenoise.live.sources.parameters import tcp_endpoint
 
 QUEUED_FRAMES = 1000
 HEARTBEAT_MS = 2000  # finds a host that went away without closing the connection
@@ -17,10 +18,9 @@ HEARTBEAT_MS = 2000  # finds a host that went away without closing the connectio
 class ZeroMqSource:
     def __init__(self, location: str, _options: SourceOptions) -> None:
         self._zmq = require("zmq", "zmq")
-        host, _, port = location.rpartition(":")
-        if not (port.isdecimal() and 0 < int(port) < 2**16):
+        if not (endpoint := tcp_endpoint(location)) or "*" in endpoint:
             raise SettingsError(f"zmq://{location} must be zmq://HOST:PORT, or zmq://PORT for this computer")
-        self._endpoint = f"tcp://{host or '127.0.0.1'}:{port}"
+        self._endpoint = endpoint
         self._expected: dict[str, int] = {}
 
     def read(self) -> Iterator[Event]:
@@ -31,6 +31,7 @@ class ZeroMqSource:
             # ZeroMQ hangs up on a part above `maxmsgsize` before storing it, and does not call again by itself.
             socket.rcvhwm, socket.maxmsgsize = QUEUED_FRAMES, 2 * LARGEST_FRAME
             socket.heartbeat_ivl, socket.heartbeat_timeout = HEARTBEAT_MS, 5 * HEARTBEAT_MS
+            socket.ipv6 = "[" in self._endpoint
             socket.subscribe(b"")
             hung_up = socket.get_monitor_socket(zmq.EVENT_DISCONNECTED)
             try:
