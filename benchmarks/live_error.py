@@ -37,6 +37,7 @@ def monitored(y, seed):
     for stop in stops:
         stretch = feed.accept(md.Block(group, y[:, feed.received : stop]), 0.0)
         feed.track()
+        feed.pushed(stretch)
         for final in denoiser.push(stretch):
             feed.finalised(final)
         feed.previewed(preview := denoiser.preview())
@@ -71,7 +72,11 @@ def draw(path, at_lags, newest, average, batch):
     figure.savefig(path, dpi=100)
 
 
-def main(options):
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--picture")
+    options = parser.parse_args()
     names, truth, y = map(np.array, zip(*cases.combine(*cases.SUITES["shapes"], options.seed), strict=True))
     tracked, lagged, samples, alarms = monitored(y, options.seed)
     newest, batch = (np.mean((values - truth)[:, SETTLING:] ** 2, axis=1) for values in (tracked, md.denoise(y).values))
@@ -93,7 +98,4 @@ def main(options):
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--picture")
-    main(parser.parse_args())
+    main()

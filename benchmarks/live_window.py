@@ -5,7 +5,6 @@ that shows its last sample, raw and with a provisional value. Use xvfb-run, or Q
 """
 
 import argparse
-import os
 import time
 from collections import deque
 
@@ -28,18 +27,28 @@ class Arrivals(md.Listener):
         self.waiting.append((stretch.stop, time.perf_counter()))
 
 
-def main(options):
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seconds", type=float, default=30)
+    parser.add_argument("--size", default="1920x1080")
+    parser.add_argument("--picture")
+    options = parser.parse_args()
     application, arrivals = app.application(), Arrivals()
     monitor = md.Monitor("sim://?channels=16&rate=10000", listeners=[arrivals])
     frames, delays, composed = [], [], [0]
     refresh, paint = LivePlots.refresh, LivePlots.paintEvent
 
     def timed_refresh(plots):
-        composed[0] = min((min(t.raw.stop, t.provisional.stop) for t in plots.view.history.trails.values()), default=0)
+        """A frame counts once every lane has been drawn."""
+        if not plots.is_behind:
+            trails = plots.view.history.trails.values()
+            composed[0] = min((min(trail.raw.stop, trail.provisional.stop) for trail in trails), default=0)
         refresh(plots)
 
     def timed_paint(plots, event):
         paint(plots, event)
+        if plots.is_behind:
+            return
         frames.append(now := time.perf_counter())
         while arrivals.waiting and arrivals.waiting[0][0] <= composed[0]:
             delays.append((now, now - arrivals.waiting.popleft()[1]))
@@ -57,7 +66,7 @@ def main(options):
     times = np.array([at for at in frames if at > frames[0] + SETTLING_SECONDS])
     waits = 1000 * np.array([delay for at, delay in delays if at >= times[0]])
     fewest = np.bincount((times - times[0]).astype(int))[:-1].min()
-    print(f"{options.size} on {application.platformName()}, load average {os.getloadavg()[0]:.1f}")
+    print(f"{options.size} on {application.platformName()}")
     print(f"{(len(times) - 1) / np.ptp(times):.1f} frames a second; {fewest} in the worst second")
     print(
         "on screen after {:.0f} ms (median), {:.0f} (99%), {:.0f} (most)".format(*np.percentile(waits, [50, 99, 100]))
@@ -65,8 +74,4 @@ def main(options):
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=float, default=30)
-    parser.add_argument("--size", default="1920x1080")
-    parser.add_argument("--picture")
-    main(parser.parse_args())
+    main()

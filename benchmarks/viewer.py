@@ -1,4 +1,4 @@
-"""Time the viewer's real window: `python benchmarks/viewer.py [--samples 1e9] [--folder FOLDER] [CASE...]`.
+"""Time the viewer's real window: `python benchmarks/viewer.py [--samples 1e8] [--folder FOLDER] [CASE...]`.
 
 Each case runs in a process of its own, on files that are made first and deleted afterwards (4 bytes for each of
 `--samples`). Set QT_QPA_PLATFORM=offscreen or use xvfb-run where there is no display. Memory needs Linux or macOS.
@@ -43,6 +43,17 @@ def make_files(folder, samples):
             file.create_virtual_dataset(f"y{number:02}", layout).attrs.update(units="V", sampling_rate=RATE)
     with h5py.File(folder / "wide.h5", "w") as file:
         file.create_dataset("y", data=noise[: 5000 * 1600].reshape(5000, 1600)).attrs["sampling_rate"] = RATE
+    slow = np.sin(np.arange(PIECE) / 300) + noise[:PIECE]
+    with h5py.File(folder / "small.h5", "w") as file:
+        file["y"] = slow[:2000]
+    with h5py.File(folder / "gzip.h5", "w") as file:
+        columns = (1000 * slow).astype(np.int16).reshape(8, -1).T
+        file.create_dataset("y", data=columns, chunks=(4096, 8), compression="gzip").attrs["sampling_rate"] = RATE
+    with h5py.File(folder / "uneven.h5", "w") as file:
+        file["y"], file["time"] = slow[: 2**20], np.cumsum(random.exponential(size=2**20))
+    with h5py.File(folder / "datasets.h5", "w") as file:
+        for number in range(2000):
+            file[f"run{number // 20}/y{number % 20}"] = slow[number : number + 1000]
 
 
 class Bench:
@@ -50,8 +61,14 @@ class Bench:
 
     def __init__(self):
         from measdenoise_gui import app
+        from measdenoise_gui.plots.lane import Lane
         from measdenoise_gui.window import Window
 
+        def counted(*arguments, display=Lane.display):
+            self.drawn += 1
+            display(*arguments)
+
+        self.drawn, Lane.display = 0, counted
         self.app = app.application()
         self.window = Window()
         self.session = self.window.session
@@ -110,13 +127,24 @@ def opening(bench, folder):
     bench.report(f"open: first picture {first:.2f} s ({launch:.2f} s after launch), all read {read:.1f} s")
 
 
+def other_files(bench, folder):
+    """The first also waits for the engine to load."""
+    for name, plotted in (("small", 1), ("gzip", 8), ("uneven", 1), ("datasets", 1)):
+        path = folder / f"{name}.h5"
+        bench.session.open(path, plotted)
+        first = bench.until(lambda: bench.session.document and bench.session.document.path == path)  # noqa: B023
+        first += bench.until(lambda: np.isfinite(bench.trace("raw")).any())
+        launch = f" ({time.perf_counter() - STARTED:.2f} s after launch)" * (name == "small")
+        bench.report(f"{name}: first picture {first:.2f} s{launch}, all done {first + bench.settle():.2f} s")
+
+
 def finishing(bench, folder):
     bench.session.open(folder / "long.h5")
     bench.report(f"finish: all denoised in {bench.settle():.0f} s")
 
 
 def moving(bench, folder):
-    """Every frame moves the view, while the workers read and denoise what comes into it."""
+    """The view moves by up to its width a second, while the workers fill it. A frame is every lane drawn once."""
     bench.session.open(folder / "many.h5", CHANNELS)
     bench.until(lambda: len(bench.session.tracks) == CHANNELS)
     viewport, length = bench.session.viewport, bench.session.viewport.extent[1]
@@ -129,19 +157,20 @@ def moving(bench, folder):
         ("zoom", 1e5),
     ):
         viewport.show(length / 4, length / 4 + samples / RATE)
-        bench.run(4)
-        frames, start, spent = [], time.perf_counter(), time.thread_time()
+        bench.run(3)
+        bench.drawn, start, spent = 0, time.perf_counter(), time.thread_time()
+        before = start
         while (now := time.perf_counter()) < start + 3:
             if name == "pan":
-                viewport.pan(0.02 * math.cos(now - start))
+                viewport.pan((now - before) * math.cos(now - start))
             else:
-                viewport.zoom(1.1 if 0.75 < now - start < 2.25 else 1 / 1.1)
-            bench.window.tick()
+                viewport.zoom(50 ** ((now - before) * (1 if 0.75 < now - start < 2.25 else -1)))
+            before = now
+            time.sleep(0.001)
             bench.turn()
-            frames.append(time.perf_counter() - now)
-        slow, spent = 1e3 * np.quantile(frames, 0.95), 1e3 * (time.thread_time() - spent) / len(frames)
-        rate = f"{1 / np.mean(frames):.0f} frames/s of {spent:.0f} ms processor time, 95% within {slow:.0f} ms"
-        bench.report(f"{name} at {samples:.0e} samples: {rate}")
+        frames = bench.drawn / len(bench.window.stack.lanes)
+        spent = 1e3 * (time.thread_time() - spent) / frames
+        bench.report(f"{name} at {samples:.0e} samples: {frames / 3:.0f} frames/s of {spent:.0f} ms processor time")
 
 
 def setting(bench, folder):
@@ -196,12 +225,13 @@ def commands(bench, folder):
         bench.report(name)
 
 
-CASES = {case.__name__: case for case in (opening, moving, setting, commands, finishing)}
+CASES = {case.__name__: case for case in (opening, other_files, moving, setting, commands, finishing)}
 
-if __name__ == "__main__":
+
+def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", default=list(CASES)[:-1], help=f"of {', '.join(CASES)}; the last is slow")
-    parser.add_argument("--samples", type=float, default=1e9)
+    parser.add_argument("--samples", type=float, default=1e8)
     parser.add_argument("--folder", type=Path, help="where to make the files")
     parser.add_argument("--made", type=Path, help=argparse.SUPPRESS)
     options = parser.parse_args()
@@ -216,3 +246,7 @@ if __name__ == "__main__":
             make_files(Path(made), int(options.samples))
             for name in options.cases:
                 subprocess.run([sys.executable, __file__, name, "--made", made], check=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -12,16 +12,20 @@ import time
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from PyQt5.QtCore import QEvent, Qt, QTimer, QtMsgType, qInstallMessageHandler
 from PyQt5.QtGui import QFont
 from PyQt5.QtWidgets import QApplication
 
 import measdenoise as md
+from measdenoise_gui.chrome import FIRST_SIZE
 from measdenoise_gui.exporting import encode_png, write_file
-from measdenoise_gui.live.window import LiveWindow
 from measdenoise_gui.preferences import Preferences
-from measdenoise_gui.window import FIRST_SIZE, Window
+from measdenoise_gui.window import Window
+
+if TYPE_CHECKING:
+    from measdenoise_gui.live.window import LiveWindow
 
 INTERRUPTED = 130
 SWITCH_INTERVAL = 0.0005  # seconds; at Python's 5 ms, a busy worker would hold up every numpy call of a frame
@@ -54,6 +58,8 @@ def view(
 
 def watch(monitor: md.Monitor, duration: float | None = None) -> int:
     """Start the monitor, and show it until the window is closed or `duration` is over. Returns the exit status."""
+    from measdenoise_gui.live.window import LiveWindow  # it loads the engine, which the viewer's window need not await
+
     app = application()
     window = LiveWindow(monitor, Preferences.load(Preferences.usual_place()).dark, closes_itself=duration is not None)
     with monitor.start(duration):

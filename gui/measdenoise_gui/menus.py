@@ -8,18 +8,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from PyQt5.QtCore import Qt
-from PyQt5.QtGui import QKeySequence
 from PyQt5.QtWidgets import QAction, QMenu, QMessageBox
 
 import measdenoise as md
+from measdenoise_gui.chrome import PAN_STEP, ZOOM_STEP, add_command
 from measdenoise_gui.model.pictures import Kind
 from measdenoise_gui.themes import Theme
 
 if TYPE_CHECKING:
     from measdenoise_gui.window import Window
 
-ZOOM_STEP = 0.5
-PAN_STEP = 0.2
 MOUSE = {
     "Drag": "Pan, or move a cursor",
     "Wheel": "Zoom in time; with Ctrl or over the axis, in value",
@@ -69,10 +67,7 @@ class Menus:
         state: Callable[[], bool] | None = None,
         always: bool = False,
     ) -> None:
-        action = self.actions[text.replace("&", "")] = menu.addAction(text)
-        action.setShortcuts([QKeySequence(key) for key in keys.split()])
-        action.setToolTip(f"{action.iconText()} ({action.shortcut().toString(QKeySequence.NativeText)})")
-        action.triggered.connect(lambda: act())
+        action = self.actions[text.replace("&", "")] = add_command(menu, text, keys, act)
         if state:
             action.setCheckable(True)
             self._states[action] = state

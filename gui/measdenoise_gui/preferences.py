@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import json
+import os
+import zlib
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -15,11 +17,12 @@ from measdenoise_gui.model.choices import Choices
 
 VERSION = 1
 MOST_RECENT = 10
+CHECKSUM = "checksum"
 
 
 @dataclass
 class Preferences:
-    """`layout` holds Qt's own descriptions of the window, in hexadecimal."""
+    """`layout` holds Qt's own descriptions of the window, in hexadecimal. Damage to one can crash Qt."""
 
     dark: bool = False
     denoising: bool = True
@@ -36,21 +39,28 @@ class Preferences:
     @classmethod
     def load(cls, path: Path) -> Preferences:
         """The defaults, unless the file is sound: it must never keep the viewer from starting."""
-        with suppress(OSError, ValueError, TypeError, RecursionError):
+        with suppress(OSError, ValueError, TypeError, OverflowError, RecursionError):
             found = cls(**json.loads(path.read_text("utf-8")))
             alike = all(type(value) is type(vars(found)[name]) for name, value in vars(cls()).items())
             if alike and found.format_version == VERSION:
-                Choices.of(**found.settings)
-                list(map(bytes.fromhex, found.layout.values()))
-                list(map(Path, found.recent))
+                found.settings = Choices.of(**found.settings).lasting()
+                stated = found.layout.pop(CHECKSUM, None)
+                if stated not in (_checksum(found.layout), None):
+                    found.layout = {}
+                found.recent = [name for name in found.recent[:MOST_RECENT] if "\0" not in os.fspath(name)]
                 return found
         return cls()
 
     def save(self, path: Path) -> None:
+        layout = self.layout | {CHECKSUM: _checksum(self.layout)}
         with suppress(OSError, md.OutputError):  # a read-only home must not keep the window from closing
             path.parent.mkdir(parents=True, exist_ok=True)
             with md.publishing(path, overwrite=True) as scratch:
-                scratch.write_text(json.dumps(asdict(self), indent=1), "utf-8")
+                scratch.write_text(json.dumps(asdict(self) | {"layout": layout}, indent=1), "utf-8")
 
     def remember(self, path: Path) -> None:
         self.recent = list(dict.fromkeys([str(path), *self.recent]))[:MOST_RECENT]
+
+
+def _checksum(layout: dict[str, str]) -> str:
+    return f"{zlib.crc32(b''.join(map(bytes.fromhex, layout.values()))):08x}"

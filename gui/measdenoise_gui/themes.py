@@ -31,6 +31,9 @@ class Theme:
         colour.setAlpha(70 if role == "band" else alpha)
         return colour
 
+    def css(self, role: str, alpha: int) -> str:
+        return self.colour(role, alpha).name(QColor.HexArgb)
+
     def palette(self, base: str = "paper") -> QPalette:
         palette = QPalette(QColor(self.window))
         for name, roles in {
@@ -48,7 +51,7 @@ class Theme:
         return palette
 
     def tool_bar_style(self) -> str:
-        tint, hover = (colour.name(colour.HexArgb) for colour in (self.colour("denoised", 70), self.colour("ink", 25)))
+        tint, hover = self.css("denoised", 70), self.css("ink", 25)
         return (
             f"QToolButton {{ color: {self.ink}; border: none; border-radius: 3px; padding: 4px 6px; margin: 1px }}"
             f"QToolButton:hover {{ background: {hover} }} QToolButton:checked {{ background: {tint} }}"

@@ -5,10 +5,11 @@ from __future__ import annotations
 import time
 from pathlib import Path
 
-from PyQt5.QtCore import QSize, Qt, QTimer
+from PyQt5.QtCore import Qt
 from PyQt5.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
-from PyQt5.QtWidgets import QApplication, QDockWidget, QMainWindow, QMessageBox, QTabWidget, QVBoxLayout, QWidget
+from PyQt5.QtWidgets import QApplication, QDockWidget, QMainWindow, QMessageBox, QTabWidget
 
+from measdenoise_gui.chrome import between, set_title, start_ticking, take_first_size
 from measdenoise_gui.exporting import Exporter
 from measdenoise_gui.menus import Menus
 from measdenoise_gui.model.choices import Choices
@@ -31,8 +32,6 @@ from measdenoise_gui.plots.stack import PlotStack
 from measdenoise_gui.preferences import Preferences
 from measdenoise_gui.themes import DARK, LIGHT, Theme
 
-FIRST_SIZE = (1366, 768)
-FRAME = QSize(0, 32)  # room for the title bar
 TICK_MS = 10
 IDLE_TICK_MS = 25
 FILL_PAUSE = 0.1  # seconds between pictures of a view that is still filling, so that the workers get the processor
@@ -66,10 +65,7 @@ class Window(QMainWindow):
         self.menus = Menus(self)
         self._restore_layout()
         self._apply_theme()
-        self._timer = QTimer(self)
-        self._timer.setTimerType(Qt.PreciseTimer)
-        self._timer.timeout.connect(self.tick)
-        self._timer.start(TICK_MS)
+        self._timer = start_ticking(self, self.tick, TICK_MS)
 
     @property
     def theme(self) -> Theme:
@@ -177,16 +173,9 @@ class Window(QMainWindow):
         self.setWindowTitle("measdenoise")
         self.setAcceptDrops(True)
         self.setContextMenuPolicy(Qt.NoContextMenu)
-        centre = QWidget()
-        layout = QVBoxLayout(centre)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.setSpacing(0)
-        layout.addWidget(self.banner)
-        layout.addWidget(self.stack, 1)
-        layout.addWidget(self.deltas)
         self.deltas.setAlignment(Qt.AlignCenter)
         self.deltas.setMargin(3)
-        self.setCentralWidget(centre)
+        self.setCentralWidget(between(self.banner, self.stack, self.deltas))
         self.setCorner(Qt.BottomLeftCorner, Qt.LeftDockWidgetArea)
         self.setTabPosition(Qt.AllDockWidgetAreas, QTabWidget.South)
         panels = {
@@ -206,7 +195,7 @@ class Window(QMainWindow):
 
     def _restore_layout(self) -> None:
         saved = {name: bytes.fromhex(state) for name, state in self.preferences.layout.items()}
-        self.resize(QSize(*FIRST_SIZE).boundedTo(self.screen().availableSize() - FRAME))
+        take_first_size(self)
         self.restoreGeometry(saved.get("geometry", b""))
         self.reset_layout()
         self.restoreState(saved.get("docks", b""))
@@ -234,7 +223,7 @@ class Window(QMainWindow):
         document = self.session.document
         if Change.DOCUMENT in changes and document:
             names = dict.fromkeys((document.path.name, document.source.name))
-            self.setWindowTitle(f"{', from '.join(names)} – measdenoise".replace("[*]", "[*][*]"))
+            set_title(self, ", from ".join(names))
             self.preferences.remember(document.path)
             self.channels.search.clear()
             self.channels.reload()

@@ -97,6 +97,16 @@ def test_pausing_scrolling_back_and_choosing_channels(live, qtbot):
     qtbot.waitUntil(lambda: [lane.title for lane in plots.lanes if lane.isVisible()] == ["b (V)"])
 
 
+def test_the_plots_go_on_after_a_clock_is_set_back_and_follow_replaced_channels(live, qtbot):
+    window, hand = live
+    timed, t = md.Group("rig", ("a",), timed=True, time_units="s"), np.arange(100.0)
+    hand.give(md.Block(timed, noisy(1, 100), t + 500), md.Block(timed, noisy(1, 100), t))
+    qtbot.waitUntil(lambda: window.view.extent()[1] == 198, timeout=30_000)
+    for group in (GROUP, timed):
+        hand.give(md.Block(group, noisy(len(group.channels), 100), t + 100))
+        qtbot.waitUntil(lambda group=group: tuple(lane.name for lane in window.plots.lanes) == group.channels)
+
+
 def test_the_viewer_opens_a_recording_while_it_grows(session, tmp_path):
     path = tmp_path / "out.h5"
     arguments = ["monitor", "sim://?rate=20000", "--method=gcv", "--headless", "--interval=0.1", "--record", path]

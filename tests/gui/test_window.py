@@ -2,8 +2,10 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
@@ -11,6 +13,7 @@ import pytest
 from gui.recordings import record, wave
 
 import measdenoise as md
+from measdenoise.cli import main
 
 pytest.importorskip("PyQt5.QtWidgets", reason="Qt lacks a system library; see docs/viewer.md", exc_type=ImportError)
 
@@ -339,6 +342,35 @@ def test_broken_preferences_give_the_defaults(windows, tmp_path, text):
     assert window.preferences == type(window.preferences)()
 
 
+def test_preferences_written_by_version_0_1_0_are_restored(windows, tmp_path):
+    shutil.copytree(Path(__file__).with_name("written_by_0.1.0"), tmp_path / "preferences")
+    window = windows()
+    assert window.session.choices.keywords == {"std": True, "method": "gcv", "smoothing": 3, "window": 128, "hum": 50}
+    assert (window.theme, window.preferences.recent) == (DARK, ["runs/first.h5"])
+    assert {kind.name for kind in window.stack.extras} == {"NOISE", "RESIDUAL"}
+    assert [name for name, dock in window.docks.items() if dock.isHidden()] == ["Evidence"]
+
+
+def test_passing_through_the_noise_field_keeps_a_profile(user):
+    profile = md.NoiseProfile(((0.01, 0.01),))
+    user.session.choose(user.session.choices.changed(noise=profile))
+    user.wait()
+    user.window.settings.fields["noise"].setFocus()
+    user.bot.keyClick(user.window.settings.fields["noise"], Qt.Key_Return)
+    assert user.session.choices["noise"] == profile
+
+
+def test_lanes_that_find_no_time_are_drawn_later(user, monkeypatch):
+    monkeypatch.setattr("measdenoise_gui.plots.lane_view.DRAWING_SECONDS", 0)
+    stack = user.window.stack
+    before = [lane.picture for lane in stack.lanes]
+    user.session.viewport.zoom(0.5)
+    stack.refresh()
+    assert stack.lanes[-1].picture is before[-1]
+    user.wait()
+    assert not any(lane.picture is old for lane, old in zip(stack.lanes, before, strict=True))
+
+
 def command(*arguments, prelude=""):
     bare = {key: value for key, value in os.environ.items() if "DISPLAY" not in key and key != "QT_QPA_PLATFORM"}
     code = f"import sys; {prelude}from measdenoise.cli import main; sys.exit(main())"
@@ -354,6 +386,8 @@ def test_a_screenshot_needs_no_display(path, tmp_path):
 
 def test_a_screenshot_never_replaces_its_input_or_hides_an_error(path, tmp_path):
     assert "never replaced" in command("view", path, "--screenshot", path).stderr
+    assert main(["view", "--screenshot", str(path)]) == 1
+    assert md.list_channels(path)
     done = command("view", path, "-c", "delta", "--screenshot", tmp_path / "a.png")
     assert (done.returncode, "delta" in done.stderr, (tmp_path / "a.png").exists()) == (1, True, False)
 

@@ -7,6 +7,7 @@ from contextlib import suppress
 
 import numpy as np
 import pytest
+from live.damage import damaged
 from live.rigs import Hand, watch
 from numpy.testing import assert_array_equal
 
@@ -18,14 +19,6 @@ from measdenoise.live.sources.lines import LineReader
 from measdenoise.live.sources.parameters import tcp_endpoint
 
 SEEDS = range(3)
-SCRAPS = [*":/?&=,;\t \"'#*[]()-+._e%\0\n\r\ud800²٣é", "", "0", "nan", "inf", "1e999", "9" * 5000, "time", "T", "://"]
-
-
-def damaged(text, rng):
-    for _ in range(rng.choice([1, 1, 2, 5])):
-        at = rng.randrange(len(text) + 1)
-        text = text[:at] + rng.choice(SCRAPS) + text[at + rng.choice([0, 0, 1, 4, 99]) :]
-    return text
 
 
 def read_lines(data, rng, **keywords):

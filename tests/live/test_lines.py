@@ -89,6 +89,11 @@ def test_lines_that_are_easily_misread(data, names, values, skipped):
     assert_array_equal(found, values)
 
 
+def test_a_damaged_sample_leaves_a_gap_and_a_message_does_not():
+    blocks, _, skipped = parse(b"1.5,2\n1.6,2\n1.7,2\xff\n1.8,2\nLow battery, sorry\n1.9,2\n")
+    assert ([(block.lost, block.values.shape[1]) for block in blocks], skipped) == ([(0, 2), (1, 2)], 2)
+
+
 def test_a_greeting_or_a_new_header_gives_way_to_other_columns_and_a_fault_does_not():
     reader = LineReader("port", md.SourceOptions())
 

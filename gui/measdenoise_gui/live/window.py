@@ -5,30 +5,20 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 
-from PyQt5.QtCore import QSize, Qt, QTimer
-from PyQt5.QtGui import QCloseEvent, QKeySequence
-from PyQt5.QtWidgets import (
-    QAction,
-    QApplication,
-    QListWidget,
-    QListWidgetItem,
-    QMainWindow,
-    QScrollBar,
-    QSplitter,
-    QVBoxLayout,
-    QWidget,
-)
+from PyQt5.QtCore import Qt
+from PyQt5.QtGui import QCloseEvent
+from PyQt5.QtWidgets import QAction, QApplication, QListWidget, QListWidgetItem, QMainWindow, QScrollBar, QSplitter
 
 import measdenoise as md
+from measdenoise_gui import chrome
+from measdenoise_gui.chrome import PAN_STEP, ZOOM_STEP
 from measdenoise_gui.live.channel_table import ChannelTable
 from measdenoise_gui.live.plots import LivePlots
-from measdenoise_gui.menus import PAN_STEP, ZOOM_STEP
 from measdenoise_gui.model.history import MOST_ALARMS, History
 from measdenoise_gui.model.live_view import LiveView
 from measdenoise_gui.panels.banner import MOST_LETTERS
 from measdenoise_gui.panels.plain import plain_label, plain_tooltip
 from measdenoise_gui.themes import DARK, LIGHT
-from measdenoise_gui.window import FIRST_SIZE, FRAME
 
 FRAME_MS = 25
 STATUS_SECONDS = 0.25
@@ -56,10 +46,7 @@ class LiveWindow(QMainWindow):
         self._assemble()
         self._add_commands()
         self._apply_theme()
-        self._timer = QTimer(self)
-        self._timer.setTimerType(Qt.PreciseTimer)
-        self._timer.timeout.connect(self.tick)
-        self._timer.start(FRAME_MS)
+        self._timer = chrome.start_ticking(self, self.tick, FRAME_MS)
 
     def tick(self) -> None:
         self._monitor.refresh()
@@ -83,14 +70,10 @@ class LiveWindow(QMainWindow):
         self._timer.stop()
 
     def _assemble(self) -> None:
-        self.setWindowTitle(f"{self._monitor.name} – measdenoise".replace("[*]", "[*][*]"))
+        chrome.set_title(self, self._monitor.name)
         self.setContextMenuPolicy(Qt.NoContextMenu)
-        plots, side, whole = QWidget(), QSplitter(Qt.Vertical), QSplitter()
-        layout = QVBoxLayout(plots)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.setSpacing(0)
-        for widget in (self.notice, self.plots, self.scroll_bar):
-            layout.addWidget(widget, int(widget is self.plots))
+        plots = chrome.between(self.notice, self.plots, self.scroll_bar)
+        side, whole = QSplitter(Qt.Vertical), QSplitter()
         self.notice.setMargin(5)
         self.notice.hide()
         self.scroll_bar.actionTriggered.connect(lambda: self._scroll_to(self.scroll_bar.sliderPosition()))
@@ -104,7 +87,7 @@ class LiveWindow(QMainWindow):
                 splitter.addWidget(part)
             splitter.setStretchFactor(0, 1)
         self.setCentralWidget(whole)
-        self.resize(QSize(*FIRST_SIZE).boundedTo(self.screen().availableSize() - FRAME))
+        chrome.take_first_size(self)
         whole.setSizes([self.width() - self.table.natural_width, self.table.natural_width])
         side.setSizes([3 * self.height() // 4, self.height() // 4])
         hint = plain_label(HINT)
@@ -127,10 +110,7 @@ class LiveWindow(QMainWindow):
         }
         self._tool_bar.setMovable(False)
         for name, (keys, act) in commands.items():
-            action = self.commands[name] = self._tool_bar.addAction(name)
-            action.setShortcuts([QKeySequence(key) for key in keys.split()])
-            action.setToolTip(f"{name} ({action.shortcut().toString(QKeySequence.NativeText)})")
-            action.triggered.connect(lambda _checked, act=act: act())
+            self.commands[name] = chrome.add_command(self._tool_bar, name, keys, act)
         self.commands["Pause"].setCheckable(True)
 
     def _apply_theme(self) -> None:
@@ -138,8 +118,7 @@ class LiveWindow(QMainWindow):
         QApplication.setPalette(theme.palette())
         self.plots.set_theme(theme)
         self._tool_bar.setStyleSheet(theme.tool_bar_style())
-        tint = theme.colour("flags", 60)
-        self.notice.setStyleSheet(f"background: {tint.name(tint.HexArgb)}; color: {theme.ink}")
+        self.notice.setStyleSheet(f"background: {theme.css('flags', 60)}; color: {theme.ink}")
 
     def _show_status(self, status: md.Status) -> None:
         self.table.rows.display(status.channels)
@@ -157,9 +136,7 @@ class LiveWindow(QMainWindow):
             self._any_alarm = True
             self.alarms.clear()
         for alarm in (self.history.alarms.popleft() for _ in range(len(self.history.alarms))):
-            item = QListWidgetItem(
-                f"{time.strftime('%X', time.localtime(alarm.time))}  {' '.join(alarm.headline.split())}"
-            )
+            item = QListWidgetItem(" ".join(alarm.entry.split()))
             item.setToolTip(plain_tooltip(item.text()))
             if alarm.active:
                 item.setForeground(self._theme.colour("flags"))

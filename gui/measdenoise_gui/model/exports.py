@@ -17,7 +17,7 @@ from measdenoise_gui.model.pictures import Kind, unit_of
 from measdenoise_gui.model.pyramid import BLOCK
 from measdenoise_gui.model.recipe import Recipe
 from measdenoise_gui.model.timeline import SAMPLES
-from measdenoise_gui.model.track import Track
+from measdenoise_gui.model.track import Track, flag_bits
 from measdenoise_gui.model.viewport import Range
 
 CSV_ROWS = ("raw", "denoised", "std", "derivative", "comparison", "flags")
@@ -93,9 +93,7 @@ def export_csv(tracks: Sequence[Track], selection: Range, output: Path, progress
             for _, layer in layers:
                 rows = layer.compute(start, stop)
                 if "flags" in rows:
-                    rows["flags"] = (np.nan_to_num(rows["flags"]) + md.Flag.SPIKE * ~np.isnan(rows["spike"])).astype(
-                        int
-                    )
+                    rows["flags"] = flag_bits(rows)
                 columns += [rows[row] for row in _exported(layer)]
             for at in range(0, stop - start, LINES_AT_ONCE):
                 if progress.cancelled:

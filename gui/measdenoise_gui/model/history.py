@@ -9,7 +9,7 @@ from collections import deque
 import numpy as np
 
 import measdenoise as md
-from measdenoise_gui.model.pyramid import Doubles
+from measdenoise_gui.model.pyramid import Doubles, finite
 from measdenoise_gui.model.rings import FANOUT, Ring, RingPyramid
 from measdenoise_gui.model.timeline import SAMPLES, SECONDS, Timeline
 from measdenoise_gui.model.traces import Trace
@@ -23,10 +23,14 @@ UNIX_TIME = " since 1970-01-01 00:00:00 UTC"
 
 
 class Knots:
-    """Where samples lie on the time axis, as a broken line that never falls. Old knots are thinned out."""
+    """Where samples lie on the time axis, as a broken line that never falls. Old knots are thinned out.
+
+    Where a clock is set back, as when a device starts anew, the line goes on from where it was.
+    """
 
     def __init__(self) -> None:
         self._table, self._count = np.empty((2, MOST_KNOTS)), 0
+        self._stated = np.nan  # the latest position, as it was given
 
     @property
     def samples(self) -> Doubles:
@@ -41,8 +45,11 @@ class Knots:
             kept = self._table[:, np.r_[0 : self._count // 2 : 2, self._count // 2 : self._count]]
             self._count = kept.shape[1]
             self._table[:, : self._count] = kept
+        stated = np.append(self._stated, positions)
+        stated = stated[np.maximum.accumulate(np.arange(len(stated)) * ~np.isnan(stated))]  # unknown ones repeat
         last = self.positions[-1] if self._count else np.nan_to_num(np.fmin.reduce(positions))
-        self._table[:, self._count : self._count + len(samples)] = samples, np.fmax.accumulate(np.fmax(positions, last))
+        rises, self._stated = np.fmax(np.diff(stated), 0), stated[-1]
+        self._table[:, self._count : self._count + len(samples)] = samples, last + np.cumsum(rises)
         self._count += len(samples)
 
 
@@ -105,11 +112,13 @@ def _traces(x: Doubles, lows: Doubles, highs: Doubles, size: int, columns: int) 
 class History(md.Listener):
     """Attributes:
     timeline: Set by the first group: dates, seconds since its first sample or, with no time base, sample numbers.
+    current: The latest group of each name.
     changes: Counts what has been delivered, so that a window can tell when to draw.
     """
 
     def __init__(self) -> None:
         self.trails: dict[md.Group, Trail] = {}
+        self.current: dict[str, md.Group] = {}
         self.alarms: deque[md.Alarm] = deque(maxlen=MOST_ALARMS)
         self.timeline = Timeline(SECONDS)
         self.changes = self._channels = 0
@@ -123,8 +132,8 @@ class History(md.Listener):
         trail = self.trails.get(group) or self._new_trail(stretch)
         with trail.lock:
             trail.knots.add(stretch.start + picks.astype(float), self._own_times(stretch, picks) + trail.offset)
-            trail.raw.append(stretch.start, _drawable(stretch))
-        self.trails[group] = trail
+            trail.raw.append(stretch.start, finite(stretch.values))
+        self.trails[group], self.current[group.name] = trail, group
         self.changes += 1
 
     def provisional(self, stretch: md.Stretch) -> None:
@@ -163,10 +172,5 @@ class History(md.Listener):
         if group.rate or self.timeline.unit == SAMPLES:
             return np.asarray((stretch.start + picks) / (1 if self.timeline.unit == SAMPLES else group.rate or 1))
         if stretch.t is not None and group.time_unit:
-            return np.asarray(np.where(np.isfinite(stretch.t[picks]), stretch.t[picks] * group.time_unit, np.nan))
+            return np.asarray(finite(stretch.t[picks] * group.time_unit))
         return np.full(len(picks), time.monotonic())  # beside groups that have a time base, by when they came
-
-
-def _drawable(stretch: md.Stretch) -> Doubles:
-    values = stretch.values
-    return np.where(np.isinf(values), np.nan, values) if np.isinf(values).any() else values

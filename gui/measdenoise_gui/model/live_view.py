@@ -7,12 +7,13 @@ import math
 import measdenoise as md
 from measdenoise_gui.model.history import History
 from measdenoise_gui.model.pictures import Picture
+from measdenoise_gui.model.session import MOST_TRACKS
 from measdenoise_gui.model.timeline import SAMPLES
 from measdenoise_gui.model.viewport import Range
 
 Key = tuple[md.Group, int]  # a channel: its group, and its row there
 
-FIRST_PLOTTED, MOST_PLOTTED = 16, 24
+FIRST_PLOTTED = 16
 FIRST_SECONDS, FIRST_SAMPLES = 10.0, 1000.0
 FEWEST_FIRST_SAMPLES, MOST_FIRST_SAMPLES = 120, 10**5
 NARROWEST, WIDEST = 1e-6, 1e9
@@ -26,7 +27,7 @@ class LiveView:
         self.plotted: list[Key] = []
         self.width = FIRST_SECONDS
         self._held_at: float | None = None
-        self._groups: set[md.Group] = set()
+        self._groups: dict[str, md.Group] = {}
         self._chosen = False
 
     @property
@@ -44,24 +45,24 @@ class LiveView:
 
     def notice_groups(self) -> None:
         """New channels are plotted while there is room, until the user chooses."""
-        for group in list(self.history.trails) if len(self.history.trails) > len(self._groups) else ():
-            if group in self._groups:
-                continue
+        if (current := self.history.current.copy()) == self._groups:
+            return
+        for name, group in current.items():
             if not self._groups:
                 self.width = _first_width(group, self.history.timeline.unit)
-            self._groups.add(group)
-            if not self._chosen:
-                self.plotted = [key for key in self.plotted if key[0].name != group.name]
-                self.plotted += [(group, row) for row in range(len(group.channels))][
-                    : FIRST_PLOTTED - len(self.plotted)
-                ]
+            if group != self._groups.get(name):
+                kept = [key for key in self.plotted if key[0].name != name]
+                if not self._chosen or kept != self.plotted:  # the table no longer lists what has been replaced
+                    room = max(FIRST_PLOTTED - len(kept), 0)
+                    self.plotted = kept + [(group, row) for row in range(len(group.channels))][:room]
+                self._groups[name] = group
 
     def toggle(self, key: Key) -> None:
         self._chosen = True
         if key in self.plotted:
             self.plotted = [other for other in self.plotted if other != key]
         elif key[0] in self.history.trails:
-            self.plotted = [*self.plotted, key][-MOST_PLOTTED:]
+            self.plotted = [*self.plotted, key][-MOST_TRACKS:]
 
     def toggle_pause(self) -> None:
         self._held_at = None if self.paused else self.range()[1]
@@ -79,20 +80,21 @@ class LiveView:
 
     def zoom(self, factor: float, fraction: float = 0.5) -> None:
         """A factor below 1 zooms in: on the newest sample or, if paused, on this fraction of the way across."""
-        before, self.width = self.width, min(max(self.width * factor, NARROWEST), WIDEST)
+        before, self.width = self.width, min(max(self.width * factor, NARROWEST, 1e-9 * abs(self.range()[1])), WIDEST)
         if self._held_at is not None:
             self.hold_at(self._held_at + (1 - fraction) * (self.width - before))
 
-    def compose(self, columns: int) -> tuple[Range, list[Picture]]:
+    def compose(self, pixels: int, coarse: bool = False) -> tuple[Range, dict[Key, Picture]]:
         """The range moves in whole columns, so that what has been drawn does not shimmer as it scrolls."""
+        columns = -(-pixels // (1 + coarse))
         step = self.width / columns
         end = (math.floor(self.range()[1] / step) + 1) * step
         shown, pictures = (end - self.width, end), {}
         for group in {group for group, _ in self.plotted}:
             rows = [row for own, row in self.plotted if own == group]
             for row, traces in zip(rows, self.history.trails[group].traces(rows, shown, columns), strict=True):
-                pictures[group, row] = Picture(group.units[row], traces)
-        return shown, [pictures[key] for key in self.plotted]
+                pictures[group, row] = Picture(group.units[row], traces, pixels / columns)
+        return shown, pictures
 
 
 def _first_width(group: md.Group, unit: str) -> float:

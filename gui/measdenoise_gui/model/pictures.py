@@ -54,11 +54,8 @@ class Composer:
         self._placements: dict[Clock, Placement] = {}
 
     def picture(self, track: Track, kind: Kind) -> Picture:
-        picture, placement, fit = (
-            Picture(unit_of(track, kind), {}, self._pitch),
-            self._placement(track),
-            track.shown_fit,
-        )
+        picture = Picture(unit_of(track, kind), {}, self._pitch)
+        placement, fit = self._placement(track), track.shown_fit
 
         def envelope(layer: Layer, row: str) -> Doubles:
             return layer.pyramid.envelope(placement.span, row)

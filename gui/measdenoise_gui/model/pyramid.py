@@ -23,6 +23,12 @@ MOST_COLUMNS = 2048  # so that a view and its surroundings fit in the latest til
 STAND_IN_LEVELS = 2  # a much coarser stand-in would flash as a solid bar
 
 
+def finite(values: Doubles) -> Doubles:
+    """With NaN for what is infinite, since no range of values holds that."""
+    infinite = np.isinf(values)
+    return np.where(infinite, np.nan, values) if infinite.any() else values
+
+
 @dataclass(frozen=True)
 class Span:
     """The samples [first:last], in bins of `size` that start at multiples of `size`."""

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import math
 import re
+from contextlib import suppress
 
+import measdenoise as md
 from measdenoise_gui.model.timeline import SAMPLES, SECONDS, Timeline
 
 PREFIXES = {-15: "f", -12: "p", -9: "n", -6: "µ", -3: "m", 0: "", 3: "k", 6: "M", 9: "G", 12: "T"}
@@ -41,18 +43,28 @@ def quantity(
     if not math.isfinite(value):
         return NOTHING
     if 0 < resolution < abs(value):
-        digits = min(max(digits, math.ceil(math.log10(abs(value) / resolution))), 16)
+        digits = min(max(digits, math.ceil(math.log10(abs(value)) - math.log10(resolution) - 1e-9)), 16)
     divisor, label = prefixed(size or abs(float(f"{value:.{digits}g}")), unit)
     if label.startswith("×"):
         divisor, label = 1.0, unit or ""
     scaled = value / divisor
     digits = max(digits, len(str(int(abs(scaled))))) if abs(scaled) < 1e6 else digits
-    return f"{scaled:.{digits}g} {label}".replace("-", "−", value < 0).rstrip()
+    return f"{scaled:.{digits}g} {label}".replace("-", "−", int(value < 0)).rstrip()
+
+
+def parse_number(text: str, kind: type) -> float:
+    """Also with the minus sign that the viewer itself shows. `kind` is int or float."""
+    with suppress(ValueError):
+        number = float(text.replace("−", "-"))
+        if math.isfinite(number) and (kind is float or number.is_integer()):
+            return number if kind is float else int(number)
+    wanted = "a whole number" if kind is int else "a number such as 2.5 or 1e-3, with no unit"
+    raise md.SettingsError(f"{text[:40]!r} is not {wanted}")
 
 
 def moment(timeline: Timeline, position: float, resolution: float) -> str:
     """A position on the time axis."""
-    if timeline.dated:
+    if timeline.has_date(position):
         spec = "seconds" if resolution >= 1 else "milliseconds" if resolution >= 1e-3 else "microseconds"
         return timeline.date(position).replace(tzinfo=None).isoformat(" ", spec) + " UTC" * timeline.zoned
     if timeline.unit == SAMPLES:

@@ -10,6 +10,7 @@ import measdenoise as md
 from measdenoise_gui.model.evidence import Measurement, Reading
 from measdenoise_gui.model.pictures import Kind, unit_of
 from measdenoise_gui.model.quantities import NOTHING, count, duration, moment, prefixed, quantity, reciprocal
+from measdenoise_gui.model.track import flag_bits
 
 SEPARATOR = "  ·  "
 STATISTICS = {"Mean": "mean", "Std dev": "deviation", "RMS": "rms", "Min": "least", "Max": "greatest"}
@@ -47,8 +48,7 @@ def describe_reading(reading: Reading) -> str:
         for kind in (Kind.BANDWIDTH, Kind.DERIVATIVE):
             if (row := kind.name.lower()) in values:
                 parts.append(f"{row} {quantity(values[row], unit_of(track, kind), 3)}")
-        flags = md.Flag(int(np.nan_to_num(values["flags"])) | md.Flag.SPIKE * (not np.isnan(values["spike"])))
-        parts += [str(flag.name).lower() for flag in flags]
+        parts += [str(flag.name).lower() for flag in md.Flag(int(flag_bits(values)))]
     return SEPARATOR.join(parts)
 
 

@@ -42,7 +42,7 @@ def value_scale(low: float, high: float, unit: str | None, most: float, origin: 
 
 
 def time_scale(timeline: Timeline, low: float, high: float, most: float) -> Scale:
-    if timeline.dated:
+    if timeline.has_date(low) and timeline.has_date(high):
         return _date_scale(timeline, low, high, most)
     if timeline.unit == SAMPLES:
         step = max(_round_step((high - low) / most), 1)

@@ -38,6 +38,10 @@ class Timeline:
         """Whether both can share an axis."""
         return (self.unit, self.dated) == (other.unit, other.dated)
 
+    def has_date(self, position: float) -> bool:
+        """One wild timestamp can stretch an axis beyond any calendar."""
+        return self.dated and DATED_SECONDS[0] < self.origin + position < DATED_SECONDS[1]
+
     def date(self, position: float) -> datetime:
         return UNIX_EPOCH + timedelta(seconds=self.origin) + timedelta(seconds=position)
 

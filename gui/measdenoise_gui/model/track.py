@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
@@ -14,7 +14,7 @@ import measdenoise as md
 from measdenoise_gui.model.clock import Clock
 from measdenoise_gui.model.comparison import Comparison
 from measdenoise_gui.model.layer import PIECE, Layer, Rows
-from measdenoise_gui.model.pyramid import Doubles
+from measdenoise_gui.model.pyramid import Doubles, finite
 
 MOST_SAMPLES = 10**11
 DENOISE_STRIDE = 2 * PIECE
@@ -151,9 +151,12 @@ class Track:
 
 
 def _read(reader: md.ChannelReader, start: int, stop: int) -> Doubles:
-    values = reader.read(start, stop)
-    infinite = np.isinf(values)
-    return np.where(infinite, np.nan, values) if infinite.any() else values
+    return finite(reader.read(start, stop))
+
+
+def flag_bits(rows: Mapping[str, Any]) -> Any:
+    """`Result.flags` again, from the two rows that a fit makes of it."""
+    return (np.nan_to_num(rows["flags"]) + md.Flag.SPIKE * ~np.isnan(rows["spike"])).astype(int)
 
 
 def _filtered(reader: md.ChannelReader, clock: Clock, comparison: Comparison, start: int, stop: int) -> Rows:

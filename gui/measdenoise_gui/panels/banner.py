@@ -30,7 +30,7 @@ class Banner(QFrame):
 
     def display(self, theme: Theme) -> None:
         if message := self._session.message:
-            tint = theme.colour("flags" if message.is_error else "denoised", 60)
-            self.setStyleSheet(f"Banner {{ background: {tint.name(tint.HexArgb)}; }}")
+            tint = theme.css("flags" if message.is_error else "denoised", 60)
+            self.setStyleSheet(f"Banner {{ background: {tint}; }}")
             self.label.setText(("Error: " * message.is_error + message.text)[:MOST_LETTERS])
         self.setVisible(bool(message))

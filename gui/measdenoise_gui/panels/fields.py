@@ -9,7 +9,7 @@ from typing import Any
 from PyQt5.QtCore import QSignalBlocker, Qt
 from PyQt5.QtWidgets import QCheckBox, QComboBox, QHBoxLayout, QLineEdit, QSlider, QWidget
 
-import measdenoise as md
+from measdenoise_gui.model.quantities import parse_number
 
 Changed = Callable[[], None]
 
@@ -52,14 +52,10 @@ class Number(QLineEdit):
         super().__init__()
         self._kind, self._default = kind, default
         self.setPlaceholderText(hint)
-        self.editingFinished.connect(changed)
+        self.editingFinished.connect(lambda: self.isModified() and changed())  # it comes on leaving the field, too
 
     def value(self) -> Any:
-        try:
-            return self._kind(self.text()) if self.text().strip() else self._default
-        except ValueError:
-            wanted = "a whole number" if self._kind is int else "a number such as 2.5 or 1e-3"
-            raise md.SettingsError(f"{self.text()!r} is not {wanted}") from None
+        return parse_number(self.text(), self._kind) if self.text().strip() else self._default
 
     def display(self, value: object) -> None:
         shown = isinstance(value, int | float) and not value == self._default == 0

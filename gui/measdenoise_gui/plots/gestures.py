@@ -8,12 +8,11 @@ from functools import partial
 from PyQt5.QtCore import QEvent, QObject, QPointF, Qt
 from PyQt5.QtGui import QMouseEvent, QWheelEvent
 
-from measdenoise_gui.plots.lane import Lane
+from measdenoise_gui.plots.lane_view import NOTCH, ZOOM_PER_NOTCH
 from measdenoise_gui.plots.stack import PlotStack
+from measdenoise_gui.plots.track_lane import TrackLane
 
-ZOOM_PER_NOTCH = 0.8
 PAN_PER_NOTCH = 0.1
-NOTCH = 120
 GRIP = 6  # pixels within which a cursor or an edge can be taken
 SHORTEST_BAND = 4
 
@@ -53,7 +52,7 @@ class Gestures(QObject):
     def _position(self, point: QPointF) -> float:
         return self._overlay.position_at(point.x() - self._overlay.x())
 
-    def _lane_at(self, point: QPointF) -> Lane | None:
+    def _lane_at(self, point: QPointF) -> TrackLane | None:
         return next((lane for lane in self._stack.lanes if 0 <= point.y() - lane.y() < lane.height()), None)
 
     def _cursor_at(self, point: QPointF) -> int | None:
@@ -100,7 +99,7 @@ class Gestures(QObject):
             self._session.viewport.jump(*band)
         self._overlay.update()
 
-    def _pan(self, lane: Lane | None, point: QPointF) -> None:
+    def _pan(self, lane: TrackLane | None, point: QPointF) -> None:
         self._session.viewport.pan((self._last.x() - point.x()) / self._overlay.width())
         if lane and lane.held:
             lane.pan_values(point.y() - self._last.y())

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 import pyqtgraph as pg
@@ -10,9 +11,8 @@ from PyQt5.QtCore import QLineF, QPointF, QRectF, Qt
 from PyQt5.QtGui import QFont, QFontMetricsF, QImage, QPainter, QPen
 from PyQt5.QtWidgets import QWidget
 
-from measdenoise_gui.model.pictures import Kind, Picture
+from measdenoise_gui.model.pictures import Picture
 from measdenoise_gui.model.scales import Scale, steady_range, value_scale
-from measdenoise_gui.model.track import Track
 from measdenoise_gui.model.viewport import Range
 from measdenoise_gui.plots.axes import ScaleAxis, colour_axis
 from measdenoise_gui.plots.strokes import paint_traces
@@ -25,18 +25,18 @@ METRES_PER_INCH = 0.0254
 
 class Lane(pg.GraphicsWidget):  # type: ignore[misc]
     """Attributes:
+    subject: What it plots, or None while it is idle.
     shown: The range of values. It follows the data unless `held`.
     """
 
     def __init__(self) -> None:
         super().__init__()
         self.axis = ScaleAxis("left")
-        self.track: Track | None = None
-        self.kind = Kind.SIGNAL
+        self.subject: Any = None
         self.theme = LIGHT
         self.picture = Picture(None)
         self.shown: Range = (-1.0, 1.0)
-        self.held = self.emphasised = self.one_of_many = False
+        self.held = self.emphasised = False
         self._fitted: Range | None = None
         self._scale = Scale((), "")
         self._scaled: object = None
@@ -46,18 +46,23 @@ class Lane(pg.GraphicsWidget):  # type: ignore[misc]
         self._image_is_current = False
 
     @property
-    def title(self) -> str:
-        name = self.track.channel.name if self.track else ""
-        if self.track and self.track.channel.label:
-            name += f" {self.track.channel.label}"
-        if self.kind is not Kind.SIGNAL:
-            name = self.kind.value + f" of {name}" * self.one_of_many
-        return f"{name} ({self._scale.title})" if self._scale.title else name
+    def name(self) -> str:
+        raise NotImplementedError
 
-    def assign(self, track: Track | None, kind: Kind) -> None:
-        if (track, kind) != (self.track, self.kind):
-            self.track, self.kind, self.picture = track, kind, Picture(None)
+    @property
+    def starts_at_zero(self) -> bool:
+        return False
+
+    @property
+    def title(self) -> str:
+        return f"{self.name} ({self._scale.title})" if self._scale.title else self.name
+
+    def assign(self, subject: object) -> None:
+        if subject != self.subject:
+            self.subject, self.picture, self._image_is_current = subject, Picture(None), False
             self.fit_values()
+        self.setVisible(subject is not None)
+        self.axis.setVisible(subject is not None)
 
     def stand(self, left: int, top: int, width: int, height: int) -> None:
         """Take this place, with the axis to its left."""
@@ -85,13 +90,11 @@ class Lane(pg.GraphicsWidget):  # type: ignore[misc]
         self.picture, self._time_ticks = picture, time_ticks
         if not self.held:
             least, greatest = picture.limits
-            if self.kind in (Kind.NOISE, Kind.BANDWIDTH):
+            if self.starts_at_zero:
                 least = 0.0
             low, high = steady_range(least, greatest, self._fitted)
             self._fitted = (low, high) if np.isfinite(greatest) else self._fitted
-            headroom = min(
-                TITLE_HEIGHT / max(self.height(), 1), 0.3 if self.kind in (Kind.NOISE, Kind.BANDWIDTH) else 0.12
-            )
+            headroom = min(TITLE_HEIGHT / max(self.height(), 1), 0.3 if self.starts_at_zero else 0.12)
             self.shown = low, high + headroom * (high - low)
         if (scaled := (self.shown, picture.unit, self.height())) != self._scaled:
             self._scaled, self._scale = scaled, self._legible_scale(picture.unit)
@@ -102,8 +105,11 @@ class Lane(pg.GraphicsWidget):  # type: ignore[misc]
 
     def paint(self, painter: QPainter, _option: object, screen: QWidget | None = None) -> None:
         """The screen gets a kept image, so that moving the crosshair is cheap. Qt's own cache blurs at high DPI."""
-        if screen is None:
-            return
+        if screen is not None:
+            self.keep_image(screen)
+            painter.drawImage(QPointF(), self._image)
+
+    def keep_image(self, screen: QWidget) -> None:
         ratio = screen.devicePixelRatioF()
         if (size := (self.size() * ratio).toSize()) != self._image.size():
             self._image, self._image_is_current = QImage(size, QImage.Format_RGB32), False
@@ -113,7 +119,6 @@ class Lane(pg.GraphicsWidget):  # type: ignore[misc]
             with QPainter(self._image) as onto_image:
                 self.draw(onto_image)
             self._image_is_current = True
-        painter.drawImage(QPointF(), self._image)
 
     def draw(self, painter: QPainter) -> None:
         area = self.rect()

@@ -15,8 +15,8 @@ from measdenoise_gui.model.pictures import Kind
 from measdenoise_gui.model.session import Session
 from measdenoise_gui.model.track import Track
 from measdenoise_gui.model.viewport import Range
-from measdenoise_gui.plots.lane import Lane
 from measdenoise_gui.plots.strokes import FLAG_STRIP, fill_bars
+from measdenoise_gui.plots.track_lane import TrackLane
 from measdenoise_gui.themes import LIGHT
 
 CENTRE_HEIGHT = 7
@@ -30,7 +30,7 @@ class Overlay(pg.GraphicsWidget):  # type: ignore[misc]
         super().__init__()
         self._session, self._evidence = session, evidence
         self.theme = LIGHT
-        self.lanes: list[Lane] = []
+        self.lanes: list[TrackLane] = []
         self.pointer: QPointF | None = None
         self.band: Range | None = None
         self.setZValue(10)
@@ -85,5 +85,5 @@ class Overlay(pg.GraphicsWidget):  # type: ignore[misc]
                 x = np.array([window.left(), window.right() - 1])
             fill_bars(painter, x, np.full(len(x), bottom - CENTRE_HEIGHT), 1, CENTRE_HEIGHT, colour)
 
-    def _lane_of(self, track: Track) -> Lane | None:
-        return next((lane for lane in self.lanes if lane.track is track and lane.kind is Kind.SIGNAL), None)
+    def _lane_of(self, track: Track) -> TrackLane | None:
+        return next((lane for lane in self.lanes if lane.subject == (track, Kind.SIGNAL)), None)

@@ -57,9 +57,8 @@ def find_header(texts: Sequence[str], row: Row) -> tuple[list[str], list[str]]:
 
 
 def _are_units(fields: list[str], above: list[str]) -> bool:
-    timed = any(
-        is_time_name(name) and (unit in "-" or seconds_per(unit)) for name, unit in zip(above, fields, strict=True)
-    )
+    pairs = zip(above, fields, strict=True)
+    timed = any(is_time_name(name) and (unit in "-" or seconds_per(unit)) for name, unit in pairs)
     return timed or all(field[:1] in "([" for field in fields)
 
 
@@ -74,9 +73,8 @@ class Columns:
             self.titles = ["time" if at in stamped else next(labels) for at in range(self._count)]
         split = [match.groups() if (match := _WITH_UNIT.fullmatch(title)) else (title, None) for title in self.titles]
         split = split or [("", None)] * self._count
-        names = [
-            (own or spare)[:LONGEST_NAME] for (own, _), spare in zip(split, numbered("ch", self._count), strict=True)
-        ]
+        spare = numbered("ch", self._count)
+        names = [own[:LONGEST_NAME] or spare[at] for at, (own, _) in enumerate(split)]
         units = [unit and unit[:LONGEST_NAME] for _, unit in split]
         self._times, time_units = self._find_time(names, options.time), None
         if self._times:
@@ -95,6 +93,11 @@ class Columns:
     def fits(self, row: Row) -> bool:
         spare = len(row.numbers) - self._count
         return 0 <= spare <= row.open_ended and row.labels == self._row.labels and row.stamps == self._row.stamps
+
+    def was_a_sample(self, text: str) -> bool:
+        """For a line that is no row: it has these columns and some numbers, and no timestamp would show it missing."""
+        fields = text.split(self.separator)
+        return not self._times and len(fields) == self._count > 1 and any(map(_MEASURED.search, fields))
 
     def block(self, rows: list[Row], lost: int | None) -> Block:
         table = np.array([row.numbers[: self._count] for row in rows]).T

@@ -90,6 +90,9 @@ class LineReader:
             self._skip_texts(HEADER_LINES)
         elif text not in self._header:
             self._skip(reason)
+            if self._columns and self._columns.was_a_sample(text):  # later ones must keep their place in time
+                self._end_block()
+                self._lost = None if self._lost is None else self._lost + 1
 
     def _notice_header(self, text: str) -> None:
         """A device that starts anew may send its columns in another order, or others beside them."""
