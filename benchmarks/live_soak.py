@@ -68,12 +68,9 @@ def soak(seconds, channels, rate, method, apart=False):
         cores = (time.process_time() - spent) / (time.monotonic() - began)
         others = (busy_seconds() - busy) / (time.monotonic() - began) - cores
     first, (memory, lag, queue, late) = monitor.status().channels[0], np.transpose(rows)
-    print(
-        f"{channels} {'groups' if apart else 'channels'} at {rate:,} S/s, {method}, {seconds:g} s, other programs took {others:.2f} cores"
-    )
-    print(
-        f"  in each: {first.samples:,} came, {finals[0] // channels:,} final, {first.lost} lost, {first.dropped} dropped"
-    )
+    kind, final = "groups" if apart else "channels", finals[0] // channels
+    print(f"{channels} {kind} at {rate:,} S/s, {method}, {seconds:g} s, other programs took {others:.2f} cores")
+    print(f"  in each: {first.samples:,} came, {final:,} final, {first.lost} lost, {first.dropped} dropped")
     print(f"  {cores:.2f} cores; lag median {np.median(lag):.2f} s, most {lag.max():.2f} s; queue to {queue.max():.0%}")
     print(f"  the source was read at most {late.max():.2f} s late; {sum(alarm.active for alarm in alarms)} alarms")
     print("  MB in each fifth of the run, median:", *(f"{np.median(part):.0f}" for part in np.array_split(memory, 5)))

@@ -132,7 +132,7 @@ def other_files(bench, folder):
     for name, plotted in (("small", 1), ("gzip", 8), ("uneven", 1), ("datasets", 1)):
         path = folder / f"{name}.h5"
         bench.session.open(path, plotted)
-        first = bench.until(lambda: bench.session.document and bench.session.document.path == path)  # noqa: B023
+        first = bench.until(lambda: bench.session.document and bench.session.document.path.samefile(path))  # noqa: B023
         first += bench.until(lambda: np.isfinite(bench.trace("raw")).any())
         launch = f" ({time.perf_counter() - STARTED:.2f} s after launch)" * (name == "small")
         bench.report(f"{name}: first picture {first:.2f} s{launch}, all done {first + bench.settle():.2f} s")

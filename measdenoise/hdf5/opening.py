@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -73,11 +74,14 @@ def open_input(path: Path, shown_as: Path | None = None, growing: bool = False) 
         raise InputError(f"{name}: {next(known, f'the file is damaged or truncated ({error})')}") from error
 
 
-def _open_finished(path: Path) -> h5py.File:
+def _open_finished(path: Path, attempts: int = 4) -> h5py.File:
     """Or else a monitor's recording: in those alone, rows that are not written yet are known to read as missing."""
     try:
         return h5py.File(path, "r")
     except OSError as refusal:
+        if "truncated file" in str(refusal) and attempts > 1:  # so a recording seems, for a moment, as it grows
+            time.sleep(0.02)
+            return _open_finished(path, attempts - 1)
         if not any(sign in str(refusal) for sign in _BEING_WRITTEN):
             raise
         with suppress(*HDF5_FAILURES), ExitStack() as closing:

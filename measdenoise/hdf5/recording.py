@@ -85,7 +85,7 @@ class Recording:
 class RecordedGroup:
     def __init__(self, group: Group, parts: list[_Part]) -> None:
         self._group, self._parts = group, parts
-        self._time: h5py.Dataset | None = None
+        self._time: _Growing | None = None
         self._length = self._shown = 0
 
     def write_raw(self, start: int, values: NDArray[Any], t: NDArray[Any] | None) -> None:
@@ -93,43 +93,43 @@ class RecordedGroup:
         if t is None and self._group.rate:
             t = np.arange(start, self._length) / self._group.rate
         if t is not None:
-            _put(self._time_axis(t), start, t[None])
+            self._time_axis(t).put(start, t[None])
         for part in self._parts:
             part.make_room(self._length)
-            _put(part.arrays[RAW], start, values[part.rows])
+            part.arrays[RAW].put(start, values[part.rows])
 
     def write_final(self, result: Result, t: NDArray[Any] | None) -> None:
         """Its times include those given to lost samples."""
         if t is None and self._group.rate:
             t = np.arange(result.start, result.start + result.values.shape[1]) / self._group.rate
         if t is not None and result.flags.any():
-            _put(self._time_axis(t), result.start, t[None])
+            self._time_axis(t).put(result.start, t[None])
         named = {SIGNAL: result.values, ERRORS: result.std, DERIVATIVE: result.derivative}
         named[FLAGS] = result.flags if result.flags.any() else None  # type: ignore[assignment]
         for part in self._parts:
             for name, array in named.items():
                 if array is not None:
-                    _put(part.arrays[name], result.start, array[part.rows])
+                    part.arrays[name].put(result.start, array[part.rows])
             if len(samples := result.diagnostics.sample):
                 entry = samples[0] // DIAGNOSTIC_STEP
-                _put(part.described, entry, samples[None])
+                part.described.put(entry, samples[None])
                 for name, dataset in part.diagnostics.items():
-                    _put(dataset, entry, getattr(result.diagnostics, name)[part.rows])
+                    dataset.put(entry, getattr(result.diagnostics, name)[part.rows])
 
     def show_new_rows(self) -> bool:
         grown, self._shown = self._length > self._shown, self._length
         for part in self._parts if grown else ():
-            _grow(part.arrays[SIGNAL], self._length)
+            part.arrays[SIGNAL].grow(self._length)
         return grown
 
-    def _time_axis(self, t: NDArray[Any]) -> h5py.Dataset:
+    def _time_axis(self, t: NDArray[Any]) -> _Growing:
         if self._time is None:
             group, unknown = self._group, np.nan if t.dtype.kind == "f" else np.iinfo(np.int64).min
-            self._time = _growing(self._parts[0].data, "time", 1, t.dtype, unknown)
+            self._time = _Growing(self._parts[0].data, "time", 1, t.dtype, unknown)
             units = group.time_units if group.timed else "s"
-            set_known(self._time, units=units, source=group.name if group.timed else None)
+            set_known(self._time.dataset, units=units, source=group.name if group.timed else None)
             for part in self._parts[1:]:
-                part.data["time"] = self._time
+                part.data["time"] = self._time.dataset
         return self._time
 
 
@@ -144,64 +144,68 @@ class _Part:
         count, per_time = len(labels), "Hz" if group.rate or group.time_unit else "1/t" if timed else "1/sample"
         kinds = {RAW: units, SIGNAL: units} | ({ERRORS: units} if settings.std else {})
         kinds |= {DERIVATIVE: derivative_units(units, per_time, settings.derivative)} if settings.derivative else {}
-        self.arrays = {kind: _growing(data, kind, count, units=unit) for kind, unit in kinds.items()}
-        self.arrays[FLAGS] = _growing(data, FLAGS, count, np.dtype(np.uint8), 0)
-        label_flags(self.arrays[FLAGS])
+        self.arrays = {kind: _Growing(data, kind, count, units=unit) for kind, unit in kinds.items()}
+        self.arrays[FLAGS] = _Growing(data, FLAGS, count, np.dtype(np.uint8), 0)
+        label_flags(self.arrays[FLAGS].dataset)
         if settings.derivative:
-            set_known(self.arrays[DERIVATIVE], order=settings.derivative)
+            set_known(self.arrays[DERIVATIVE].dataset, order=settings.derivative)
         coarse, coarse_units = nexus_group(data, "diagnostics", "NXcollection"), {"noise": units, "bandwidth": per_time}
-        self.described = _growing(coarse, "sample", 1, np.dtype(np.int64), -1)
-        self.diagnostics = {kind: _growing(coarse, kind, count, units=coarse_units.get(kind)) for kind in DIAGNOSTICS}
+        self.described = _Growing(coarse, "sample", 1, np.dtype(np.int64), -1)
+        self.diagnostics = {kind: _Growing(coarse, kind, count, units=coarse_units.get(kind)) for kind in DIAGNOSTICS}
         data["title"] = name
         if count > 1:
             data["columns"], data["labels"] = np.arange(count), labels
         long_name = f"{name} ({units})" if units else name
-        set_known(self.arrays[SIGNAL], long_name=long_name, sampling_rate=group.rate, time_axis=0)
+        set_known(self.arrays[SIGNAL].dataset, long_name=long_name, sampling_rate=group.rate, time_axis=0)
         set_known(
             data,
             signal=SIGNAL,
             auxiliary_signals=[RAW],
             axes=["time" if timed else ".", "."][: 1 + (count > 1)],
             time_indices=0 if timed else None,
-            source_layout=to_json({"name": name, "shape": self.arrays[RAW].shape, "axis": 0}),
+            source_layout=to_json({"name": name, "shape": self.arrays[RAW].dataset.shape, "axis": 0}),
             first_sample=0,
             settings=to_json(describe_settings(settings)),
-            source=self.arrays[RAW].name,
+            source=self.arrays[RAW].dataset.name,
         )
 
     def make_room(self, length: int) -> None:
         for name, dataset in self.arrays.items():
             if name != SIGNAL:
-                _grow(dataset, length)
+                dataset.grow(length)
         for dataset in (self.described, *self.diagnostics.values()):
-            _grow(dataset, -(-length // DIAGNOSTIC_STEP))
+            dataset.grow(-(-length // DIAGNOSTIC_STEP))
 
 
-def _growing(
-    group: h5py.Group,
-    name: str,
-    channels: int,
-    dtype: np.dtype[Any] | type = np.float64,
-    fill: float = np.nan,
-    units: str | None = None,
-) -> h5py.Dataset:
-    across = (channels,) if channels > 1 else ()
-    rows = min(max(CHUNK_VALUES // channels, SHORTEST_CHUNK), LONGEST_CHUNK)
-    dataset = group.create_dataset(
-        name, (0, *across), dtype, maxshape=(None, *across), chunks=(rows, *across), fillvalue=fill
-    )
-    set_known(dataset, units=units)
-    return dataset
+class _Growing:
+    """A dataset with time along its first axis. h5py's low level costs far less, which tells on many groups."""
 
+    def __init__(
+        self,
+        group: h5py.Group,
+        name: str,
+        channels: int,
+        dtype: np.dtype[Any] | type = np.float64,
+        fill: float = np.nan,
+        units: str | None = None,
+    ) -> None:
+        across = self._across = (channels,) if channels > 1 else ()
+        rows = min(max(CHUNK_VALUES // channels, SHORTEST_CHUNK), LONGEST_CHUNK)
+        self.dataset = group.create_dataset(
+            name, (0, *across), dtype, maxshape=(None, *across), chunks=(rows, *across), fillvalue=fill
+        )
+        self._length, self._dtype = 0, dtype
+        set_known(self.dataset, units=units)
 
-def _grow(dataset: h5py.Dataset, length: int) -> None:
-    shape = dataset.id.shape
-    if length > shape[0]:
-        dataset.id.set_extent((length, *shape[1:]))
+    def grow(self, length: int) -> None:
+        if length > self._length:
+            self.dataset.id.set_extent((length, *self._across))
+            self._length = length
 
-
-def _put(dataset: h5py.Dataset, start: int, block: NDArray[Any]) -> None:
-    """`block` is channels by samples."""
-    stop = start + block.shape[1]
-    _grow(dataset, stop)
-    dataset[start:stop] = np.ascontiguousarray(block.T if len(block) > 1 else block[0], dataset.dtype)
+    def put(self, start: int, block: NDArray[Any]) -> None:
+        """`block` is channels by samples."""
+        shape = (block.shape[1], *self._across)
+        self.grow(start + shape[0])
+        region = self.dataset.id.get_space()
+        region.select_hyperslab((start, 0)[: len(shape)], shape)
+        self.dataset.id.write(h5py.h5s.create_simple(shape), region, np.ascontiguousarray(block.T, self._dtype))

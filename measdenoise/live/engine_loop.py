@@ -66,8 +66,10 @@ class EngineLoop:
             self._unpreviewed.setdefault(stretch.group)
 
     def _meet_deadlines(self) -> None:
-        for group, denoiser in self._denoisers.items():
-            stop = self._feeds[group].due(self._latency, denoiser.received, time.monotonic() + self._preview_cost)
+        waiting = {group: denoiser for group, denoiser in self._denoisers.items() if denoiser.received > denoiser.done}
+        cost = self._preview_cost * len(waiting)  # they may all fall due together
+        for group, denoiser in waiting.items():
+            stop = self._feeds[group].due(self._latency, denoiser.received, time.monotonic() + cost)
             if stop > denoiser.done:
                 self._preview(group, stop)
 

@@ -72,7 +72,8 @@ class Recorder(Listener):
             if time.monotonic() - flushed > FLUSH_SECONDS:
                 self._write_raw()
                 flushed = time.monotonic()
-        self._recording.flush()
+        if finals:
+            self._recording.flush()
 
     def _write_raw(self) -> None:
         for stretch in joined(self._raw.take(), WRITTEN_VALUES):
