@@ -37,7 +37,7 @@ class Exporter:
         selection = self._session.own(active, self._session.viewport.selection)
 
         def work(path: Path, progress: Progress) -> str:
-            remark = f". Left out: {left_out} on another time base than {active.channel.name}" if left_out else ""
+            remark = f". Left out: {left_out} on another time base than {active.name}" if left_out else ""
             return export_csv(tracks, selection, path, progress) + remark
 
         self._ask("Export CSV", ".csv", lambda path: self._tasks.start(partial(work, path)))

@@ -49,7 +49,8 @@ class Window(QMainWindow):
         session = self.session = Session(Choices.of(**self.preferences.settings))
         session.denoising = self.preferences.denoising
         self.evidence = Evidence(session)
-        self.stack, self.banner, self.tasks = PlotStack(session, self.evidence), Banner(session), TaskBar(session)
+        self.stack, self.tasks = PlotStack(session, self.evidence), TaskBar(session)
+        self.banner = Banner(lambda: session.tell(None))
         self.stack.extras |= {kind for kind in Kind if kind.name in self.preferences.lanes} - {Kind.SIGNAL}
         self.channels, self.settings, self.details = ChannelTree(session), SettingsPanel(session), DetailsPanel(session)
         self.findings = EvidencePanel(self.evidence)
@@ -217,7 +218,7 @@ class Window(QMainWindow):
         self.menus.set_theme(self.theme)
         self.stack.set_theme(self.theme)
         self.findings.set_theme(self.theme)
-        self.banner.display(self.theme)
+        self.banner.display(self.session.message, self.theme)
 
     def _show_changes(self, changes: Change) -> None:
         document = self.session.document
@@ -231,12 +232,12 @@ class Window(QMainWindow):
             self.details.display()
             active = self.session.active
             self.docks["Evidence"].setWindowTitle(
-                f"Evidence: {active.channel.name}".replace("&", "&&") if active else "Evidence"
+                f"Evidence: {active.name}".replace("&", "&&") if active else "Evidence"
             )
         if Change.CHOICES in changes:
             self.settings.display()
         if Change.MESSAGE in changes:
-            self.banner.display(self.theme)
+            self.banner.display(self.session.message, self.theme)
 
     def _show_readouts(self) -> None:
         evidence, cursors = self.evidence, self.session.viewport.cursors

@@ -41,7 +41,9 @@ class DenoiseCallback(DocumentRouter):
         if latency is not None:
             check_number("latency", latency, 0, 2**62, whole=True)
         self._fields, self._stream = [fields] if isinstance(fields, str) else fields, stream
-        self._keywords = {"latency": latency, "time_unit": 1.0, **settings}
+        self._keywords = {"latency": latency, **settings}
+        self._timed = settings.get("rate") is None
+        self._keywords |= {"time_unit": 1.0} if self._timed else {}
         self._settings = Stream(**self._keywords).settings
         self._subscribers: list[Subscriber] = []
         self._runs: dict[str, Any] = {}
@@ -76,7 +78,7 @@ class DenoiseCallback(DocumentRouter):
                         if kind == "values" and field in (hinted := hints.get(device, {}).get("fields", ())):
                             hints[device]["fields"] = [*hinted, field + suffix]
         composed = run.compose_descriptor(self._stream, keys, hints, doc.get("configuration"), owners, time=doc["time"])
-        self._series[doc["run_start"]] = _Series(doc["uid"], fields, composed, Stream(**self._keywords))
+        self._series[doc["run_start"]] = _Series(doc["uid"], fields, composed, Stream(**self._keywords), self._timed)
         self._send("descriptor", composed.descriptor_doc)
 
     def event(self, doc: Document) -> Document:
@@ -122,13 +124,14 @@ class DenoiseCallback(DocumentRouter):
 class _Series:
     """The events of one descriptor, held back until their values are final."""
 
-    def __init__(self, descriptor: str, fields: list[str], composed: Any, stream: Stream) -> None:
+    def __init__(self, descriptor: str, fields: list[str], composed: Any, stream: Stream, timed: bool) -> None:
         self.descriptor, self._fields, self._composed, self._stream = descriptor, fields, composed, stream
+        self._timed = timed
         self._waiting: deque[Document] = deque()
 
     def push(self, event: Document) -> list[Document]:
         readings = np.array([event["data"][field] for field in self._fields], np.float64).reshape(-1, 1)
-        result = self._stream.push(readings, [float(event["time"])])
+        result = self._stream.push(readings, [float(event["time"])] if self._timed else None)
         self._waiting.append(event)
         return self._events(result)
 

@@ -14,11 +14,13 @@ from measdenoise.engine.arrays import denoise
 from measdenoise.engine.stream import Stream
 from measdenoise.errors import DataError, SettingsError
 from measdenoise.hdf5.clocks import named_like_time
+from measdenoise.hdf5.conventions import kind_by_name
 from measdenoise.hdf5.units import seconds_per
 from measdenoise.result import Result, concatenate
 from measdenoise.settings import NoiseProfile
 
 MARGINS_PER_CHUNK = 4  # shorter chunks would be mostly margin, so they are joined for the computation
+FILL_KEYS = ("_FillValue", "missing_value")  # attributes of an array that has not been decoded
 
 
 @xr.register_dataarray_accessor("measdenoise")
@@ -44,7 +46,11 @@ class DataArrayAccessor:
         if dim in array.coords and array[dim].dtype.kind in "iufMm" and keywords.get("rate") is None:
             t = array[dim].values
             keywords = {"time_unit": seconds_per(str(array[dim].attrs.get("units")))} | keywords
+        if "axis" in keywords:
+            raise SettingsError(f"axis={keywords['axis']!r} has no meaning here; name the dimension with dim=")
         rows = array.variable.transpose(..., dim)
+        for fill in (value for key in FILL_KEYS for value in np.ravel(array.attrs.get(key, []))):
+            rows = rows.where(rows != fill)
         found = _arrays(denoise(rows.values, t, **keywords)) if rows.chunks is None else _lazy(rows.data, t, keywords)
         units = {key: value for key, value in array.attrs.items() if key == "units"}
         attributes = {"denoised": array.attrs, "std": units}
@@ -61,17 +67,22 @@ class DatasetAccessor:
         self._dataset = dataset
 
     def denoise(self, dim: Hashable = None, **keywords: Any) -> xr.Dataset:
-        """Denoises the numeric variables along `dim`. Flags, cell bounds and the rest stay as they are."""
+        """Denoises the numeric variables along `dim`. Flags, counters, cell bounds and the rest stay as they are."""
         dataset, dim = self._dataset, _time_dimension(self._dataset, dim)
         bounds = {each.attrs.get("bounds") for each in dataset.coords.values()}
         return dataset.assign(
             {
                 name: DataArrayAccessor(each).denoise(dim, **keywords)
                 for name, each in dataset.data_vars.items()
-                if dim in each.dims and each.dtype.kind in "iuf" and name not in bounds
-                if "flag_meanings" not in each.attrs
+                if dim in each.dims and name not in bounds and _is_measurement(each)
             }
         )
+
+
+def _is_measurement(array: xr.DataArray) -> bool:
+    if "flag_meanings" in array.attrs or "flag_masks" in array.attrs:
+        return False
+    return array.dtype.kind == "f" or (array.dtype.kind in "iu" and not kind_by_name(str(array.name)))
 
 
 def _time_dimension(data: xr.DataArray | xr.Dataset, dim: Hashable) -> Hashable:

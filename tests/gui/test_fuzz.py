@@ -32,6 +32,14 @@ def test_a_typed_number_is_taken_as_written_or_refused(seed):
     assert taken > 20
 
 
+def test_a_frequency_may_have_its_unit():
+    texts = "10 kHz", "10000Hz", "0.01 MHz", "1e7 mHz"
+    assert [quantities.parse_number(text, float, "Hz") for text in texts] == [1e4] * 4
+    for text in ("10 mhz", "Hz", "kHz", "1,5 kHz"):
+        with pytest.raises(md.SettingsError, match="10 kHz"):
+            quantities.parse_number(text, float, "Hz")
+
+
 @pytest.mark.parametrize("seed", range(2))
 def test_any_value_gets_a_label_that_reads_back(seed):
     rng = random.Random(seed)

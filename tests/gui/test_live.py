@@ -4,9 +4,11 @@ import sys
 
 import numpy as np
 import pytest
+from gui.recordings import opened
 from live.rigs import Hand, noisy, until
+from measdenoise_gui.model.exports import Progress, export_hdf5
 from measdenoise_gui.model.rings import RingPyramid
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 import measdenoise as md
 
@@ -107,11 +109,34 @@ def test_the_plots_go_on_after_a_clock_is_set_back_and_follow_replaced_channels(
         qtbot.waitUntil(lambda group=group: tuple(lane.name for lane in window.plots.lanes) == group.channels)
 
 
+def test_a_notice_can_be_dismissed_until_another_comes(live, qtbot):
+    window, hand = live
+    hand.give(md.Notice("skipped a greeting", 1), md.Block(GROUP, noisy(2, 9)))
+    qtbot.waitUntil(lambda: window.notice.label.text() == "skipped a greeting")
+    qtbot.mouseClick(window.notice.dismiss, Qt.LeftButton)
+    qtbot.wait(400)
+    assert not window.notice.isVisible()
+    hand.give(md.Notice("skipped more", 1))
+    qtbot.waitUntil(window.notice.isVisible)
+
+
+def test_a_recording_keeps_its_names_and_can_be_denoised_afresh(session, tmp_path):
+    y = noisy(1, 500)
+    md.Monitor(Hand(md.Block(md.Group("g", ("oven",), rate=10), y), Hand.END), record=tmp_path / "live.h5").run()
+    assert opened(session, tmp_path / "live.h5").name == "oven"
+    session.choose(session.choices.changed(method="gcv"))
+    export_hdf5(session.recipe(), tmp_path / "again.h5", Progress())
+    (channel,) = md.read_result(tmp_path / "again.h5").channels
+    assert_allclose(channel.denoised.read(), md.denoise(y[0], method="gcv").values, atol=1e-3)
+    export_hdf5(session.recipe(everything=True), tmp_path / "all.h5", Progress())
+    assert [each.name for each in md.read_result(tmp_path / "all.h5").channels] == [channel.name]
+
+
 def test_the_viewer_opens_a_recording_while_it_grows(session, tmp_path):
     path = tmp_path / "out.h5"
     arguments = ["monitor", "sim://?rate=20000", "--method=gcv", "--headless", "--interval=0.1", "--record", path]
 
-    def opened():
+    def length():
         before = session.document
         session.open(path)
         until(
@@ -128,9 +153,9 @@ def test_the_viewer_opens_a_recording_while_it_grows(session, tmp_path):
                 line["channels"][0]["samples"] for line in map(json.loads, process.stdout) if line.get("channels")
             )
             next(count for count in counts if count > 25_000)
-            first = opened()
+            first = length()
             next(count for count in counts if count > first + 25_000)
-            assert 0 < first < opened()
+            assert 0 < first < length()
         finally:
             process.kill()
     assert session.document.is_result

@@ -72,6 +72,12 @@ def test_pages_of_events_are_taken_too(engine):
     assert first == second
 
 
+def test_a_rate_takes_the_place_of_the_times(engine):
+    derived = pick(scan(engine, DenoiseCallback(rate=10), 40), "derived", "event")
+    y, clean = ([event["data"][key] for event in derived] for key in ("det", "det_denoised"))
+    assert_allclose(clean, md.denoise(y).values, atol=1e-3)
+
+
 def test_an_unknown_field_is_named(engine):
     with pytest.raises(md.ChannelError, match=r"'diode' is not a number.*'det'"):
         scan(engine, DenoiseCallback(["diode"]), 3)

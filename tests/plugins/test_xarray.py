@@ -52,10 +52,22 @@ def test_dask_arrays_stay_lazy_and_chunks_change_no_value(samples, chunk, timed)
 def test_a_dataset_keeps_what_is_no_measurement():
     level = array()
     flags = xr.DataArray(np.arange(500) % 2, dims="time", attrs={"flag_meanings": "good bad"})
-    raw = xr.Dataset({"level": level, "quality": flags, "gain": ("probe", [1, 2, 3])}, attrs={"title": "pier"})
+    raw = xr.Dataset(
+        {"level": level, "quality": flags, "status": flags.drop_attrs(), "gain": ("probe", [1, 2, 3])},
+        attrs={"title": "pier"},
+    )
     xr.testing.assert_identical(raw.measdenoise.denoise(), raw.assign(level=level.measdenoise.denoise()))
+
+
+def test_fill_values_that_were_not_decoded_are_missing():
+    raw = array()
+    raw[::50] = np.nan
+    stored = raw.fillna(-999).assign_attrs(_FillValue=-999)
+    assert_allclose(stored.measdenoise.denoise(), raw.measdenoise.denoise())
 
 
 def test_the_dimension_is_not_guessed():
     with pytest.raises(md.DataError, match=r"one of \['x', 'y'\]"):
         xr.DataArray(noisy(3, 50), dims=("x", "y")).measdenoise.denoise()
+    with pytest.raises(md.SettingsError, match="dim="):
+        array().measdenoise.denoise(axis=0)

@@ -16,7 +16,8 @@ from measdenoise_gui.live.channel_table import ChannelTable
 from measdenoise_gui.live.plots import LivePlots
 from measdenoise_gui.model.history import MOST_ALARMS, History
 from measdenoise_gui.model.live_view import LiveView
-from measdenoise_gui.panels.banner import MOST_LETTERS
+from measdenoise_gui.model.session import Message
+from measdenoise_gui.panels.banner import Banner
 from measdenoise_gui.panels.plain import plain_label, plain_tooltip
 from measdenoise_gui.themes import DARK, LIGHT
 
@@ -39,10 +40,12 @@ class LiveWindow(QMainWindow):
         self.view = LiveView(self.history)
         self.plots, self.table = LivePlots(self.view, monitor.limits), ChannelTable(self.view)
         self.scroll_bar, self.alarms = QScrollBar(Qt.Horizontal), QListWidget()
-        self.headline, self.notice = plain_label(), plain_label(wrap=True)
+        self.headline, self.notice = plain_label(), Banner(self._dismiss)
         self.commands: dict[str, QAction] = {}
         self._status_at, self._any_alarm = 0.0, False
-        self._complaint: str | None = None
+        self._complaint: Message | None = None
+        self._message: Message | None = None
+        self._dismissed: Message | None = None
         self._assemble()
         self._add_commands()
         self._apply_theme()
@@ -60,7 +63,7 @@ class LiveWindow(QMainWindow):
         self.plots.refresh()
 
     def complain(self, error: BaseException) -> None:
-        self._complaint = f"Error: {error}"
+        self._complaint = Message(str(error), is_error=True)
 
     def toggle_theme(self) -> None:
         self._dark = not self._dark
@@ -74,8 +77,6 @@ class LiveWindow(QMainWindow):
         self.setContextMenuPolicy(Qt.NoContextMenu)
         plots = chrome.between(self.notice, self.plots, self.scroll_bar)
         side, whole = QSplitter(Qt.Vertical), QSplitter()
-        self.notice.setMargin(5)
-        self.notice.hide()
         self.scroll_bar.actionTriggered.connect(lambda: self._scroll_to(self.scroll_bar.sliderPosition()))
         self.alarms.setAccessibleName("Alarms")
         self.alarms.setFocusPolicy(Qt.NoFocus)
@@ -118,16 +119,20 @@ class LiveWindow(QMainWindow):
         QApplication.setPalette(theme.palette())
         self.plots.set_theme(theme)
         self._tool_bar.setStyleSheet(theme.tool_bar_style())
-        self.notice.setStyleSheet(f"background: {theme.css('flags', 60)}; color: {theme.ink}")
+
+    def _dismiss(self) -> None:
+        self._dismissed, self._complaint = self._message, None
+        self.notice.hide()
 
     def _show_status(self, status: md.Status) -> None:
         self.table.rows.display(status.channels)
         self.plots.alarmed = {(channel.group, channel.row) for channel in status.channels if channel.alarms}
         recording = f", recording to {self._monitor.record}" if self._monitor.record and status.state != "ended" else ""
         self.headline.setText(status.headline + recording + ", view paused" * self.view.paused)
-        notice = self._complaint or status.notice or ("Waiting for samples" if status.state == "waiting" else "")
-        self.notice.setText(notice[:MOST_LETTERS])
-        self.notice.setVisible(bool(notice))
+        notice = status.notice or ("Waiting for samples" if status.state == "waiting" else "")
+        self._message = self._complaint or (Message(notice, is_warning=bool(status.notice)) if notice else None)
+        self._dismissed = self._dismissed if self._dismissed == self._message else None
+        self.notice.display(None if self._dismissed else self._message, self._theme)
         if status.state == "ended" and self._closes_itself:
             self.close()
 

@@ -110,7 +110,7 @@ def _exported(layer: Layer) -> list[str]:
 
 def _column_name(track: Track, row: str) -> str:
     unit = None if row == "flags" else unit_of(track, Kind.DERIVATIVE if row == "derivative" else Kind.SIGNAL)
-    return _heading(f"{track.channel.name} {row}", unit)
+    return _heading(f"{track.name} {row}", unit)
 
 
 def _heading(name: str, unit: str | None) -> str:

@@ -18,8 +18,9 @@ from measdenoise_gui.model.viewport import Range
 KEPT_VALUES, FEWEST_KEPT, MOST_KEPT = 2**19, 2**11, 2**17  # at each level: in all channels; in each
 FEWEST_PROVISIONAL = 2**14  # more than the engine holds back
 MOST_KNOTS, KNOTS_PER_STRETCH = 2**14, 256
+SET_BACK = 8  # knots in a row; fewer are only out of order
 MOST_ALARMS = 1000
-UNIX_TIME = " since 1970-01-01 00:00:00 UTC"
+UNIX_TIME = " since 1970-01-01 00:00:00"
 
 
 class Knots:
@@ -30,7 +31,7 @@ class Knots:
 
     def __init__(self) -> None:
         self._table, self._count = np.empty((2, MOST_KNOTS)), 0
-        self._stated = np.nan  # the latest position, as it was given
+        self._shift, self._behind = 0.0, 0
 
     @property
     def samples(self) -> Doubles:
@@ -45,11 +46,16 @@ class Knots:
             kept = self._table[:, np.r_[0 : self._count // 2 : 2, self._count // 2 : self._count]]
             self._count = kept.shape[1]
             self._table[:, : self._count] = kept
-        stated = np.append(self._stated, positions)
-        stated = stated[np.maximum.accumulate(np.arange(len(stated)) * ~np.isnan(stated))]  # unknown ones repeat
         last = self.positions[-1] if self._count else np.nan_to_num(np.fmin.reduce(positions))
-        rises, self._stated = np.fmax(np.diff(stated), 0), stated[-1]
-        self._table[:, self._count : self._count + len(samples)] = samples, last + np.cumsum(rises)
+        stated = positions + self._shift
+        rising = np.fmax.accumulate(np.fmax(stated, last))
+        first = int(np.flatnonzero(~(stated < rising)).max(initial=-1)) + 1  # of the last run that lies behind
+        self._behind = len(stated) - first + (0 if first else self._behind)
+        if self._behind >= SET_BACK:
+            fall, self._behind = rising[first] - stated[first], 0
+            rising[first:] = np.maximum.accumulate(stated[first:] + fall)
+            self._shift += fall
+        self._table[:, self._count : self._count + len(samples)] = samples, rising
         self._count += len(samples)
 
 
@@ -157,8 +163,9 @@ class History(md.Listener):
         if not self.trails:
             self._began = time.monotonic()
             self.timeline = Timeline(SECONDS if group.rate or group.time_unit else SAMPLES)
-            if epoch.endswith(UNIX_TIME) and 0 < (origin := self._own_times(stretch, first)[0]) < 1e11:
-                self.timeline = Timeline(SECONDS, float(origin), dated=True, zoned=True)
+            is_unix = epoch.removesuffix(" UTC").endswith(UNIX_TIME)
+            if is_unix and 0 < (origin := self._own_times(stretch, first)[0]) < 1e11:
+                self.timeline = Timeline(SECONDS, float(origin), dated=True, zoned=epoch.endswith(" UTC"))
         offset = time.monotonic() - self._began if self.trails else 0.0
         offset -= float(np.nan_to_num(self._own_times(stretch, first)[0]))
         if " since " in epoch:

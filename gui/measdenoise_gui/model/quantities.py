@@ -52,13 +52,18 @@ def quantity(
     return f"{scaled:.{digits}g} {label}".replace("-", "−", int(value < 0)).rstrip()
 
 
-def parse_number(text: str, kind: type) -> float:
-    """Also with the minus sign that the viewer itself shows. `kind` is int or float."""
+def parse_number(text: str, kind: type, unit: str | None = None) -> float:
+    """As an int or float; also as the viewer shows it, with a true minus sign or in `unit` with a prefix."""
+    written, power = text.replace("−", "-").strip(), 0
+    if unit and written.endswith(unit):
+        written = written.removesuffix(unit)
+        if written[-1:] in _POWERS:
+            written, power = written[:-1], _POWERS[written[-1:]]
     with suppress(ValueError):
-        number = float(text.replace("−", "-"))
+        number = float(written) * 10.0**power
         if math.isfinite(number) and (kind is float or number.is_integer()):
             return number if kind is float else int(number)
-    wanted = "a whole number" if kind is int else "a number such as 2.5 or 1e-3, with no unit"
+    wanted = "a whole number" if kind is int else f"a number such as 2.5, 1e-3{f' or 10 k{unit}' if unit else ''}"
     raise md.SettingsError(f"{text[:40]!r} is not {wanted}")
 
 

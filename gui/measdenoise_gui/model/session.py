@@ -44,6 +44,7 @@ class Change(Flag):
 class Message:
     text: str
     is_error: bool = False
+    is_warning: bool = False
 
 
 class Session:
@@ -136,6 +137,8 @@ class Session:
         if not (self.document and self.tracks):
             raise md.InputError("open a file and plot a channel first")
         names = None if everything else tuple(track.channel.name for track in self.tracks)
+        if everything and self.document.stored and self.document.source == self.document.path:
+            names = tuple(raw.name for raw in self.document.stored)  # else denoised values would be denoised again
         return Recipe(self.document.source, names, self.choices)
 
     def offset(self, track: Track) -> float:
@@ -224,11 +227,13 @@ class Session:
             timeline = (newest[-1] if newest else tracks[0]).clock.timeline
             apart = [track for track in tracks if not track.clock.timeline.agrees_with(timeline)]
             if apart:
-                self.tell(f"{apart[0].channel.name} has another kind of time axis, so it cannot share these plots.")
+                self.tell(f"{apart[0].name} has another kind of time axis, so it cannot share these plots.")
             tracks = [track for track in tracks if track not in apart]
             if not (self.tracks and timeline.agrees_with(self.timeline) and self._in_view(tracks)):
                 self.timeline, self.viewport = timeline, Viewport()
         for track in fresh:
+            if self.document and (stored := self.document.stored.get(track.channel)):
+                track.name = stored.name  # not that of a recording's dataset of raw values
             self._refit(track)
             track.compare(self.comparison)
             self._opened.add(track)
@@ -267,7 +272,7 @@ class Session:
         failed = {layer: track for track in self.tracks for layer in track.layers if layer.failure}
         for layer, track in failed.items():
             if layer.failure and layer not in self._reported:
-                self.fail(layer.failure, f"{track.channel.name}: " * (not isinstance(layer.failure, md.InputError)))
+                self.fail(layer.failure, f"{track.name}: " * (not isinstance(layer.failure, md.InputError)))
         self._reported = set(failed)
 
     def _plan(self, settings_rest: bool) -> None:

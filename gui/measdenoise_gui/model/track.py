@@ -116,6 +116,7 @@ class Track:
 
     def __init__(self, reader: md.ChannelReader, clock: Clock) -> None:
         self.reader, self.channel, self.clock = reader, reader.channel, clock
+        self.name = self.channel.name
         if self.channel.samples > MOST_SAMPLES:
             raise md.DataError(f"{self.channel.name} has more than {MOST_SAMPLES:,} samples, the viewer's limit")
         self.raw = Layer(self.channel.samples, ("raw",), lambda start, stop: {"raw": _read(reader, start, stop)})

@@ -48,14 +48,16 @@ class Switch(QCheckBox):
 class Number(QLineEdit):
     """Takes any size of number, such as 2e-19. Empty means `default`."""
 
-    def __init__(self, hint: str, changed: Changed, kind: type = float, default: float | None = None) -> None:
+    def __init__(
+        self, hint: str, changed: Changed, kind: type = float, default: float | None = None, unit: str | None = None
+    ) -> None:
         super().__init__()
-        self._kind, self._default = kind, default
+        self._kind, self._default, self._unit = kind, default, unit
         self.setPlaceholderText(hint)
         self.editingFinished.connect(lambda: self.isModified() and changed())  # it comes on leaving the field, too
 
     def value(self) -> Any:
-        return parse_number(self.text(), self._kind) if self.text().strip() else self._default
+        return parse_number(self.text(), self._kind, self._unit) if self.text().strip() else self._default
 
     def display(self, value: object) -> None:
         shown = isinstance(value, int | float) and not value == self._default == 0

@@ -84,7 +84,7 @@ class SettingsPanel(QScrollArea):
             "kernel": Choice(KERNELS, on("kernel")),
             "criterion": Choice(CRITERIA, on("criterion")),
             "noise": Number("automatic", on("noise")),
-            "max_bandwidth": Number("no limit (Hz)", on("max_bandwidth")),
+            "max_bandwidth": Number("no limit (Hz)", on("max_bandwidth"), unit="Hz"),
             "hum": Choice({None: "Keep", 50: "Remove 50 Hz", 60: "Remove 60 Hz"}, on("hum")),
             "fill": Number("0 samples", on("fill"), int, 0),
             "derivative": Choice({0: "None", 1: "First", 2: "Second"}, on("derivative")),

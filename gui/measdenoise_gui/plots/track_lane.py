@@ -23,7 +23,7 @@ class TrackLane(Lane):
 
     @property
     def name(self) -> str:
-        name = f"{self.track.channel.name} {self.track.channel.label or ''}".rstrip() if self.track else ""
+        name = f"{self.track.name} {self.track.channel.label or ''}".rstrip() if self.track else ""
         return name if self.kind is Kind.SIGNAL else self.kind.value + f" of {name}" * self.one_of_many
 
     @property
