@@ -85,7 +85,7 @@ class NoiseWatch:
         rose = is_noise & (level - usual[0] > jump) & (least - usual > jump / 2).all(0)
         fell = (self._noisy_share > MOSTLY) & (usual[0] - level > jump) & (usual - most > jump / 2).all(0)
         active = np.where(self.active, ~(np.abs(level - usual[0]) < jump / 2), rose | fell)
-        for row in np.flatnonzero(active != self.active):
+        for row in np.flatnonzero(active != self.active).tolist():
             story = f"{'rose' if rose[row] else 'fell'} from {_level(usual[0, row]):.3g} to"
             yield self._alarm(row, bool(active[row]), story, self._starts[0], _level(level[row]))
         self._watched += known

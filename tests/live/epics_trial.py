@@ -12,6 +12,7 @@ from live.rigs import insist_on_loopback, laid_out, until, watch
 Path("rig.db").write_text("""
 record(calc, "RIG:count") { field(SCAN, ".1 second") field(CALC, "VAL+1") field(EGU, "mm") }
 record(ai, "RIG:steady") { field(VAL, "4.5") field(PINI, "YES") }
+record(calc, "RIG:timeless") { field(SCAN, ".1 second") field(CALC, "VAL+1") field(TSE, "-2") }
 record(stringin, "RIG:text") { field(VAL, "open") field(PINI, "YES") }
 """)
 
@@ -42,6 +43,8 @@ with monitor:
         stamps = np.concatenate([each.t for each in seen.raws if each.group.name == "RIG:count"])
         assert abs(stamps[-1] - time.time()) < 5
         assert abs(np.median(np.diff(stamps)) - 0.1) < 0.01
+        with watch("epics://RIG:timeless")[0] as other:
+            until(lambda: "no timestamp" in (other.status().notice or "") and other.status().skipped > 2)
         print("source")
     until(lambda: "stale" in channel("RIG:count").alarms and "stale" in channel("RIG:steady").alarms)
     before = channel("RIG:count").samples

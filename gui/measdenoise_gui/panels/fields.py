@@ -54,7 +54,7 @@ class Number(QLineEdit):
         super().__init__()
         self._kind, self._default, self._unit = kind, default, unit
         self.setPlaceholderText(hint)
-        self.editingFinished.connect(lambda: self.isModified() and changed())  # it comes on leaving the field, too
+        self.editingFinished.connect(lambda: changed() if self.isModified() else None)  # also sent on leaving
 
     def value(self) -> Any:
         return parse_number(self.text(), self._kind, self._unit) if self.text().strip() else self._default

@@ -39,7 +39,7 @@ def titles_in(text: str, separator: str | None) -> list[str]:
 def find_header(texts: Sequence[str], row: Row) -> tuple[list[str], list[str]]:
     """A title for each of the row's columns from the last of `texts` that has them, and the lines that gave them."""
     count = len(row.numbers)
-    fitting = []
+    fitting: list[tuple[list[str], str]] = []
     for text in texts:
         titles = titles_in(text, row.separator)
         if titles and not titles[-1] and not (fitting and len(titles) == len(fitting[-1][0])):  # or a unit left empty
