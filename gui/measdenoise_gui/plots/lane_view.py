@@ -22,7 +22,7 @@ from measdenoise_gui.themes import LIGHT, Theme
 
 MARGIN = 6
 TIME_TICK_LETTERS = 11
-DRAWING_SECONDS = 0.02  # at one go; lanes that do not fit in it are drawn next time, so that input never waits long
+DRAWING_SECONDS = 0.03  # at one go; lanes that do not fit in it are drawn next time, so that input never waits long
 ZOOM_PER_NOTCH, NOTCH = 0.8, 120  # of the wheel, which counts eighths of a degree
 
 
