@@ -111,7 +111,8 @@ class Exporter:
         return lambda _: self._session.tell(f"Wrote {path}")
 
     def _recorded(self, render: Callable[[list[QPicture], QSize], Rendered]) -> Callable[[], Rendered]:
-        return partial(render, self._stack.record(), self._stack.export_area().size().toSize())
+        pictures, size = self._stack.record(), self._stack.export_area().size().toSize()
+        return lambda: render(pictures(), size)
 
 
 def _as_image(pictures: list[QPicture], size: QSize) -> QImage:

@@ -13,6 +13,7 @@ class ScaleAxis(pg.AxisItem):  # type: ignore[misc]
     def __init__(self, orientation: str) -> None:
         super().__init__(orientation, maxTickLength=3)
         self.setStyle(hideOverlappingLabels=orientation == "left" or 30, tickAlpha=255)
+        self.setTicks([[]])  # else pyqtgraph works out its own until the first scale comes
         self._shown: object = None
 
     def display(self, shown: Range, scale: Scale) -> None:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pyqtgraph as pg
 from PyQt5.QtCore import QLineF, QPointF, QRectF, Qt
-from PyQt5.QtGui import QFont, QFontMetricsF, QImage, QPainter, QPen
+from PyQt5.QtGui import QFont, QFontMetricsF, QImage, QPainter, QPen, QPicture
 from PyQt5.QtWidgets import QWidget
 
 from measdenoise_gui.model.pictures import Picture
@@ -60,6 +62,8 @@ class Lane(pg.GraphicsWidget):  # type: ignore[misc]
     def assign(self, subject: object) -> None:
         if subject != self.subject:
             self.subject, self.picture, self._image_is_current = subject, Picture(None), False
+            self._scaled = None
+            self.axis.display(self.shown, Scale((), ""))
             self.fit_values()
         self.setVisible(subject is not None)
         self.axis.setVisible(subject is not None)
@@ -121,16 +125,35 @@ class Lane(pg.GraphicsWidget):  # type: ignore[misc]
             self._image_is_current = True
 
     def draw(self, painter: QPainter) -> None:
+        painter.setClipRect(self.rect(), Qt.IntersectClip)
+        self._paint_paper(painter)
+        paint_traces(painter, self.picture, self.shown, self.rect(), self.theme)
+        self._paint_title(painter)
+
+    def record(self) -> Callable[[], list[QPicture]]:
+        """The lane as it is now, in its place. The traces take long, so they wait for the call, on any thread."""
+        area, corner = self.rect(), self.pos()
+        paint = partial(paint_traces, picture=self.picture, shown=self.shown, area=area, theme=self.theme)
+
+        def recorded(part: Callable[[QPainter], None]) -> QPicture:
+            picture = QPicture()
+            with QPainter(picture) as painter:
+                painter.translate(corner)
+                painter.setClipRect(area)
+                part(painter)
+            return picture
+
+        paper, title = recorded(self._paint_paper), recorded(self._paint_title)
+        return lambda: [paper, recorded(paint), title]
+
+    def _paint_paper(self, painter: QPainter) -> None:
         area = self.rect()
-        painter.setClipRect(area, Qt.IntersectClip)
         painter.fillRect(area, self.theme.colour("paper"))
         painter.setPen(QPen(self.theme.colour("grid"), 0))
         lines = [QLineF(x, 0, x, area.height()) for x in self._time_ticks]
         painter.drawLines([*lines, *(QLineF(0, y, area.width(), y) for y in self._levels)] or [QLineF()])
         painter.setPen(QPen(self.theme.colour("raw"), 0))
         painter.drawLine(QLineF(0, area.height() - 1, area.width(), area.height() - 1))
-        paint_traces(painter, self.picture, self.shown, area, self.theme)
-        self._paint_title(painter)
 
     def _y_of(self, value: float) -> float:
         return float((self.shown[1] - value) / (self.shown[1] - self.shown[0]) * self.height())

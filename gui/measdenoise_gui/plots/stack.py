@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from PyQt5.QtCore import QRectF, Qt
 from PyQt5.QtGui import QPainter, QPicture, QResizeEvent
 from PyQt5.QtWidgets import QGraphicsSimpleTextItem
@@ -74,21 +76,17 @@ class PlotStack(LaneView):
             lane.fit_values()
         self.invalidate()
 
-    def record(self) -> list[QPicture]:
-        """The lanes and then their axes, without what follows the pointer. Any thread may play them."""
-        while self.is_behind:
-            self.refresh()
+    def record(self) -> Callable[[], list[QPicture]]:
+        """The lanes and then their axes, without what follows the pointer. Any thread may ask for them."""
+        while self.refresh() and self.is_behind:
+            pass
         area = self.export_area()
-        paper, axes, *lanes = (QPicture() for _ in range(2 + len(self.lanes)))
+        paper, axes, lanes = QPicture(), QPicture(), [lane.record() for lane in self.lanes]
         with QPainter(paper) as painter:
             painter.fillRect(area, self.theme.colour("paper"))
-        for lane, picture in zip(self.lanes, lanes, strict=True):
-            with QPainter(picture) as painter:
-                painter.translate(lane.pos())
-                lane.draw(painter)
         with QPainter(axes) as painter:
             self.scene().render(painter, area, area)
-        return [paper, *lanes, axes]
+        return lambda: [paper, *(picture for lane in lanes for picture in lane()), axes]
 
     def export_area(self) -> QRectF:
         return QRectF(0, 0, self.width(), self.overview.y() - 1)
@@ -96,7 +94,7 @@ class PlotStack(LaneView):
     def resizeEvent(self, event: QResizeEvent | None) -> None:
         super().resizeEvent(event)
         if self.lanes:
-            self.refresh()
+            self._arrange()
 
     def _wanted_lanes(self) -> list[tuple[Track, Kind]]:
         wanted = [(track, Kind.SIGNAL) for track in self.session.tracks]
