@@ -27,7 +27,7 @@ def record(path, time=None, time_units="s", rate=RATE, **channels):
 
 
 def settle(session, evidence=None):
-    deadline = time.monotonic() + 30
+    deadline = time.monotonic() + 300  # the first test of a checkout waits for the engine to compile
     while True:
         changes = session.tick()
         if evidence:

@@ -32,7 +32,7 @@ class User:
 
     def wait(self):
         self.window.tick()
-        self.bot.waitUntil(lambda: self.window.settled, timeout=30_000)
+        self.bot.waitUntil(lambda: self.window.settled, timeout=300_000)  # the engine may have to compile
 
     def press(self, key, modifiers=Qt.NoModifier):
         self.window.activateWindow()
