@@ -37,7 +37,7 @@ class Exporter:
         selection = self._session.own(active, self._session.viewport.selection)
 
         def work(path: Path, progress: Progress) -> str:
-            remark = f". Left out: {left_out} on another time base than {active.channel.name}" if left_out else ""
+            remark = f". Left out: {left_out} on another time base than {active.name}" if left_out else ""
             return export_csv(tracks, selection, path, progress) + remark
 
         self._ask("Export CSV", ".csv", lambda path: self._tasks.start(partial(work, path)))
@@ -111,7 +111,8 @@ class Exporter:
         return lambda _: self._session.tell(f"Wrote {path}")
 
     def _recorded(self, render: Callable[[list[QPicture], QSize], Rendered]) -> Callable[[], Rendered]:
-        return partial(render, self._stack.record(), self._stack.export_area().size().toSize())
+        pictures, size = self._stack.record(), self._stack.export_area().size().toSize()
+        return lambda: render(pictures(), size)
 
 
 def _as_image(pictures: list[QPicture], size: QSize) -> QImage:

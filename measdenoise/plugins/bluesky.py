@@ -41,7 +41,9 @@ class DenoiseCallback(DocumentRouter):
         if latency is not None:
             check_number("latency", latency, 0, 2**62, whole=True)
         self._fields, self._stream = [fields] if isinstance(fields, str) else fields, stream
-        self._keywords = {"latency": latency, "time_unit": 1.0, **settings}
+        self._keywords = {"latency": latency, **settings}
+        self._timed = settings.get("rate") is None
+        self._keywords |= {"time_unit": 1.0} if self._timed else {}
         self._settings = Stream(**self._keywords).settings
         self._subscribers: list[Subscriber] = []
         self._runs: dict[str, Any] = {}
@@ -63,7 +65,7 @@ class DenoiseCallback(DocumentRouter):
         self._finish(doc["run_start"])  # a second descriptor means that a device was configured anew
         fields = self._choose_fields(doc, run.start_doc)
         keys = {name: dict(key) for name, key in doc["data_keys"].items() if not key.get("external")}
-        owners = {device: [name for name in names if name in keys] for device, names in doc["object_keys"].items()}
+        owners = {device: [name for name in names if name in keys] for device, names in _owners(doc).items()}
         hints = {device: dict(hint) for device, hint in doc.get("hints", {}).items()}
         for field in fields:
             for kind, suffix in _EXTRAS.items():
@@ -76,7 +78,7 @@ class DenoiseCallback(DocumentRouter):
                         if kind == "values" and field in (hinted := hints.get(device, {}).get("fields", ())):
                             hints[device]["fields"] = [*hinted, field + suffix]
         composed = run.compose_descriptor(self._stream, keys, hints, doc.get("configuration"), owners, time=doc["time"])
-        self._series[doc["run_start"]] = _Series(doc["uid"], fields, composed, Stream(**self._keywords))
+        self._series[doc["run_start"]] = _Series(doc["uid"], fields, composed, Stream(**self._keywords), self._timed)
         self._send("descriptor", composed.descriptor_doc)
 
     def event(self, doc: Document) -> Document:
@@ -102,7 +104,7 @@ class DenoiseCallback(DocumentRouter):
                     f"{missing[0]!r} is not a number in the stream {self._stream!r}, which has {numbers}"
                 )
             return list(self._fields)
-        owners = descriptor["object_keys"]
+        owners = _owners(descriptor)
         detectors = start.get("detectors") or [device for device in owners if device not in start.get("motors", ())]
         return [name for name in numbers if any(name in owners.get(device, ()) for device in detectors)]
 
@@ -122,13 +124,14 @@ class DenoiseCallback(DocumentRouter):
 class _Series:
     """The events of one descriptor, held back until their values are final."""
 
-    def __init__(self, descriptor: str, fields: list[str], composed: Any, stream: Stream) -> None:
+    def __init__(self, descriptor: str, fields: list[str], composed: Any, stream: Stream, timed: bool) -> None:
         self.descriptor, self._fields, self._composed, self._stream = descriptor, fields, composed, stream
+        self._timed = timed
         self._waiting: deque[Document] = deque()
 
     def push(self, event: Document) -> list[Document]:
         readings = np.array([event["data"][field] for field in self._fields], np.float64).reshape(-1, 1)
-        result = self._stream.push(readings, [float(event["time"])])
+        result = self._stream.push(readings, [float(event["time"])] if self._timed else None)
         self._waiting.append(event)
         return self._events(result)
 
@@ -147,6 +150,11 @@ class _Series:
                     data[field + suffix], stamps[field + suffix] = float(getattr(result, kind)[row, at]), stamps[field]
             events.append(self._composed.compose_event(data, stamps, raw["seq_num"], time=raw["time"], validate=False))
         return events
+
+
+def _owners(descriptor: Document) -> dict[str, list[str]]:
+    """The fields of each device. The model lets a descriptor leave that out."""
+    return descriptor.get("object_keys") or {name: [name] for name in descriptor["data_keys"]}
 
 
 def _derived_key(field: str, raw: Document, order: int) -> Document:

@@ -5,30 +5,21 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 
-from PyQt5.QtCore import QSize, Qt, QTimer
-from PyQt5.QtGui import QCloseEvent, QKeySequence
-from PyQt5.QtWidgets import (
-    QAction,
-    QApplication,
-    QListWidget,
-    QListWidgetItem,
-    QMainWindow,
-    QScrollBar,
-    QSplitter,
-    QVBoxLayout,
-    QWidget,
-)
+from PyQt5.QtCore import Qt
+from PyQt5.QtGui import QCloseEvent
+from PyQt5.QtWidgets import QAction, QApplication, QListWidget, QListWidgetItem, QMainWindow, QScrollBar, QSplitter
 
 import measdenoise as md
+from measdenoise_gui import chrome
+from measdenoise_gui.chrome import PAN_STEP, ZOOM_STEP
 from measdenoise_gui.live.channel_table import ChannelTable
 from measdenoise_gui.live.plots import LivePlots
-from measdenoise_gui.menus import PAN_STEP, ZOOM_STEP
 from measdenoise_gui.model.history import MOST_ALARMS, History
 from measdenoise_gui.model.live_view import LiveView
-from measdenoise_gui.panels.banner import MOST_LETTERS
+from measdenoise_gui.model.session import Message
+from measdenoise_gui.panels.banner import Banner
 from measdenoise_gui.panels.plain import plain_label, plain_tooltip
 from measdenoise_gui.themes import DARK, LIGHT
-from measdenoise_gui.window import FIRST_SIZE, FRAME
 
 FRAME_MS = 25
 STATUS_SECONDS = 0.25
@@ -49,17 +40,16 @@ class LiveWindow(QMainWindow):
         self.view = LiveView(self.history)
         self.plots, self.table = LivePlots(self.view, monitor.limits), ChannelTable(self.view)
         self.scroll_bar, self.alarms = QScrollBar(Qt.Horizontal), QListWidget()
-        self.headline, self.notice = plain_label(), plain_label(wrap=True)
+        self.headline, self.notice = plain_label(), Banner(self._dismiss)
         self.commands: dict[str, QAction] = {}
         self._status_at, self._any_alarm = 0.0, False
-        self._complaint: str | None = None
+        self._complaint: Message | None = None
+        self._message: Message | None = None
+        self._dismissed: Message | None = None
         self._assemble()
         self._add_commands()
         self._apply_theme()
-        self._timer = QTimer(self)
-        self._timer.setTimerType(Qt.PreciseTimer)
-        self._timer.timeout.connect(self.tick)
-        self._timer.start(FRAME_MS)
+        self._timer = chrome.start_ticking(self, self.tick, FRAME_MS)
 
     def tick(self) -> None:
         self._monitor.refresh()
@@ -73,7 +63,7 @@ class LiveWindow(QMainWindow):
         self.plots.refresh()
 
     def complain(self, error: BaseException) -> None:
-        self._complaint = f"Error: {error}"
+        self._complaint = Message(str(error), is_error=True)
 
     def toggle_theme(self) -> None:
         self._dark = not self._dark
@@ -83,16 +73,10 @@ class LiveWindow(QMainWindow):
         self._timer.stop()
 
     def _assemble(self) -> None:
-        self.setWindowTitle(f"{self._monitor.name} – measdenoise".replace("[*]", "[*][*]"))
+        chrome.set_title(self, self._monitor.name)
         self.setContextMenuPolicy(Qt.NoContextMenu)
-        plots, side, whole = QWidget(), QSplitter(Qt.Vertical), QSplitter()
-        layout = QVBoxLayout(plots)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.setSpacing(0)
-        for widget in (self.notice, self.plots, self.scroll_bar):
-            layout.addWidget(widget, int(widget is self.plots))
-        self.notice.setMargin(5)
-        self.notice.hide()
+        plots = chrome.between(self.notice, self.plots, self.scroll_bar)
+        side, whole = QSplitter(Qt.Vertical), QSplitter()
         self.scroll_bar.actionTriggered.connect(lambda: self._scroll_to(self.scroll_bar.sliderPosition()))
         self.alarms.setAccessibleName("Alarms")
         self.alarms.setFocusPolicy(Qt.NoFocus)
@@ -104,7 +88,7 @@ class LiveWindow(QMainWindow):
                 splitter.addWidget(part)
             splitter.setStretchFactor(0, 1)
         self.setCentralWidget(whole)
-        self.resize(QSize(*FIRST_SIZE).boundedTo(self.screen().availableSize() - FRAME))
+        chrome.take_first_size(self)
         whole.setSizes([self.width() - self.table.natural_width, self.table.natural_width])
         side.setSizes([3 * self.height() // 4, self.height() // 4])
         hint = plain_label(HINT)
@@ -127,10 +111,7 @@ class LiveWindow(QMainWindow):
         }
         self._tool_bar.setMovable(False)
         for name, (keys, act) in commands.items():
-            action = self.commands[name] = self._tool_bar.addAction(name)
-            action.setShortcuts([QKeySequence(key) for key in keys.split()])
-            action.setToolTip(f"{name} ({action.shortcut().toString(QKeySequence.NativeText)})")
-            action.triggered.connect(lambda _checked, act=act: act())
+            self.commands[name] = chrome.add_command(self._tool_bar, name, keys, act)
         self.commands["Pause"].setCheckable(True)
 
     def _apply_theme(self) -> None:
@@ -138,17 +119,20 @@ class LiveWindow(QMainWindow):
         QApplication.setPalette(theme.palette())
         self.plots.set_theme(theme)
         self._tool_bar.setStyleSheet(theme.tool_bar_style())
-        tint = theme.colour("flags", 60)
-        self.notice.setStyleSheet(f"background: {tint.name(tint.HexArgb)}; color: {theme.ink}")
+
+    def _dismiss(self) -> None:
+        self._dismissed, self._complaint = self._message, None
+        self.notice.hide()
 
     def _show_status(self, status: md.Status) -> None:
         self.table.rows.display(status.channels)
         self.plots.alarmed = {(channel.group, channel.row) for channel in status.channels if channel.alarms}
         recording = f", recording to {self._monitor.record}" if self._monitor.record and status.state != "ended" else ""
         self.headline.setText(status.headline + recording + ", view paused" * self.view.paused)
-        notice = self._complaint or status.notice or ("Waiting for samples" if status.state == "waiting" else "")
-        self.notice.setText(notice[:MOST_LETTERS])
-        self.notice.setVisible(bool(notice))
+        notice = status.notice or ("Waiting for samples" if status.state == "waiting" else "")
+        self._message = self._complaint or (Message(notice, is_warning=bool(status.notice)) if notice else None)
+        self._dismissed = self._dismissed if self._dismissed == self._message else None
+        self.notice.display(None if self._dismissed else self._message, self._theme)
         if status.state == "ended" and self._closes_itself:
             self.close()
 
@@ -157,9 +141,7 @@ class LiveWindow(QMainWindow):
             self._any_alarm = True
             self.alarms.clear()
         for alarm in (self.history.alarms.popleft() for _ in range(len(self.history.alarms))):
-            item = QListWidgetItem(
-                f"{time.strftime('%X', time.localtime(alarm.time))}  {' '.join(alarm.headline.split())}"
-            )
+            item = QListWidgetItem(" ".join(alarm.entry.split()))
             item.setToolTip(plain_tooltip(item.text()))
             if alarm.active:
                 item.setForeground(self._theme.colour("flags"))

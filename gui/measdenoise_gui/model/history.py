@@ -9,7 +9,7 @@ from collections import deque
 import numpy as np
 
 import measdenoise as md
-from measdenoise_gui.model.pyramid import Doubles
+from measdenoise_gui.model.pyramid import Doubles, finite
 from measdenoise_gui.model.rings import FANOUT, Ring, RingPyramid
 from measdenoise_gui.model.timeline import SAMPLES, SECONDS, Timeline
 from measdenoise_gui.model.traces import Trace
@@ -18,15 +18,20 @@ from measdenoise_gui.model.viewport import Range
 KEPT_VALUES, FEWEST_KEPT, MOST_KEPT = 2**19, 2**11, 2**17  # at each level: in all channels; in each
 FEWEST_PROVISIONAL = 2**14  # more than the engine holds back
 MOST_KNOTS, KNOTS_PER_STRETCH = 2**14, 256
+SET_BACK = 8  # knots in a row; fewer are only out of order
 MOST_ALARMS = 1000
-UNIX_TIME = " since 1970-01-01 00:00:00 UTC"
+UNIX_TIME = " since 1970-01-01 00:00:00"
 
 
 class Knots:
-    """Where samples lie on the time axis, as a broken line that never falls. Old knots are thinned out."""
+    """Where samples lie on the time axis, as a broken line that never falls. Old knots are thinned out.
+
+    Where a clock is set back, as when a device starts anew, the line goes on from where it was.
+    """
 
     def __init__(self) -> None:
         self._table, self._count = np.empty((2, MOST_KNOTS)), 0
+        self._shift, self._behind = 0.0, 0
 
     @property
     def samples(self) -> Doubles:
@@ -42,7 +47,15 @@ class Knots:
             self._count = kept.shape[1]
             self._table[:, : self._count] = kept
         last = self.positions[-1] if self._count else np.nan_to_num(np.fmin.reduce(positions))
-        self._table[:, self._count : self._count + len(samples)] = samples, np.fmax.accumulate(np.fmax(positions, last))
+        stated = positions + self._shift
+        rising = np.fmax.accumulate(np.fmax(stated, last))
+        first = int(np.flatnonzero(~(stated < rising)).max(initial=-1)) + 1  # of the last run that lies behind
+        self._behind = len(stated) - first + (0 if first else self._behind)
+        if self._behind >= SET_BACK:
+            fall, self._behind = rising[first] - stated[first], 0
+            rising[first:] = np.maximum.accumulate(stated[first:] + fall)
+            self._shift += fall
+        self._table[:, self._count : self._count + len(samples)] = samples, rising
         self._count += len(samples)
 
 
@@ -105,11 +118,13 @@ def _traces(x: Doubles, lows: Doubles, highs: Doubles, size: int, columns: int) 
 class History(md.Listener):
     """Attributes:
     timeline: Set by the first group: dates, seconds since its first sample or, with no time base, sample numbers.
+    current: The latest group of each name.
     changes: Counts what has been delivered, so that a window can tell when to draw.
     """
 
     def __init__(self) -> None:
         self.trails: dict[md.Group, Trail] = {}
+        self.current: dict[str, md.Group] = {}
         self.alarms: deque[md.Alarm] = deque(maxlen=MOST_ALARMS)
         self.timeline = Timeline(SECONDS)
         self.changes = self._channels = 0
@@ -123,8 +138,8 @@ class History(md.Listener):
         trail = self.trails.get(group) or self._new_trail(stretch)
         with trail.lock:
             trail.knots.add(stretch.start + picks.astype(float), self._own_times(stretch, picks) + trail.offset)
-            trail.raw.append(stretch.start, _drawable(stretch))
-        self.trails[group] = trail
+            trail.raw.append(stretch.start, finite(stretch.values))
+        self.trails[group], self.current[group.name] = trail, group
         self.changes += 1
 
     def provisional(self, stretch: md.Stretch) -> None:
@@ -148,8 +163,9 @@ class History(md.Listener):
         if not self.trails:
             self._began = time.monotonic()
             self.timeline = Timeline(SECONDS if group.rate or group.time_unit else SAMPLES)
-            if epoch.endswith(UNIX_TIME) and 0 < (origin := self._own_times(stretch, first)[0]) < 1e11:
-                self.timeline = Timeline(SECONDS, float(origin), dated=True, zoned=True)
+            is_unix = epoch.removesuffix(" UTC").endswith(UNIX_TIME)
+            if is_unix and 0 < (origin := self._own_times(stretch, first)[0]) < 1e11:
+                self.timeline = Timeline(SECONDS, float(origin), dated=True, zoned=epoch.endswith(" UTC"))
         offset = time.monotonic() - self._began if self.trails else 0.0
         offset -= float(np.nan_to_num(self._own_times(stretch, first)[0]))
         if " since " in epoch:
@@ -163,10 +179,5 @@ class History(md.Listener):
         if group.rate or self.timeline.unit == SAMPLES:
             return np.asarray((stretch.start + picks) / (1 if self.timeline.unit == SAMPLES else group.rate or 1))
         if stretch.t is not None and group.time_unit:
-            return np.asarray(np.where(np.isfinite(stretch.t[picks]), stretch.t[picks] * group.time_unit, np.nan))
+            return np.asarray(finite(stretch.t[picks] * group.time_unit))
         return np.full(len(picks), time.monotonic())  # beside groups that have a time base, by when they came
-
-
-def _drawable(stretch: md.Stretch) -> Doubles:
-    values = stretch.values
-    return np.where(np.isinf(values), np.nan, values) if np.isinf(values).any() else values

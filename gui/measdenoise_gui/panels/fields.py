@@ -9,7 +9,7 @@ from typing import Any
 from PyQt5.QtCore import QSignalBlocker, Qt
 from PyQt5.QtWidgets import QCheckBox, QComboBox, QHBoxLayout, QLineEdit, QSlider, QWidget
 
-import measdenoise as md
+from measdenoise_gui.model.quantities import parse_number
 
 Changed = Callable[[], None]
 
@@ -48,18 +48,16 @@ class Switch(QCheckBox):
 class Number(QLineEdit):
     """Takes any size of number, such as 2e-19. Empty means `default`."""
 
-    def __init__(self, hint: str, changed: Changed, kind: type = float, default: float | None = None) -> None:
+    def __init__(
+        self, hint: str, changed: Changed, kind: type = float, default: float | None = None, unit: str | None = None
+    ) -> None:
         super().__init__()
-        self._kind, self._default = kind, default
+        self._kind, self._default, self._unit = kind, default, unit
         self.setPlaceholderText(hint)
-        self.editingFinished.connect(changed)
+        self.editingFinished.connect(lambda: changed() if self.isModified() else None)  # also sent on leaving
 
     def value(self) -> Any:
-        try:
-            return self._kind(self.text()) if self.text().strip() else self._default
-        except ValueError:
-            wanted = "a whole number" if self._kind is int else "a number such as 2.5 or 1e-3"
-            raise md.SettingsError(f"{self.text()!r} is not {wanted}") from None
+        return parse_number(self.text(), self._kind, self._unit) if self.text().strip() else self._default
 
     def display(self, value: object) -> None:
         shown = isinstance(value, int | float) and not value == self._default == 0

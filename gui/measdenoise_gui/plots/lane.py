@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pyqtgraph as pg
 from PyQt5.QtCore import QLineF, QPointF, QRectF, Qt
-from PyQt5.QtGui import QFont, QFontMetricsF, QImage, QPainter, QPen
+from PyQt5.QtGui import QFont, QFontMetricsF, QImage, QPainter, QPen, QPicture
 from PyQt5.QtWidgets import QWidget
 
-from measdenoise_gui.model.pictures import Kind, Picture
+from measdenoise_gui.model.pictures import Picture
 from measdenoise_gui.model.scales import Scale, steady_range, value_scale
-from measdenoise_gui.model.track import Track
 from measdenoise_gui.model.viewport import Range
 from measdenoise_gui.plots.axes import ScaleAxis, colour_axis
 from measdenoise_gui.plots.strokes import paint_traces
@@ -25,18 +27,18 @@ METRES_PER_INCH = 0.0254
 
 class Lane(pg.GraphicsWidget):  # type: ignore[misc]
     """Attributes:
+    subject: What it plots, or None while it is idle.
     shown: The range of values. It follows the data unless `held`.
     """
 
     def __init__(self) -> None:
         super().__init__()
         self.axis = ScaleAxis("left")
-        self.track: Track | None = None
-        self.kind = Kind.SIGNAL
+        self.subject: Any = None
         self.theme = LIGHT
         self.picture = Picture(None)
         self.shown: Range = (-1.0, 1.0)
-        self.held = self.emphasised = self.one_of_many = False
+        self.held = self.emphasised = False
         self._fitted: Range | None = None
         self._scale = Scale((), "")
         self._scaled: object = None
@@ -46,18 +48,25 @@ class Lane(pg.GraphicsWidget):  # type: ignore[misc]
         self._image_is_current = False
 
     @property
-    def title(self) -> str:
-        name = self.track.channel.name if self.track else ""
-        if self.track and self.track.channel.label:
-            name += f" {self.track.channel.label}"
-        if self.kind is not Kind.SIGNAL:
-            name = self.kind.value + f" of {name}" * self.one_of_many
-        return f"{name} ({self._scale.title})" if self._scale.title else name
+    def name(self) -> str:
+        raise NotImplementedError
 
-    def assign(self, track: Track | None, kind: Kind) -> None:
-        if (track, kind) != (self.track, self.kind):
-            self.track, self.kind, self.picture = track, kind, Picture(None)
+    @property
+    def starts_at_zero(self) -> bool:
+        return False
+
+    @property
+    def title(self) -> str:
+        return f"{self.name} ({self._scale.title})" if self._scale.title else self.name
+
+    def assign(self, subject: object) -> None:
+        if subject != self.subject:
+            self.subject, self.picture, self._image_is_current = subject, Picture(None), False
+            self._scaled = None
+            self.axis.display(self.shown, Scale((), ""))
             self.fit_values()
+        self.setVisible(subject is not None)
+        self.axis.setVisible(subject is not None)
 
     def stand(self, left: int, top: int, width: int, height: int) -> None:
         """Take this place, with the axis to its left."""
@@ -85,13 +94,11 @@ class Lane(pg.GraphicsWidget):  # type: ignore[misc]
         self.picture, self._time_ticks = picture, time_ticks
         if not self.held:
             least, greatest = picture.limits
-            if self.kind in (Kind.NOISE, Kind.BANDWIDTH):
+            if self.starts_at_zero:
                 least = 0.0
             low, high = steady_range(least, greatest, self._fitted)
             self._fitted = (low, high) if np.isfinite(greatest) else self._fitted
-            headroom = min(
-                TITLE_HEIGHT / max(self.height(), 1), 0.3 if self.kind in (Kind.NOISE, Kind.BANDWIDTH) else 0.12
-            )
+            headroom = min(TITLE_HEIGHT / max(self.height(), 1), 0.3 if self.starts_at_zero else 0.12)
             self.shown = low, high + headroom * (high - low)
         if (scaled := (self.shown, picture.unit, self.height())) != self._scaled:
             self._scaled, self._scale = scaled, self._legible_scale(picture.unit)
@@ -102,8 +109,11 @@ class Lane(pg.GraphicsWidget):  # type: ignore[misc]
 
     def paint(self, painter: QPainter, _option: object, screen: QWidget | None = None) -> None:
         """The screen gets a kept image, so that moving the crosshair is cheap. Qt's own cache blurs at high DPI."""
-        if screen is None:
-            return
+        if screen is not None:
+            self.keep_image(screen)
+            painter.drawImage(QPointF(), self._image)
+
+    def keep_image(self, screen: QWidget) -> None:
         ratio = screen.devicePixelRatioF()
         if (size := (self.size() * ratio).toSize()) != self._image.size():
             self._image, self._image_is_current = QImage(size, QImage.Format_RGB32), False
@@ -113,19 +123,37 @@ class Lane(pg.GraphicsWidget):  # type: ignore[misc]
             with QPainter(self._image) as onto_image:
                 self.draw(onto_image)
             self._image_is_current = True
-        painter.drawImage(QPointF(), self._image)
 
     def draw(self, painter: QPainter) -> None:
+        painter.setClipRect(self.rect(), Qt.IntersectClip)
+        self._paint_paper(painter)
+        paint_traces(painter, self.picture, self.shown, self.rect(), self.theme)
+        self._paint_title(painter)
+
+    def record(self) -> Callable[[], list[QPicture]]:
+        """The lane as it is now, in its place. The traces take long, so they wait for the call, on any thread."""
+        area, corner = self.rect(), self.pos()
+        paint = partial(paint_traces, picture=self.picture, shown=self.shown, area=area, theme=self.theme)
+
+        def recorded(part: Callable[[QPainter], None]) -> QPicture:
+            picture = QPicture()
+            with QPainter(picture) as painter:
+                painter.translate(corner)
+                painter.setClipRect(area)
+                part(painter)
+            return picture
+
+        paper, title = recorded(self._paint_paper), recorded(self._paint_title)
+        return lambda: [paper, recorded(paint), title]
+
+    def _paint_paper(self, painter: QPainter) -> None:
         area = self.rect()
-        painter.setClipRect(area, Qt.IntersectClip)
         painter.fillRect(area, self.theme.colour("paper"))
         painter.setPen(QPen(self.theme.colour("grid"), 0))
         lines = [QLineF(x, 0, x, area.height()) for x in self._time_ticks]
         painter.drawLines([*lines, *(QLineF(0, y, area.width(), y) for y in self._levels)] or [QLineF()])
         painter.setPen(QPen(self.theme.colour("raw"), 0))
         painter.drawLine(QLineF(0, area.height() - 1, area.width(), area.height() - 1))
-        paint_traces(painter, self.picture, self.shown, area, self.theme)
-        self._paint_title(painter)
 
     def _y_of(self, value: float) -> float:
         return float((self.shown[1] - value) / (self.shown[1] - self.shown[0]) * self.height())
