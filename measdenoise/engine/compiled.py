@@ -1,9 +1,9 @@
-"""Hot loops that numpy would need many passes for are compiled on first use, and cached on disk.
+"""Hot loops that numpy would need many passes for are compiled on first use, and cached on disk."""
 
-The cache notices a change only in a loop's own file. After editing one that other files call, delete `*.nbi`.
-"""
-
+import zlib
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -38,6 +38,18 @@ def inlined(loop: Loop) -> Loop:
 def _compile(loop: Loop, options: dict[str, Any]) -> Loop:
     options = options | {"nogil": True, "no_cfunc_wrapper": True}
     try:
-        return cast(Loop, numba.njit(cache=True, **options)(loop))
+        dispatcher = numba.njit(cache=True, **options)(loop)
     except RuntimeError:  # nowhere to write the cache, as in a read-only container
         return cast(Loop, numba.njit(**options)(loop))
+    # numba checks only the loop's own file, so after an update it would run old parts and constants from other files.
+    index = cast(Any, dispatcher)._cache._cache_file
+    index._source_stamp = (index._source_stamp, _sources())
+    return cast(Loop, dispatcher)
+
+
+@cache
+def _sources() -> int:
+    """A checksum of the files whose code or constants compiled loops may hold."""
+    package = Path(__file__).parents[1]
+    files = sorted([*package.glob("engine/**/*.py"), package / "rbf/criteria.py", package / "result.py"])
+    return zlib.crc32(b"".join(file.read_bytes() for file in files))

@@ -2,7 +2,7 @@
 
 The engine is a chain of stages, each of which reads a fixed distance either way. Before a block is worked, each stage,
 from the last to the first, asks which part of its output is `missing` and works out what it must read for that. Then
-the stages run in order, and each has the remembered part of its output put back by `join`.
+the stages run in order, and each has the remembered part of its output put back by `join` or `carry`.
 """
 
 from __future__ import annotations
@@ -50,6 +50,21 @@ class Carried(NamedTuple):
     origin: int
     buffer: Array
     offset: int
+
+    @classmethod
+    def unset(cls, origin: int, shape: tuple[int, ...], dtype: DTypeLike) -> Carried:
+        size = math.prod(shape)
+        buffer = aligned_zeros((size + size // 4 + 2 * SLACK,), dtype)
+        return cls(buffer[SLACK : SLACK + size].reshape(shape), origin, buffer, SLACK)
+
+    def moved(self, origin: int, dropped: int) -> Carried:
+        """Rows lie end to end, so a move along the buffer drops the head of every row, and seldom copies anything."""
+        shape, size, buffer = self.array.shape, self.array.size, self.buffer
+        offset = self.offset + dropped * math.prod(shape[2:])
+        if offset + size + SLACK > len(buffer):
+            kept = buffer[offset : self.offset + size]
+            buffer[SLACK : SLACK + len(kept)], offset = kept, SLACK
+        return Carried(buffer[offset : offset + size].reshape(shape), origin, buffer, offset)
 
 
 class Remembered(NamedTuple):
@@ -104,26 +119,21 @@ class Memory:
             self._after[stage] = Tail(resume, stop, first, tuple(part.copy() for part in parts))
 
     def carry(self, name: str, origin: int, step: int, shape: tuple[int, ...], dtype: DTypeLike, blank: float) -> Array:
-        """In place of `join`, for a long tail: a `working` array with what is remembered already in it.
+        """In place of `join`, for a long tail: an array with what is remembered already in it.
 
-        Entries from `missing` on must be set; any gap before them is `blank`.
-        Rows lie end to end, so moving the array along its buffer drops the head of
-        every row, and copies nothing.
+        The missing entries must be set. Any gap before them is `blank`.
         """
-        old, size = self._carried.get(name), math.prod(shape)
+        old = self._carried.get(name)
         dropped = 0 if old is None else (origin - old.origin) // step
         if old is not None and self.keeps and old.array.shape == shape and dropped < shape[1]:
-            buffer, offset = old.buffer, old.offset + dropped * math.prod(shape[2:])
-            if offset + size + SLACK > len(buffer):
-                buffer[SLACK : SLACK + old.offset + size - offset], offset = buffer[offset : old.offset + size], SLACK
-            array = buffer[offset : offset + size].reshape(shape)
-        else:
-            buffer, offset = aligned_zeros((size + size // 4 + 2 * SLACK,) if self.keeps else (0,), dtype), SLACK
-            array = buffer[offset : offset + size].reshape(shape) if self.keeps else working(name, shape, dtype)
-            if old is not None:
-                kept = old.array[:, dropped : dropped + shape[1]]
-                array[:, : kept.shape[1]], array[:, kept.shape[1] :] = kept, blank
-        self._carried[name] = Carried(array, origin, buffer, offset)
+            self._carried[name] = moved = old.moved(origin, dropped)
+            return moved.array
+        if self.keeps:
+            self._carried[name] = Carried.unset(origin, shape, dtype)
+        array = self._carried[name].array if self.keeps else working(name, shape, dtype)
+        if old is not None:
+            kept = old.array[:, dropped : dropped + shape[1]]
+            array[:, : kept.shape[1]], array[:, kept.shape[1] :] = kept, blank
         return array
 
     def join_events(self, stage: str, places: Indices, *fields: Array) -> tuple[Array, ...]:

@@ -1,8 +1,8 @@
 """Run blocks on several threads, with BLAS held to one thread each."""
 
-import importlib
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
@@ -21,17 +21,32 @@ _limit = ExitStack()
 
 
 def run_all(work: Callable[[Task], None], tasks: Sequence[Task], threads: int) -> None:
-    with _single_threaded_blas():
-        if min(threads, len(tasks)) <= 1:
-            for task in tasks:
-                work(task)
-            return
-        futures = [_pool(threads, os.getpid()).submit(work, task) for task in tasks]
+    """The calling thread is one of the `threads`. After an error or an interrupt, no further task is begun."""
+    waiting = deque(tasks)
+
+    def take_tasks() -> None:
         try:
-            for future in futures:
-                future.result()
+            while (task := _next(waiting)) is not None:
+                work(task)
         finally:
-            wait([future for future in futures if not future.cancel()])
+            waiting.clear()
+
+    with _single_threaded_blas():
+        helpers = [_pool(threads - 1, os.getpid()).submit(take_tasks) for _ in range(min(threads, len(tasks)) - 1)]
+        try:
+            take_tasks()
+        finally:
+            helpers = [helper for helper in helpers if not helper.cancel()]
+            wait(helpers)
+        for helper in helpers:
+            helper.result()
+
+
+def _next(waiting: deque[Task]) -> Task | None:
+    try:
+        return waiting.popleft()
+    except IndexError:
+        return None
 
 
 @lru_cache(4)
@@ -63,5 +78,4 @@ def _single_threaded_blas() -> Iterator[None]:
 
 @cache
 def _controller() -> ThreadpoolController:
-    importlib.import_module("scipy.linalg")  # compiled loops use SciPy's BLAS, which must be loaded to be limited
     return ThreadpoolController()

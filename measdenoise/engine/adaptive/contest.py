@@ -43,7 +43,7 @@ _ROOM = NEIGHBOURHOODS_IN_A_TILE * LARGEST_NEIGHBOURHOOD + 2 * _MARGIN + 2 * PAD
 class Terms(NamedTuple):
     """The charges for freedom, and a `handicap` on the challenger's price. One that `mixes` takes only a share."""
 
-    holder_charge: float
+    held_charge: float
     charge: float
     handicap: float
     mixes: bool

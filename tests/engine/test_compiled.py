@@ -1,0 +1,28 @@
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import measdenoise
+
+# The loop that is called lies in one file, and its constant in another.
+SCRIPT = """
+import numpy as np
+from measdenoise.engine import holes
+print(len(holes.segments(np.array([[0, 0, 0, 0, 16, 0, 0, 0]], np.uint8), 0)[0].begin))
+"""
+
+
+def test_an_update_to_one_file_reaches_the_cached_loops_of_another(tmp_path, monkeypatch):
+    monkeypatch.delenv("NUMBA_CACHE_DIR", raising=False)
+    package = tmp_path / "measdenoise"
+    shutil.copytree(Path(measdenoise.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__"))
+
+    def segments():
+        return int(subprocess.check_output([sys.executable, "-B", "-c", SCRIPT], cwd=tmp_path))
+
+    assert segments() == 2
+    assert list(package.rglob("holes._segments*.nbi"))
+    marks = package / "engine" / "marks.py"
+    marks.write_text(marks.read_text("utf-8").replace("CUT = 16", "CUT = 64"), "utf-8")
+    assert segments() == 1
