@@ -1,34 +1,26 @@
-"""Running tasks on a Dask cluster. Its workers read and denoise; this process alone writes the result."""
+"""Denoising pieces on a Dask cluster. Its workers read and denoise; this process alone writes the result."""
 
 from __future__ import annotations
 
 import time
-from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from measdenoise import __version__
-from measdenoise.batch.executing import Runner
-from measdenoise.batch.streaming import Damage, Task, stream_results
+from measdenoise.batch.denoising import Denoised, denoise_piece
+from measdenoise.batch.tasks import Piece
 from measdenoise.errors import ClusterError, InputError, MeasdenoiseError
 from measdenoise.hdf5.opening import OpenFiles
+from measdenoise.hdf5.reading import SourceReader
 from measdenoise.hdf5.records import file_stamp
-from measdenoise.result import Result
 
 PIECE_SAMPLES = 2**22
-MARGINS_PER_PIECE = 16  # so that the two margins add at most an eighth to the work
 CONNECT_SECONDS = 10
 NO_WORKER_SECONDS = 120
 POLL_SECONDS = 0.5
-
-
-@contextmanager
-def cluster_runner(address: str, tasks: Sequence[Task], waiting: Callable[[], None]) -> Iterator[Runner]:
-    """`waiting` is called while nothing arrives, and may raise to cancel."""
-    with connect(address) as client:
-        yield _Dispatcher(client, address, tasks, waiting).results
 
 
 def connect(address: str) -> Any:
@@ -44,69 +36,65 @@ def connect(address: str) -> Any:
         raise ClusterError(f"{address}: no Dask scheduler answers there ({error})") from error
 
 
-def denoise_piece(task: Task, version: str, stamps: dict[Path, object]) -> tuple[list[Result], Damage]:
+def denoise_remotely(piece: Piece, version: str, stamps: dict[Path, object]) -> Denoised:
     """Runs on a worker. It depends on its arguments alone, so Dask may repeat it after a worker dies."""
     if version != __version__:
         raise ClusterError(f"a worker has measdenoise {__version__}, not {version}; install the same version on all")
     for file, stamp in stamps.items():
         if file_stamp(file) != stamp:
             raise ClusterError(f"{file}: a worker does not see this same file; all need it at the same path")
-    damage: Damage = {}
     with OpenFiles() as files:
-        return list(stream_results(task, files, damage, threads=1)), damage
+        return denoise_piece(piece, [SourceReader(files, part.source) for part in piece.task.parts], threads=1)
 
 
-class _Dispatcher:
-    """Keeps the cluster busy with the pieces to come, and hands their results over in order."""
+class ClusterWorkers(ExitStack):
+    """`waiting` is called while nothing arrives, and may raise to cancel."""
 
-    def __init__(self, client: Any, address: str, tasks: Sequence[Task], waiting: Callable[[], None]) -> None:
-        self._client, self._address, self._waiting = client, address, waiting
-        self._numbers = {task: number for number, task in enumerate(tasks)}
-        self._pieces = ((number, piece) for number, task in enumerate(tasks) for piece in _pieces(task))
-        self._pending: deque[tuple[int, Any]] = deque()
+    def __init__(self, address: str, waiting: Callable[[], None]) -> None:
+        super().__init__()
+        self.piece_samples = PIECE_SAMPLES
+        self._address, self._waiting = address, waiting
+        self._client = self.enter_context(connect(address))
+        self._submitted = 0
 
-    def results(self, task: Task, damage: Damage) -> Iterator[Result]:
+    def room(self) -> int:
+        return 2 * max(self._threads(), 1)
+
+    def submit(self, piece: Piece) -> Callable[[], Denoised]:
+        stamps = {part.source.location.file: file_stamp(part.source.location.file) for part in piece.task.parts}
+        self._submitted += 1
+        with self._reporting():
+            arguments = piece, __version__, stamps
+            future = self._client.submit(denoise_remotely, *arguments, pure=False, priority=-self._submitted)
+        return partial(self._collect, future)
+
+    def _threads(self) -> int:
+        with self._reporting():
+            return int(sum(self._client.nthreads().values()))
+
+    def _collect(self, future: Any) -> Denoised:
+        from distributed import KilledWorker
+
+        staffed = time.monotonic()
+        while time.monotonic() - staffed < NO_WORKER_SECONDS:
+            with self._reporting():
+                try:
+                    denoised: Denoised = future.result(POLL_SECONDS)
+                    return denoised
+                except KilledWorker as error:
+                    raise InputError("several workers died on it; it may be damaged, or they lack memory") from error
+                except TimeoutError:
+                    pass
+            self._waiting()
+            if self._threads():
+                staffed = time.monotonic()
+        raise ClusterError(f"{self._address}: has had no worker for {NO_WORKER_SECONDS} s")
+
+    @contextmanager
+    def _reporting(self) -> Iterator[None]:
         try:
-            while self._submit_more() and self._pending[0][0] <= self._numbers[task]:
-                number, future = self._pending.popleft()
-                if number == self._numbers[task]:  # else what is left of a task that failed
-                    results, lost = self._collect(future)
-                    damage |= lost
-                    yield from results
+            yield
         except MeasdenoiseError:
             raise
         except Exception as error:  # Dask passes on whatever its network or a worker's environment raised
             raise ClusterError(f"{self._address}: the cluster failed: {type(error).__name__}: {error}") from error
-
-    def _submit_more(self) -> bool:
-        room = 2 * max(self._threads(), 1) - len(self._pending)
-        for _, (number, piece) in zip(range(room), self._pieces, strict=False):
-            stamps = {part.source.location.file: file_stamp(part.source.location.file) for part in piece.parts}
-            future = self._client.submit(denoise_piece, piece, __version__, stamps, pure=False, priority=-number)
-            self._pending.append((number, future))
-        return bool(self._pending)
-
-    def _threads(self) -> int:
-        return int(sum(self._client.nthreads().values()))
-
-    def _collect(self, future: Any) -> Any:
-        from distributed import KilledWorker
-
-        staffed = time.monotonic()
-        while True:
-            try:
-                return future.result(POLL_SECONDS)
-            except KilledWorker as error:
-                raise InputError("several workers died on it; it may be damaged, or they may lack memory") from error
-            except TimeoutError:
-                self._waiting()
-                if self._threads():
-                    staffed = time.monotonic()
-                elif time.monotonic() - staffed > NO_WORKER_SECONDS:
-                    raise ClusterError(f"{self._address}: has had no worker for {NO_WORKER_SECONDS} s") from None
-
-
-def _pieces(task: Task) -> Iterator[Task]:
-    length = max(PIECE_SAMPLES // task.rows, MARGINS_PER_PIECE * task.open_stream().margin)
-    for start in range(0, len(task.span), length):
-        yield Task(task.parts, task.span[start : start + length], task.settings)

@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from measdenoise.batch.publishing import protect_inputs, publishing
 from measdenoise.hdf5.opening import OpenFiles
 from measdenoise.hdf5.reading import SourceReader
 from measdenoise.hdf5.records import Source
 from measdenoise.hdf5.results import ResultChannel, read_result
+from measdenoise.hdf5.time_writing import axis_start, axis_times
 
 BLOCK_CELLS = 2**19
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
@@ -65,26 +65,19 @@ def _rows(channels: list[ResultChannel], files: OpenFiles) -> Iterator[list[Any]
             if array:
                 name = f"{channel.name} {array.label}" if array.label else channel.name
                 columns.setdefault(array.source, []).append(_heading(name + suffix, array.units))
-    timed = first.source.has_time_base
-    yield [
-        _heading("time", first.time_units) if timed else "sample",
-        *(name for each in columns.values() for name in each),
-    ]
+    timed, rate = first.source.has_time_base, None if first.source.timestamps else first.source.rate
+    late = rate and rate.start != axis_start(rate)
+    time_heading = _heading("time", f"s after {rate.start!r} s" if rate and late else first.time_units)
+    yield [time_heading if timed else "sample", *(name for each in columns.values() for name in each)]
     readers = [SourceReader(files, source) for source in columns]
     step = max(BLOCK_CELLS // sum(map(len, columns.values())), 1)
     for start in range(0, first.samples, step):
         stop = min(start + step, first.samples)
-        times = readers[0].times(start, stop) + (0 if timed else channels[0].first_sample)
-        values = np.concatenate([block for reader in readers for block in _all_channels(reader, start, stop)])
+        times = axis_times(readers[0], range(start, stop)) + (0 if timed else channels[0].first_sample)
+        values = np.concatenate([reader.all_samples(start, stop) for reader in readers])
         cells = values.T.astype(object)
         cells[np.isnan(values.T)] = ""
         yield from ([time, *row] for time, row in zip(times.tolist(), cells.tolist(), strict=True))
-
-
-def _all_channels(reader: SourceReader, start: int, stop: int) -> Iterator[NDArray[Any]]:
-    layout = reader.source.layout
-    for row in range(0, layout.channels, layout.row_length):
-        yield reader.samples(range(row, row + layout.row_length), start, stop)
 
 
 def _heading(name: str, units: str | None) -> str:

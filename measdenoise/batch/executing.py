@@ -1,60 +1,33 @@
-"""Carrying out a plan: each task's results go into the result file as they come."""
+"""Carrying out a plan: workers denoise the pieces to come while each finished one goes into the result file."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import groupby
-from operator import itemgetter
+from typing import Protocol
 
+from measdenoise.batch.denoising import Damage, Denoised, rows_of
 from measdenoise.batch.planning import Plan
-from measdenoise.batch.streaming import Damage, Task, TaskReader, rows_of
-from measdenoise.batch.stripes import Stripes
 from measdenoise.batch.summary import ChannelSummary, Failure, Tally
+from measdenoise.batch.tasks import Part, Piece, Task
 from measdenoise.errors import CancelledError, DataError, InputError, SettingsError
 from measdenoise.hdf5.channel import Channel
 from measdenoise.hdf5.group_writing import GroupWriter
-from measdenoise.hdf5.opening import OpenFiles
 from measdenoise.hdf5.writing import ResultWriter
-from measdenoise.result import Result
 from measdenoise.settings import NoiseProfile
-
-Runner = Callable[[Task, Damage], Iterator[Result]]
-# A task's results come one by one, and then either what was lost in reading or the error that stopped it.
-Step = tuple[Task, Result | Damage | Exception]
 
 _CHANNEL_ERRORS = (InputError, DataError, SettingsError)
 
 
-def steps_of(tasks: Iterable[Task], runner: Runner) -> Generator[Step, None, None]:
-    for task in tasks:
-        damage: Damage = {}
-        try:
-            for result in runner(task, damage):
-                yield task, result
-        except _CHANNEL_ERRORS as error:
-            yield task, error
-        else:
-            yield task, damage
+class Workers(Protocol):
+    piece_samples: int
 
+    def room(self) -> int:
+        """How many pieces to have under way."""
 
-def one_ahead(steps: Iterator[Step]) -> Generator[Step, None, None]:
-    """The next result is computed in a thread while the caller stores this one."""
-
-    def through_next_result() -> list[Step]:
-        taken = []
-        for step in steps:
-            taken.append(step)
-            if isinstance(step[1], Result):
-                break
-        return taken
-
-    with ThreadPoolExecutor(1) as pool:
-        coming = pool.submit(through_next_result)
-        while taken := coming.result():
-            coming = pool.submit(through_next_result)
-            yield from taken
+    def submit(self, piece: Piece) -> Callable[[], Denoised]:
+        """Start on a piece. The function returned waits for it."""
 
 
 @dataclass
@@ -64,7 +37,7 @@ class Progress:
     cancelled: Callable[[], bool] | None
     done: int = 0
 
-    def advance(self, samples: int) -> None:
+    def advance(self, samples: int = 0) -> None:
         self.done += samples
         if self.report:
             self.report(self.done, self.total)
@@ -73,71 +46,80 @@ class Progress:
 
 
 class Execution:
-    """A channel that fails is recorded in `failures`, and the others carry on. `raw_stripes` asks for a raw copy."""
+    """A channel that fails is recorded in `failures`, and the others carry on."""
 
-    def __init__(
-        self, plan: Plan, files: OpenFiles, writer: ResultWriter, raw_stripes: Stripes | None, progress: Progress
-    ) -> None:
-        self._plan, self._files, self._writer, self._progress = plan, files, writer, progress
-        self._raw_stripes = raw_stripes
+    def __init__(self, plan: Plan, writer: ResultWriter, progress: Progress) -> None:
+        self._plan, self._writer, self._progress = plan, writer, progress
         self._groups: dict[int, GroupWriter] = {}
         self._abandoned: set[int] = set()
         self._summaries: dict[int, list[ChannelSummary]] = {}
+        self._tally, self._damage = Tally(0), Damage()  # of the task that is being stored
         self.failures = list(plan.failures)
 
-    def run(self, steps: Iterable[Step]) -> list[ChannelSummary]:
+    def run(self, workers: Workers) -> list[ChannelSummary]:
         self._writer.prepare(self._plan.extracts)
-        self._progress.advance(0)
-        for task, own_steps in groupby(steps, key=itemgetter(0)):
-            done = self._progress.done + task.rows * len(task.span)
-            try:
-                self._store(task, map(itemgetter(1), own_steps))
-            except _CHANNEL_ERRORS as error:
-                for part in task.parts:
-                    self._abandon(part.extract, error)
-                self._progress.advance(done - self._progress.done)
+        self._progress.advance()
+        pending: deque[tuple[Piece, Callable[[], Denoised]]] = deque()
+        for task in self._plan.tasks:
+            for piece in task.pieces(workers.piece_samples):
+                while len(pending) >= workers.room():
+                    self._collect(*pending.popleft())
+                if self._living_parts(task):
+                    pending.append((piece, workers.submit(piece)))
+                else:
+                    self._progress.advance(task.rows * len(piece.span))
+        while pending:
+            self._collect(*pending.popleft())
         return [summary for summaries in self._summaries.values() for summary in summaries]
 
-    def _store(self, task: Task, events: Iterator[Result | Damage | Exception]) -> None:
-        self._open_groups(task)
-        parts = [(part, rows) for part, rows in task.placed_parts() if part.extract not in self._abandoned]
-        damage: Damage = {}
-        tally = Tally(task.rows)
-        raw_reader = TaskReader(task, self._files, damage, self._raw_stripes) if self._raw_stripes else None
-        for event in events:
-            if isinstance(event, Exception):
-                raise event
-            if not isinstance(event, Result):
-                damage |= event
-                break
-            raw = raw_reader.samples(event.start, event.start + event.values.shape[-1]) if raw_reader else None
-            for part, rows in parts:
-                self._groups[part.extract].write(
-                    part.positions, rows_of(event, rows), None if raw is None else raw[rows]
-                )
-            tally.add(event)
-            self._progress.advance(event.values.size)
-        for part, rows in parts:
+    def _collect(self, piece: Piece, wait: Callable[[], Denoised]) -> None:
+        task = piece.task
+        try:
+            if piece.span.start == task.span.start:
+                self._begin(task)
+            self._store(piece, wait())
+            if piece.span.stop == task.span.stop:
+                self._finish(task)
+        except _CHANNEL_ERRORS as error:
+            for part in task.parts:
+                self._abandon(part.extract, error)
+        self._progress.advance(task.rows * len(piece.span))
+
+    def _living_parts(self, task: Task) -> list[tuple[Part, slice]]:
+        return [(part, rows) for part, rows in task.placed_parts() if part.extract not in self._abandoned]
+
+    def _begin(self, task: Task) -> None:
+        """Earlier groups are let go, since thousands of open datasets cost much memory."""
+        self._tally, self._damage = Tally(task.rows), Damage()
+        wanted = dict.fromkeys(part.extract for part, _ in self._living_parts(task))
+        self._groups = {number: self._groups[number] for number in wanted if number in self._groups}
+        for number in wanted:
+            try:
+                self._groups[number] = self._groups.get(number) or self._writer.add(self._plan.extracts[number])
+            except InputError as error:
+                self._abandon(number, error)
+
+    def _store(self, piece: Piece, denoised: Denoised) -> None:
+        self._damage |= denoised.damage
+        for result in denoised.results:
+            self._tally.add(result)
+        for part, rows in self._living_parts(piece.task):
+            group = self._groups[part.extract]
+            for result in denoised.results:
+                group.write(part.positions, rows_of(result, rows))
+            if denoised.raw is not None:
+                group.write_raw(part.positions, piece.span.start, denoised.raw[rows])
+
+    def _finish(self, task: Task) -> None:
+        for part, rows in self._living_parts(task):
             group = self._groups[part.extract]
             if isinstance(task.settings.noise, NoiseProfile):
                 group.write_noise_profile(part.positions, task.settings.noise)
             for row, column in enumerate(part.columns, rows.start):
                 channel = Channel(part.source, column)
-                self._summaries.setdefault(part.extract, []).append(tally.summary(row, channel, group.path))
-                if row in damage:
-                    self.failures.append(Failure.of(channel.name, damage[row], part.source.location.file))
-
-    def _open_groups(self, task: Task) -> None:
-        """Earlier groups are let go, since thousands of open datasets cost much memory."""
-        wanted = [part.extract for part in task.parts if part.extract not in self._abandoned]
-        self._groups = {number: self._groups[number] for number in wanted if number in self._groups}
-        for number in wanted:
-            if number not in self._groups and number not in self._abandoned:
-                extract = self._plan.extracts[number]
-                try:
-                    self._groups[number] = self._writer.add(extract)
-                except InputError as error:
-                    self._abandon(number, error)
+                self._summaries.setdefault(part.extract, []).append(self._tally.summary(row, channel, group.path))
+                if row in self._damage:
+                    self.failures.append(Failure.of(channel.name, self._damage[row], part.source.location.file))
 
     def _abandon(self, number: int, error: Exception) -> None:
         if number not in self._abandoned:

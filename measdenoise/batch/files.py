@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from measdenoise.batch.executing import Execution, Progress, Step, one_ahead, steps_of
+from measdenoise.batch.cluster import ClusterWorkers
+from measdenoise.batch.executing import Execution, Progress
+from measdenoise.batch.local import LocalWorkers
 from measdenoise.batch.options import Options
-from measdenoise.batch.planning import Plan, make_plan
+from measdenoise.batch.planning import make_plan
 from measdenoise.batch.publishing import check_output, default_output, protect_inputs, publishing
 from measdenoise.batch.rerun import run_record
-from measdenoise.batch.streaming import stream_results
-from measdenoise.batch.stripes import Stripes
 from measdenoise.batch.summary import Failure, FileSummary
+from measdenoise.engine.threads import default_threads
 from measdenoise.errors import IncompleteError, InputError
 from measdenoise.hdf5.channel import Channel
 from measdenoise.hdf5.opening import OpenFiles
@@ -65,7 +65,7 @@ def denoise_file(
         overrides: Other keywords for some channels, by name or pattern: `{"imu[:,2]": {"smoothing": 2}}`.
         keep_raw: Store a copy of the raw samples in the result.
         compress: Compress the result with gzip.
-        threads: How many threads to use; by default one for each core.
+        threads: How many threads to use; by default one for each core, up to 8.
         scheduler: The address of a Dask scheduler whose workers do the denoising.
         progress: Called between blocks with the samples done and the samples in all.
         cancelled: Asked between blocks; if it returns True, `CancelledError` is raised and no output is left.
@@ -74,8 +74,8 @@ def denoise_file(
     settings.update(channels=channels, overrides=overrides, keep_raw=keep_raw, compress=compress)
     settings.update(rate=rate, axis=axis, time=time, time_units=time_units, time_range=time_range)
     options, path = Options(settings | {"quiet_samples": quiet_samples, "quiet_file": quiet_file}), Path(path)
-    if threads is not None:
-        check_number("threads", threads, 1, 256, whole=True)
+    threads = default_threads() if threads is None else threads
+    check_number("threads", threads, 1, 256, whole=True)
     stamp = file_stamp(path)
     plan = make_plan(path, options, follow_links, striped=scheduler is None)
     output = default_output(path) if output is None else Path(output)
@@ -90,11 +90,14 @@ def denoise_file(
         OpenFiles() as files,
         publishing(output, overwrite, size) as scratch,
         create_result(scratch, files, path, options.as_keywords(), options.storage) as writer,
-        _steps(plan, output.parent, threads, scheduler, advancing) as steps,
-        Stripes(output.parent) as stripes,
+        (
+            LocalWorkers(files, output.parent, threads, plan.samples)
+            if scheduler is None
+            else ClusterWorkers(scheduler, advancing.advance)
+        ) as workers,
     ):
-        execution = Execution(plan, files, writer, stripes if keep_raw else None, advancing)
-        summaries = execution.run(steps)
+        execution = Execution(plan, writer, advancing)
+        summaries = execution.run(workers)
         if not summaries or (execution.failures and all(entry.is_blank for entry in summaries)):
             raise InputError(f"{path}: {Failure.in_brief(execution.failures)}")
         for file, before in stamps.items():
@@ -105,19 +108,3 @@ def denoise_file(
     if summary.failures:
         raise IncompleteError(f"{path}: {Failure.in_brief(summary.failures)}; the rest is in {output}", summary)
     return summary
-
-
-@contextmanager
-def _steps(
-    plan: Plan, folder: Path, threads: int | None, scheduler: str | None, progress: Progress
-) -> Iterator[Iterator[Step]]:
-    if scheduler is not None:
-        from measdenoise.batch.cluster import cluster_runner
-
-        with cluster_runner(scheduler, plan.tasks, lambda: progress.advance(0)) as runner:
-            yield steps_of(plan.tasks, runner)
-        return
-    with OpenFiles() as files, Stripes(folder) as stripes:
-        steps = steps_of(plan.tasks, lambda task, damage: stream_results(task, files, damage, threads, stripes))
-        with closing(steps if threads == 1 else one_ahead(steps)) as running:
-            yield running

@@ -11,21 +11,38 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from queue import Empty, SimpleQueue
 from typing import Any
 
 from measdenoise.errors import CancelledError, InputError
+from measdenoise.settings import check_number
 
 STALL_SECONDS = 30.0
 WATCHDOG_STATUS = 1  # faulthandler's
+
+_spares: SimpleQueue[subprocess.Popen[bytes]] = SimpleQueue()
+
+
+@contextmanager
+def head_start(module: str) -> Iterator[None]:
+    """Have a process import `module` while this one does its own imports. The first call in the block takes it."""
+    with suppress(OSError):  # it fails again, and is reported, at that call
+        _spares.put(_spawn(module))
+    try:
+        yield
+    finally:
+        if spare := _take_spare():
+            _end(spare)
 
 
 class Isolated:
     """A process that serves one call after another. It starts when needed, and ends with this one."""
 
     def __init__(self, timeout: float = STALL_SECONDS) -> None:
+        check_number("timeout", timeout, 1, 1e6)
         self._timeout = timeout
         self._process: subprocess.Popen[bytes] | None = None
         self._lock, self._closed = threading.Lock(), False
@@ -70,15 +87,7 @@ class Isolated:
         """End the process and give its status. The next call starts another."""
         with self._lock:
             process, self._process = self._process, None
-            if process is None:
-                return None
-            with suppress(subprocess.TimeoutExpired):
-                process.wait(grace)
-            process.kill()
-            for pipe in filter(None, (process.stdin, process.stdout)):
-                with suppress(OSError):
-                    pipe.close()
-            return process.wait()
+            return _end(process, grace) if process else None
 
     def close(self) -> None:
         """End the process for good. Another thread's call then raises `CancelledError`."""
@@ -89,15 +98,41 @@ class Isolated:
         with self._lock:
             if self._closed:
                 raise CancelledError("cancelled")
-            self._process = self._process or subprocess.Popen(
-                [sys.executable, "-P", "-m", "measdenoise.batch.worker", str(self._timeout)],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                env=os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
-                start_new_session=True,  # Ctrl-C is for the parent, which then tidies up
-            )
+            if self._process is None:
+                self._process = _take_spare() or _spawn()
+                assert self._process.stdin
+                pickle.dump(self._timeout, self._process.stdin)  # sent with the first call
             return self._process
 
 
 class ProcessDiedError(InputError):
     """The process hung or died during a call."""
+
+
+def _spawn(*modules: str) -> subprocess.Popen[bytes]:
+    # The engine holds BLAS to one thread. Any more would only spin while the process starts.
+    environment = {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)), "OPENBLAS_NUM_THREADS": "1"}
+    return subprocess.Popen(
+        [sys.executable, "-P", "-m", "measdenoise.batch.worker", *modules],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        env=os.environ | environment,
+        start_new_session=True,  # Ctrl-C is for the parent, which then tidies up
+    )
+
+
+def _take_spare() -> subprocess.Popen[bytes] | None:
+    try:
+        return _spares.get_nowait()
+    except Empty:
+        return None
+
+
+def _end(process: subprocess.Popen[bytes], grace: float = 0) -> int:
+    with suppress(subprocess.TimeoutExpired):
+        process.wait(grace)
+    process.kill()
+    for pipe in filter(None, (process.stdin, process.stdout)):
+        with suppress(OSError):
+            pipe.close()
+    return process.wait()

@@ -73,7 +73,6 @@ def denoise_files(
     keywords["channels"] = Options(keywords).channels  # a bad setting is reported once, not for every file
     workers = (WORKERS_FOR_A_CLUSTER if scheduler else 1) if workers is None else workers
     check_number("workers", workers, 1, 256, whole=True)
-    check_number("timeout", timeout, 1, 1e6)
     if threads is not None:
         check_number("threads", threads, 1, 256, whole=True)
     entries, single = find_inputs([paths] if isinstance(paths, str | os.PathLike) else paths, output, follow_links)

@@ -5,12 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from measdenoise.batch.blocks import batch_width, batches
+from measdenoise.batch.blocks import SHORTEST_BLOCK, batch_width, batches
 from measdenoise.batch.noise_reference import NoiseReference
 from measdenoise.batch.options import ChannelOptions, Options
 from measdenoise.batch.selection import select
-from measdenoise.batch.streaming import Part, Task
 from measdenoise.batch.summary import Failure
+from measdenoise.batch.tasks import Part, Task
 from measdenoise.batch.time_range import samples_within
 from measdenoise.errors import InputError, MeasdenoiseError, SettingsError
 from measdenoise.hdf5.channel import Channel
@@ -28,7 +28,6 @@ class Plan:
     linked_files: The other files that the input's links, virtual datasets and external storage lead to.
     """
 
-    file: Path
     linked_files: list[Path]
     skipped: list[Skipped]
     failures: list[Failure]
@@ -45,12 +44,13 @@ def make_plan(path: Path, options: Options, follow_links: bool, striped: bool = 
     contents = read_contents(path, options.time_choices, follow_links)
     channels, faults = select(contents, options.channels)
     skipped = [entry for entry in contents.skipped if not entry.fault] if options.channels is None else []
-    plan = Plan(path, contents.linked_files, skipped, [Failure(entry.name, entry.reason) for entry in faults])
+    plan = Plan(contents.linked_files, skipped, [Failure(entry.name, entry.reason) for entry in faults])
     errors: list[MeasdenoiseError] = [InputError(failure.reason) for failure in plan.failures]
     grouped: dict[tuple[Source, ChannelOptions], list[int]] = {}
     for channel in channels:
         grouped.setdefault((channel.source, options.for_channel(channel)), []).append(channel.column)
-    planner = _Planner(plan, channels, NoiseReference(options.time_choices, follow_links), striped)
+    reference = NoiseReference(options.time_choices, follow_links)
+    planner = _Planner(plan, channels, reference, striped, options.storage.keep_raw)
     with OpenFiles() as files:
         for (source, chosen), columns in grouped.items():
             try:
@@ -66,8 +66,10 @@ def make_plan(path: Path, options: Options, follow_links: bool, striped: bool = 
 
 
 class _Planner:
-    def __init__(self, plan: Plan, channels: list[Channel], reference: NoiseReference, striped: bool) -> None:
-        self._plan, self._reference, self._striped = plan, reference, striped
+    def __init__(
+        self, plan: Plan, channels: list[Channel], reference: NoiseReference, striped: bool, keep_raw: bool
+    ) -> None:
+        self._plan, self._reference, self._striped, self._keep_raw = plan, reference, striped, keep_raw
         self._order = {(channel.source, channel.column): row for row, channel in enumerate(channels)}
         self._spans: dict[object, range] = {}
 
@@ -81,14 +83,13 @@ class _Planner:
         if not span:
             self._plan.skipped.append(Skipped(source.name, "no sample in the time range", source))
             return
-        extract = Extract(source, columns, span, settings, batch_width(source.layout, self._striped))
-        tasks = []
+        extract = Extract(source, columns, span, settings, batch_width(reader, self._striped))
+        tasks, wanted = [], range(columns[0], columns[-1] + 1)
         for batch in batches(source.layout, columns, extract.batch):
             noise = self._noise(source, batch.columns, chosen)
-            part = Part(
-                len(self._plan.extracts), source, batch.columns, batch.positions, range(columns[0], columns[-1] + 1)
-            )
-            tasks.append(Task([part], span, settings if noise is settings.noise else replace(settings, noise=noise)))
+            part = Part(len(self._plan.extracts), source, batch.columns, batch.positions, wanted)
+            own = settings if noise is settings.noise else replace(settings, noise=noise)
+            tasks.append(Task([part], span, own, self._keep_raw))
         self._plan.extracts.append(extract)
         for task in tasks:
             if self._plan.tasks and _fit_together(self._plan.tasks[-1], task, extract.batch):
@@ -117,9 +118,10 @@ class _Planner:
 
 
 def _fit_together(first: Task, second: Task, width: int) -> bool:
-    """Short channels on one time base share a stream, which costs much less than one each."""
+    """Short channels on one time base share a task, which costs much less than one each."""
     return (
         first.settings is second.settings
         and (first.source.time_base, first.span) == (second.source.time_base, second.span)
         and first.rows + second.rows <= width
+        and len(first.span) < SHORTEST_BLOCK
     )

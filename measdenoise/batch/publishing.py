@@ -82,6 +82,8 @@ def _flushing(descriptor: int) -> Iterator[None]:
     def flush_often() -> None:
         while not written.wait(FLUSH_SECONDS):
             os.fsync(descriptor)
+            if hasattr(os, "posix_fadvise"):  # a long result then reuses a little of the page cache, and evicts nothing
+                os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
 
     with ThreadPoolExecutor(1) as pool:
         flusher = pool.submit(flush_often)

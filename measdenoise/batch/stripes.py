@@ -7,14 +7,17 @@ which the system removes however the run ends.
 
 from __future__ import annotations
 
+import os
 import tempfile
-from contextlib import ExitStack
+import threading
+import weakref
 from pathlib import Path
-from typing import IO, Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from measdenoise.batch.tasks import Part
 from measdenoise.errors import InputError
 from measdenoise.hdf5.reading import SourceReader
 
@@ -22,65 +25,96 @@ TILE_SAMPLES = 2**20
 FEWEST_PASSES_SAVED = 4
 
 
-class Stripes(ExitStack):
+class Stripes:
     """Holds the latest stripe: the wanted columns among those that are stored together."""
 
     def __init__(self, folder: Path) -> None:
-        super().__init__()
         self._folder = folder
-        self._key: object = None
-        self._stripe: _Stripe | None = None
+        self._latest: Stripe | None = None
 
-    def covering(self, reader: SourceReader, columns: range, wanted: range, fed: range) -> _Stripe | None:
-        """The stripe for these `columns` of all that are `wanted`; None where they are better read directly."""
-        layout = reader.source.layout
-        width, length = reader.storage_block()
-        row = columns.start - columns.start % layout.row_length
+    def covering(self, reader: SourceReader, part: Part, fed: range) -> Stripe | None:
+        """None where the part is better read directly."""
+        columns, row_length = part.columns, part.source.layout.row_length
+        if self._latest and self._latest.holds(part, fed):
+            return self._latest
+        if len(part.wanted) < FEWEST_PASSES_SAVED * len(columns):
+            return None
+        width, _ = reader.storage_block()
+        row = columns.start - columns.start % row_length
         first = row + (columns.start - row) // width * width
-        last = min(row + -(-(columns.stop - row) // width) * width, row + layout.row_length)
-        together = range(max(first, wanted.start), min(last, wanted.stop))
-        if self._stripe and self._key == (reader.source, fed) and self._stripe.holds(columns):
-            return self._stripe
+        last = min(row + -(-(columns.stop - row) // width) * width, row + row_length)
+        together = range(max(first, part.wanted.start), min(last, part.wanted.stop))
         if len(together) < FEWEST_PASSES_SAVED * len(columns):
             return None
-        self.close()
-        self._stripe = None
-        scratch = self.enter_context(tempfile.TemporaryFile(dir=self._folder))  # noqa: SIM115
-        self._key, self._stripe = (reader.source, fed), _Stripe(scratch, reader, together, fed, length)
-        return self._stripe
+        self._latest = Stripe(self._folder, reader, together, fed)
+        return self._latest
 
 
-class _Stripe:
-    """Tiles of all its columns by a short stretch of time, one after another, each in channel order."""
+class _Tile(NamedTuple):
+    span: range
+    offset: int
+    dtype: np.dtype[Any]
+    damaged: set[int]
 
-    def __init__(self, scratch: IO[bytes], reader: SourceReader, columns: range, fed: range, chunk_length: int) -> None:
-        self._scratch, self._columns = scratch, columns
+
+class Stripe:
+    """Tiles of all its columns by a short stretch of time, one after another, each in channel order.
+
+    Threads may share it. Those that first ask for samples share out the sorting.
+    """
+
+    def __init__(self, folder: Path, reader: SourceReader, columns: range, fed: range) -> None:
+        self._reader, self._columns, self._fed = reader, columns, fed
+        self.timestamps = reader.timestamps
+        self._scratch = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
+        weakref.finalize(self, self._scratch.close)  # once its last piece is done
+        _, chunk_length = reader.storage_block()
         self._length = max(TILE_SAMPLES // len(columns) // chunk_length, 1) * chunk_length
-        self._tiles: dict[int, tuple[range, int, np.dtype[Any], set[int]] | InputError] = {}
-        for number in range(fed.start // self._length, -(-fed.stop // self._length)):
-            span = range(max(number * self._length, fed.start), min((number + 1) * self._length, fed.stop))
-            damaged: set[int] = set()
-            try:
-                tile = np.ascontiguousarray(reader.samples(columns, span.start, span.stop, damaged))
-            except InputError as error:
-                self._tiles[number] = error
-                continue
-            self._tiles[number] = span, scratch.tell(), tile.dtype, damaged
-            scratch.write(tile.data)
+        self._tiles: dict[int, _Tile | str] = {}  # or why it cannot be read
+        self._sorting = {number: threading.Lock() for number in self._numbers(fed.start, fed.stop)}
+        self._seeking = threading.Lock()
 
-    def holds(self, columns: range) -> bool:
-        return columns[0] in self._columns and columns[-1] in self._columns
+    def holds(self, part: Part, fed: range) -> bool:
+        inside = part.columns[0] in self._columns and part.columns[-1] in self._columns
+        return inside and part.source is self._reader.source and fed == self._fed
 
     def samples(self, channels: range, start: int, stop: int, damaged: set[int]) -> NDArray[Any]:
         """As `SourceReader.samples`."""
+        for wait in (False, True):  # first the tiles that no other thread is at
+            for number in self._numbers(start, stop):
+                self._sort(number, wait)
         pieces = []
-        for number in range(start // self._length, -(-stop // self._length)):
-            if isinstance(tile := self._tiles[number], InputError):
-                raise tile
-            span, offset, dtype, lost = tile
-            row_bytes = len(span) * dtype.itemsize
-            self._scratch.seek(offset + self._columns.index(channels[0]) * row_bytes)
-            rows = np.frombuffer(self._scratch.read(len(channels) * row_bytes), dtype).reshape(len(channels), -1)
-            pieces.append(rows[:, max(start - span.start, 0) : stop - span.start])
-            damaged.update(lost.intersection(channels))
+        for number in self._numbers(start, stop):
+            if isinstance(tile := self._tiles[number], str):
+                raise InputError(tile)
+            rows = np.empty((len(channels), len(tile.span)), tile.dtype)
+            with self._seeking:
+                self._scratch.seek(tile.offset + self._columns.index(channels[0]) * rows[0].nbytes)
+                self._scratch.readinto(rows.data)
+            pieces.append(rows[:, max(start - tile.span.start, 0) : stop - tile.span.start])
+            damaged.update(tile.damaged.intersection(channels))
         return np.concatenate(pieces, axis=1)
+
+    def _numbers(self, start: int, stop: int) -> range:
+        return range(start // self._length, -(-stop // self._length))
+
+    def _sort(self, number: int, wait: bool) -> None:
+        if number in self._tiles or not self._sorting[number].acquire(wait):
+            return
+        try:
+            if number not in self._tiles:
+                self._tiles[number] = self._write(number)
+        except InputError as error:
+            self._tiles[number] = str(error)
+        finally:
+            self._sorting[number].release()
+
+    def _write(self, number: int) -> _Tile:
+        span = range(max(number * self._length, self._fed.start), min((number + 1) * self._length, self._fed.stop))
+        damaged: set[int] = set()
+        rows = np.ascontiguousarray(self._reader.samples(self._columns, span.start, span.stop, damaged))
+        with self._seeking:
+            offset = self._scratch.seek(0, os.SEEK_END)
+            self._scratch.write(rows.data)
+            self._scratch.flush()  # so that a full disk is met here, and not on closing
+        return _Tile(span, offset, rows.dtype, damaged)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import faulthandler
+import gc
 import os
 import pickle
 import pkgutil
@@ -10,25 +11,35 @@ import signal
 import sys
 import threading
 import time
+from importlib import import_module
 from queue import SimpleQueue
-from typing import Any
+from typing import IO, Any
 
 from measdenoise.errors import InputError, MeasdenoiseError
-from measdenoise.hdf5.opening import wait_for_library
+
+OBJECTS_BETWEEN_COLLECTIONS = 20_000  # with Python's default, a tenth of the start goes into collecting nothing
 
 
-def serve(timeout: float) -> None:
+def serve(modules: list[str]) -> None:
+    """`modules` are imported before the first request is there."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    answers = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # whatever a library prints must not mix with the answers
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    # What a library prints must not mix with the answers. On Windows, a library that looks at the standard input
+    # while it loads would wait for the thread that reads it.
+    questions, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    nowhere = os.open(os.devnull, os.O_RDWR)
+    os.dup2(nowhere, 0)
+    os.dup2(2, 1)
+    for module in modules:
+        import_module(module)
     requests: SimpleQueue[Any] = SimpleQueue()
-    threading.Thread(target=_listen, args=(requests,), daemon=True).start()
-    _start_watchdog(timeout)
+    threading.Thread(target=_listen, args=(questions, requests), daemon=True).start()
 
     def send(kind: str, content: object) -> None:
         answers.write(pickle.dumps((kind, content)))
         answers.flush()
 
+    _start_watchdog(requests.get(), nowhere)
     while True:
         function, arguments, with_progress = requests.get()
         keywords = {"progress": lambda *figures: send("progress", figures)} if with_progress else {}
@@ -42,18 +53,18 @@ def serve(timeout: float) -> None:
             send("error", InputError(f"unexpected {type(error).__name__}: {error}; the file may be damaged"))
 
 
-def _listen(requests: SimpleQueue[Any]) -> None:
+def _listen(questions: IO[bytes], requests: SimpleQueue[Any]) -> None:
     """The pipe closes when the parent ends, even by kill -9."""
     try:
         while True:
-            requests.put(pickle.load(sys.stdin.buffer))
+            requests.put(pickle.load(questions))
     finally:
         os._exit(0)
 
 
-def _start_watchdog(timeout: float) -> None:
+def _start_watchdog(timeout: float, nowhere: int) -> None:
     """End the process if one call into HDF5 lasts too long. faulthandler's timer needs no interpreter lock."""
-    nowhere = os.open(os.devnull, os.O_WRONLY)
+    from measdenoise.hdf5.opening import wait_for_library
 
     def wind_up() -> None:
         faulthandler.dump_traceback_later(timeout, file=nowhere, exit=True)
@@ -69,4 +80,4 @@ def _start_watchdog(timeout: float) -> None:
 
 
 if __name__ == "__main__":
-    serve(float(sys.argv[1]))
+    serve(sys.argv[1:])

@@ -5,7 +5,6 @@ from __future__ import annotations
 import argparse
 import sys
 import tempfile
-from importlib.resources import as_file, files
 from pathlib import Path
 
 from measdenoise.cli import monitor, view
@@ -30,8 +29,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(options: argparse.Namespace) -> int:
     if options.live:
         return _live(options)
+    from importlib.resources import files
+
+    truths = Path(str(files("measdenoise_samples") / "truth"))
     rows = [("sample", "channel", "error before", "error after", "improvement")]
-    with as_file(files("measdenoise_samples") / "truth") as truths, tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch:
         for truth in sorted(truths.glob("*.h5")):
             rows += _score(truths.parent / truth.name, truth, options.output or Path(scratch), options.overwrite)
     say("Root-mean-square error against the known truth, with default settings:")

@@ -11,7 +11,6 @@ from typing import Any
 from measdenoise.batch.isolation import Isolated
 from measdenoise.cli.input_options import add_input_options
 from measdenoise.cli.terminal import counted, hertz, say, say_table
-from measdenoise.settings import check_number
 
 NAMES_PER_REASON = 3
 
@@ -23,7 +22,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(options: argparse.Namespace) -> int:
-    check_number("timeout", options.timeout, 1, 1e6)
     about_time = {key: getattr(options, key) for key in ("rate", "axis", "time", "time_units")}
     with Isolated(options.timeout) as process:
         arguments = options.file, about_time, options.follow_links

@@ -6,6 +6,7 @@ import argparse
 from pathlib import Path
 from typing import Any, get_args
 
+from measdenoise.batch.isolation import head_start
 from measdenoise.batch.outcome import Outcome
 from measdenoise.cli.input_options import add_input_options
 from measdenoise.cli.run_report import print_outcome, print_problems, print_totals, print_unused_overrides
@@ -103,6 +104,11 @@ def sample_range(text: str) -> tuple[int, int]:
 
 
 def execute(options: argparse.Namespace) -> int:
+    with head_start("measdenoise.batch.one_file"):
+        return _run(options)
+
+
+def _run(options: argparse.Namespace) -> int:
     from tqdm import tqdm
 
     from measdenoise.batch.many import denoise_files

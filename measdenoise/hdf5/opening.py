@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -26,20 +27,22 @@ _BEING_WRITTEN = ("already open for write", "SWMR read access flag")
 
 
 class OpenFiles(ExitStack):
-    """Inputs by path, opened on first use and closed together."""
+    """Inputs by path, opened on first use and closed together. Threads may share them."""
 
     def __init__(self, growing: bool = False) -> None:
         super().__init__()
         self._growing = growing
         self._files: dict[Path, h5py.File] = {}
+        self._lock = threading.Lock()
 
     def __getitem__(self, path: Path) -> h5py.File:
         return self.open(path, path)
 
     def open(self, path: Path, shown_as: Path) -> h5py.File:
         """`shown_as` is the user's name for the same file."""
-        if path not in self._files:
-            self._files[path] = self.enter_context(open_input(path, shown_as, self._growing))
+        with self._lock:
+            if path not in self._files:
+                self._files[path] = self.enter_context(open_input(path, shown_as, self._growing))
         return self._files[path]
 
 

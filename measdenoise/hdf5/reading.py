@@ -13,9 +13,10 @@ from numpy.typing import NDArray
 
 from measdenoise.errors import InputError
 from measdenoise.hdf5.fields import FieldReader
+from measdenoise.hdf5.inflating import Inflater
 from measdenoise.hdf5.opening import HDF5_FAILURES, OpenFiles, reporting_damage
 from measdenoise.hdf5.records import Encoding, Layout, Location, Source
-from measdenoise.hdf5.storage import Absences, open_dataset, unreadable_because
+from measdenoise.hdf5.storage import Absences, chunk_starts, open_dataset, unreadable_because
 
 
 class ArrayReader:
@@ -29,6 +30,7 @@ class ArrayReader:
                 raise InputError(f"{location.file}: {location.dataset} is {reason}")
             self._field = FieldReader(dataset, location.field)
             self._absences = Absences(dataset)
+            self._inflater = None if self._absences.exist else Inflater.of(dataset)
 
     def read(self, channels: range, start: int, stop: int, damaged: set[int] | None = None) -> NDArray[Any]:
         """Channels by samples. The type is the stored one unless scaling or missing values call for float64.
@@ -41,7 +43,8 @@ class ArrayReader:
         missing = None
         with reporting_damage(self._location.file, f"samples {start} to {stop} of {self._location.dataset}"):
             try:
-                stored = self._field.read(region)
+                inflated = self._inflater.read(region, self._layout.axis) if self._inflater else None
+                stored = self._field.read(region) if inflated is None else inflated
             except HDF5_FAILURES:
                 if damaged is None or not self._absences.chunk_shape:
                     raise
@@ -70,7 +73,7 @@ class ArrayReader:
         lost = np.zeros(stored.shape, bool)
         steps = (*self._absences.chunk_shape, *self._layout.shape[len(self._absences.chunk_shape) :])
         cuts = [
-            [slice(max(edge, part.start), min(edge + step, part.stop)) for edge in _edges(part, step)]
+            [slice(max(edge, part.start), min(edge + step, part.stop)) for edge in chunk_starts(part, step)]
             for part, step in zip(region, steps, strict=True)
         ]
         for chunk in itertools.product(*cuts):
@@ -83,7 +86,7 @@ class ArrayReader:
 
 
 class SourceReader:
-    """The samples and times of one source."""
+    """The samples and times of one source. Threads may share it."""
 
     def __init__(self, files: OpenFiles, source: Source) -> None:
         self.source, self._files = source, files
@@ -134,26 +137,21 @@ def as_rows(block: NDArray[Any], axis: int) -> NDArray[Any]:
     return np.moveaxis(block, axis, -1).reshape(-1, block.shape[axis])
 
 
-def _edges(part: slice, step: int) -> range:
-    return range(part.start // step * step, part.stop, step)
-
-
 def decode(
     stored: NDArray[Any], encoding: Encoding, channels: range, missing: NDArray[np.bool_] | None
 ) -> NDArray[Any]:
     if encoding == Encoding() and missing is None:
         return stored
-    missing = np.zeros(stored.shape, bool) if missing is None else missing.copy()
+    masks = [] if missing is None else [missing]
     with np.errstate(over="ignore", invalid="ignore"):  # a fill value need not fit the stored type
-        for fill in encoding.fill:
-            missing |= stored == fill
+        masks += [stored == fill for fill in encoding.fill]
         if encoding.unsigned:
             stored = stored.view(stored.dtype.str.replace("i", "u"))
         if encoding.valid_range:
-            missing |= (stored < encoding.valid_range[0]) | (stored > encoding.valid_range[1])
-        values = stored.astype(np.float64, order="C")
-        values[missing] = np.nan
-        scales, offsets = np.array([encoding.scaling_of(channel) for channel in channels]).T
-        values *= scales[:, None]
+            masks += [stored < encoding.valid_range[0], stored > encoding.valid_range[1]]
+        scales, offsets = np.array([encoding.scaling_of(channel) for channel in channels], np.float64).T
+        values = np.multiply(stored, scales[:, None], dtype=np.float64, order="C")
         values += offsets[:, None]
+    for mask in masks:
+        values[mask] = np.nan
     return values

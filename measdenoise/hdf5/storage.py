@@ -20,6 +20,7 @@ from measdenoise.hdf5.records import Location
 LARGEST_CHUNK_BYTES = 2**30
 LARGEST_ROW_BYTES = 2**26
 CHUNK_CACHE_BYTES = 2**20
+CACHED_CHUNKS = 2  # slices overlap and come out of turn, so they cross a border more than once
 
 VBZ_FILTER = 32020
 _FILTER_PACKAGES = ("hdf5plugin", "vbz_h5py_plugin")  # importing one registers its filters
@@ -38,10 +39,10 @@ def open_dataset(files: OpenFiles, location: Location) -> h5d.DatasetID:
 
     dataset = opened(CHUNK_CACHE_BYTES)
     needed = _unpacked_chunk_bytes(dataset)
-    if needed <= CHUNK_CACHE_BYTES:
+    if CACHED_CHUNKS * needed <= CHUNK_CACHE_BYTES:
         return dataset
     del dataset  # a chunk that does not fit the cache would be unpacked again for every slice
-    return opened(needed)
+    return opened(CACHED_CHUNKS * needed)
 
 
 def unreadable_because(dataset: h5d.DatasetID) -> str | None:
@@ -57,6 +58,11 @@ def unreadable_because(dataset: h5d.DatasetID) -> str | None:
     if dataset.get_type().get_size() > LARGEST_ROW_BYTES:
         return f"made of rows above the limit of {LARGEST_ROW_BYTES >> 20} MiB"
     return None
+
+
+def chunk_starts(part: slice, step: int) -> range:
+    """Along one axis, where the chunks that hold `part` begin."""
+    return range(part.start // step * step, part.stop, step)
 
 
 def hyperslab_of(space: h5s.SpaceID) -> Hyperslab | None:
@@ -114,7 +120,7 @@ class Absences:
 
     def _unwritten(self, region: tuple[slice, ...]) -> NDArray[np.bool_]:
         axes = list(zip(region, self.chunk_shape, strict=True))
-        corners = [range(part.start // step * step, part.stop, step) for part, step in axes]
+        corners = [chunk_starts(part, step) for part, step in axes]
         absent = np.array([corner not in self._written for corner in itertools.product(*corners)], dtype=bool)
         chunk_of = [np.arange(part.start, part.stop) // step - part.start // step for part, step in axes]
         return absent.reshape([len(starts) for starts in corners])[np.ix_(*chunk_of)]

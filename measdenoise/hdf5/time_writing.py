@@ -14,7 +14,7 @@ from measdenoise.hdf5.creating import new_dataset, set_known
 from measdenoise.hdf5.reading import SourceReader
 from measdenoise.hdf5.records import Rate
 
-TIME_BLOCK = 2**16
+TIME_BLOCK = 2**17
 # The time axis counts from the source's start only if float64 then still resolves this share of a step.
 TIME_RESOLUTION = 1e-3
 
@@ -34,18 +34,18 @@ class TimeWriter:
             group["time"] = group[self._paths[identity]]
             return None
         chunks = (min(len(span), TIME_BLOCK),) if self._compress else None
-        time = new_dataset(group, "time", (len(span),), _times(reader, span[:1]).dtype, chunks, self._compress)
+        time = new_dataset(group, "time", (len(span),), axis_times(reader, span[:1]).dtype, chunks, self._compress)
 
         def fill(samples: range) -> None:
             for start in range(0, len(samples), TIME_BLOCK):
                 part = samples[start : start + TIME_BLOCK]
-                time[part.start - span.start : part.stop - span.start] = _times(reader, part)
+                time[part.start - span.start : part.stop - span.start] = axis_times(reader, part)
 
         if stamps := source.timestamps:
             fill(span)
             set_known(time, units=stamps.units, source=stamps.dataset, **dict(stamps.epoch))
         elif source.rate:
-            set_known(time, units="s", origin=source.rate.start - _axis_start(source.rate) or None)
+            set_known(time, units="s", origin=source.rate.start - axis_start(source.rate) or None)
         self._paths[identity] = time.name
         return None if stamps else fill
 
@@ -53,15 +53,17 @@ class TimeWriter:
         self._paths = {identity: path for identity, path in self._paths.items() if path != f"{group.name}/time"}
 
 
-def _times(reader: SourceReader, span: range) -> NDArray[Any]:
+def axis_times(reader: SourceReader, span: range) -> NDArray[Any]:
     rate = reader.source.rate
     if not rate or reader.source.timestamps:
         return reader.times(span.start, span.stop)
     times = np.arange(span.start, span.stop, dtype=np.float64)
     times /= rate.hertz
-    times += _axis_start(rate)
+    if start := axis_start(rate):
+        times += start
     return times
 
 
-def _axis_start(rate: Rate) -> float:
+def axis_start(rate: Rate) -> float:
+    """The first time to write: the source's own, or 0 if that is too late for its steps."""
     return rate.start if math.ulp(rate.start) * rate.hertz <= TIME_RESOLUTION else 0.0

@@ -9,10 +9,11 @@ from distributed import Client, LocalCluster
 
 import measdenoise as md
 from measdenoise.batch import cluster as dispatch
+from measdenoise.batch import tasks
 
 if __name__ == "__main__":
     source, output, folder = sys.argv[1:]
-    dispatch.PIECE_SAMPLES, dispatch.MARGINS_PER_PIECE = 2**15, 2
+    dispatch.PIECE_SAMPLES, tasks.MARGINS_PER_PIECE = 2**15, 2
     addresses = {
         "host": "127.0.0.1",
         "dashboard_address": None,
@@ -26,7 +27,7 @@ if __name__ == "__main__":
 
         def kill_midway(done, total):
             reports.append(done)
-            busy = [worker for worker, tasks in client.processing().items() if tasks]
+            busy = [worker for worker, pieces in client.processing().items() if pieces]
             if 0 < done < total and busy and not killed:
                 killed.append(done / total)
                 os.kill(workers[busy[0]], signal.SIGKILL)

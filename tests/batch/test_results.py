@@ -10,7 +10,7 @@ from hdf5.layouts import SECONDS, N, build, noisy
 from numpy.testing import assert_allclose, assert_array_equal
 
 import measdenoise as md
-from measdenoise.batch import blocks, stripes
+from measdenoise.batch import blocks, stripes, tasks
 from measdenoise.hdf5.fields import FieldReader
 
 TOLERANCE = 1e-4  # a thousandth of the noise
@@ -34,8 +34,8 @@ def run(tmp_path):
 @pytest.fixture
 def small_blocks(monkeypatch):
     monkeypatch.setattr(blocks, "BLOCK_SAMPLES", 30_000)
-    monkeypatch.setattr(blocks, "SHORTEST_PUSH", 15_000)
-    monkeypatch.setattr(blocks, "SHORTEST_INTERLEAVED_PUSH", 10_000)
+    monkeypatch.setattr(blocks, "SHORTEST_BLOCK", 15_000)
+    monkeypatch.setattr(tasks, "MARGINS_PER_PIECE", 1)
 
 
 @pytest.mark.usefixtures("small_blocks")

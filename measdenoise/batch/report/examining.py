@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from measdenoise.batch.blocks import batch_width, batches, spans
+from measdenoise.batch.blocks import BLOCK_SAMPLES, batch_width, batches, spans
 from measdenoise.batch.outcome import Outcome
 from measdenoise.batch.report.doubts import doubts
 from measdenoise.batch.report.page import Panel, limit_plots
@@ -57,9 +57,10 @@ def _profiles(
     channels: list[ResultChannel], columns: list[int], raw: SourceReader, denoised: SourceReader
 ) -> Iterator[tuple[ResultChannel, Profiles, int]]:
     first, samples = channels[0].first_sample, channels[0].denoised.samples
-    for batch in batches(raw.source.layout, columns, batch_width(raw.source.layout)):
+    for batch in batches(raw.source.layout, columns, batch_width(raw)):
         profiles = Profiles(len(batch.columns), samples)
-        for start, stop in spans(range(samples), 2 * len(batch.columns)):
+        for span in spans(range(samples), BLOCK_SAMPLES // (2 * len(batch.columns))):
+            start, stop = span.start, span.stop
             before = raw.samples(batch.columns, first + start, first + stop, damaged=set())
             profiles.add(start, before.astype(np.float64), denoised.samples(batch.positions, start, stop))
         for row, position in enumerate(batch.positions):

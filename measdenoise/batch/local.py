@@ -1,0 +1,49 @@
+"""Denoising pieces on this machine's threads. Each thread reads and unpacks its own."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+
+from measdenoise.batch import blocks
+from measdenoise.batch.denoising import Denoised, denoise_piece
+from measdenoise.batch.stripes import Stripes
+from measdenoise.batch.tasks import Piece
+from measdenoise.hdf5.opening import OpenFiles
+from measdenoise.hdf5.reading import SourceReader
+from measdenoise.hdf5.records import Source
+
+PIECES_PER_THREAD = 2
+
+
+class LocalWorkers(ExitStack):
+    """For `samples` in all. Scratch files go into `folder`."""
+
+    def __init__(self, files: OpenFiles, folder: Path, threads: int, samples: int) -> None:
+        super().__init__()
+        self.piece_samples = blocks.BLOCK_SAMPLES
+        self._files, self._stripes = files, Stripes(folder)
+        self._readers: dict[Source, SourceReader] = {}
+        # A few pieces would leave threads idle at the end, so those go one at a time through the engine's own threads.
+        few = samples < PIECES_PER_THREAD * threads * self.piece_samples
+        self._at_once, self._threads_each = (1, threads) if few else (threads, 1)
+        self._in_background = threads > 1
+        self._pool = ThreadPoolExecutor(self._at_once)
+        self.callback(self._pool.shutdown, cancel_futures=True)
+
+    def room(self) -> int:
+        return self._at_once + 1
+
+    def submit(self, piece: Piece) -> Callable[[], Denoised]:
+        # Readers are kept from piece to piece, since a new one has to count its dataset's chunks.
+        parts, fed = piece.task.parts, piece.with_margins(piece.task.span)
+        self._readers = {
+            part.source: self._readers.get(part.source) or SourceReader(self._files, part.source) for part in parts
+        }
+        direct = [(self._readers[part.source], part) for part in parts]
+        readers = [self._stripes.covering(reader, part, fed) or reader for reader, part in direct]
+        work = partial(denoise_piece, piece, readers, self._threads_each)
+        return self._pool.submit(work).result if self._in_background else work
