@@ -117,7 +117,7 @@ _MODULES = {
     "inspect": "engine.inspection",
     "is_result": "hdf5.results",
     "learn_noise": "engine.noise",
-    "list_channels": "hdf5.discovery",
+    "list_channels": "batch.channels",
     "load_settings": "batch.settings_file",
     "open_source": "live",
     "protect_inputs": "batch.publishing",
@@ -128,6 +128,7 @@ _MODULES = {
 }
 
 if TYPE_CHECKING:
+    from measdenoise.batch.channels import list_channels
     from measdenoise.batch.csv_export import export_csv
     from measdenoise.batch.files import denoise_file
     from measdenoise.batch.many import denoise_files
@@ -143,7 +144,6 @@ if TYPE_CHECKING:
     from measdenoise.hdf5.attribute_texts import read_attributes
     from measdenoise.hdf5.channel import Channel
     from measdenoise.hdf5.channel_reader import ChannelReader
-    from measdenoise.hdf5.discovery import list_channels
     from measdenoise.hdf5.results import ResultChannel, ResultFile, is_result, read_result
     from measdenoise.hdf5.statement import Statement
     from measdenoise.live import (

@@ -9,12 +9,14 @@ from typing import Any
 
 from measdenoise.batch.cluster import ClusterWorkers
 from measdenoise.batch.executing import Execution, Progress
+from measdenoise.batch.isolation import STALL_SECONDS
 from measdenoise.batch.local import LocalWorkers
 from measdenoise.batch.options import Options
 from measdenoise.batch.planning import make_plan
 from measdenoise.batch.publishing import check_output, default_output, protect_inputs, publishing
 from measdenoise.batch.rerun import run_record
 from measdenoise.batch.summary import Failure, FileSummary
+from measdenoise.batch.vetting import vet
 from measdenoise.engine.threads import default_threads
 from measdenoise.errors import IncompleteError, InputError
 from measdenoise.hdf5.channel import Channel
@@ -41,6 +43,7 @@ def denoise_file(
     keep_raw: bool = False,
     compress: bool = False,
     follow_links: bool = False,
+    timeout: float | None = STALL_SECONDS,
     threads: int | None = None,
     scheduler: str | None = None,
     progress: Callable[[int, int], None] | None = None,
@@ -50,14 +53,14 @@ def denoise_file(
     """Denoise the channels of an HDF5 file into a new NeXus file, in constant memory.
 
     The input is never changed, and the output appears only when it is complete. If only some channels fail, the others
-    are written, and then `IncompleteError` is raised. For many files, or files of unknown origin, see `denoise_files`.
+    are written, and then `IncompleteError` is raised. For many files, see `denoise_files`.
 
     Args:
         path: The input.
         output: The result; by default `NAME_denoised.h5` beside the input.
         channels: Names, patterns with `*` and `?`, or `Channel`s; by default all that `list_channels` gives.
         overwrite: Replace an existing output.
-        rate, axis, time, time_units, follow_links: As for `list_channels`.
+        rate, axis, time, time_units, follow_links, timeout: As for `list_channels`.
         time_range: Keep only start <= time < stop; the values are those of a whole run. Times are those of
             `Channel.read_time`, converted to seconds where their unit is known, or dates. None leaves an end open.
         quiet_samples: Learn each channel's noise from its samples [start:stop].
@@ -77,6 +80,7 @@ def denoise_file(
     threads = default_threads() if threads is None else threads
     check_number("threads", threads, 1, 256, whole=True)
     stamp = file_stamp(path)
+    vet(path, follow_links, timeout)
     plan = make_plan(path, options, follow_links, striped=scheduler is None)
     output = default_output(path) if output is None else Path(output)
     others = [*plan.linked_files, *sorted(options.quiet_files)]

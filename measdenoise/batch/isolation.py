@@ -17,7 +17,7 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any
 
-from measdenoise.errors import CancelledError, InputError
+from measdenoise.errors import CancelledError, InputError, MeasdenoiseError
 from measdenoise.settings import check_number
 
 STALL_SECONDS = 30.0
@@ -58,30 +58,27 @@ class Isolated:
         try:
             process, began = self._start(), time.monotonic()
         except OSError as error:
-            raise ProcessDiedError(f"{file}: cannot start a process to read it: {error}") from error
-        assert process.stdin
-        assert process.stdout
+            raise InputError(f"{file}: cannot start a process to read it: {error}") from error
         try:
-            pickle.dump((function, arguments, progress is not None), process.stdin)
-            process.stdin.flush()
-            # The pickles are our own worker's, never a file's.
-            while (answer := pickle.load(process.stdout))[0] == "progress" and progress:
-                progress(*answer[1])
-        except (EOFError, OSError, ValueError, pickle.UnpicklingError):
-            status = self.stop(grace=1)
-            if self._closed:
-                raise CancelledError("cancelled") from None
-            if status == WATCHDOG_STATUS and time.monotonic() - began > self._timeout / 2:
-                raise ProcessDiedError(
-                    f"{file}: the HDF5 library did not return within {self._timeout:g} s; the file is damaged, "
-                    "or its storage is slow and needs a longer --timeout"
-                ) from None
-            raise ProcessDiedError(
-                f"{file}: the process that read it died with status {status}; the file is damaged, or memory ran out"
-            ) from None
-        if answer[0] == "error":
-            raise answer[1]
-        return answer[1]
+            for kind, content in _exchange(process, (function, arguments, progress is not None)):
+                if kind == "progress" and progress:
+                    progress(*content)
+                else:
+                    break
+            else:
+                raise self._death(file, time.monotonic() - began)
+        except BaseException:  # after Ctrl-C, its answer must not be taken for that of the next call
+            self.stop()
+            raise
+        if kind == "error":
+            raise content
+        return content
+
+    def call_again_if_it_dies(self, file: Path, function: str, *arguments: object, **keywords: Any) -> Any:
+        """Once more in a new process, since a suspend or an earlier file may be to blame."""
+        with suppress(ProcessDiedError):
+            return self.call(file, function, *arguments, **keywords)
+        return self.call(file, function, *arguments, **keywords)
 
     def stop(self, grace: float = 0) -> int | None:
         """End the process and give its status. The next call starts another."""
@@ -93,6 +90,19 @@ class Isolated:
         """End the process for good. Another thread's call then raises `CancelledError`."""
         self._closed = True
         self.stop()
+
+    def _death(self, file: Path, seconds: float) -> MeasdenoiseError:
+        status = self.stop(grace=1)
+        if self._closed:
+            return CancelledError("cancelled")
+        if status == WATCHDOG_STATUS and seconds > self._timeout / 2:
+            return ProcessDiedError(
+                f"{file}: the HDF5 library did not return within {self._timeout:g} s; the file is damaged, "
+                "or its storage is slow and needs a longer --timeout"
+            )
+        return ProcessDiedError(
+            f"{file}: the process that read it died with status {status}; the file is damaged, or memory ran out"
+        )
 
     def _start(self) -> subprocess.Popen[bytes]:
         with self._lock:
@@ -119,6 +129,17 @@ def _spawn(*modules: str) -> subprocess.Popen[bytes]:
         env=os.environ | environment,
         start_new_session=True,  # Ctrl-C is for the parent, which then tidies up
     )
+
+
+def _exchange(process: subprocess.Popen[bytes], request: object) -> Iterator[tuple[str, Any]]:
+    """The answers to a request, until the process dies. The pickles are our own worker's, never a file's."""
+    assert process.stdin
+    assert process.stdout
+    with suppress(EOFError, OSError, ValueError, pickle.UnpicklingError):
+        pickle.dump(request, process.stdin)
+        process.stdin.flush()
+        while True:
+            yield pickle.load(process.stdout)
 
 
 def _take_spare() -> subprocess.Popen[bytes] | None:

@@ -6,7 +6,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
 from queue import SimpleQueue
@@ -15,7 +15,7 @@ from typing import Any
 from measdenoise.batch.inputs import Entry, find_inputs
 from measdenoise.batch.isolation import STALL_SECONDS, Isolated, ProcessDiedError
 from measdenoise.batch.options import Options
-from measdenoise.batch.outcome import Outcome, Request
+from measdenoise.batch.outcome import Outcome, Request, Status
 from measdenoise.batch.publishing import sweep
 from measdenoise.batch.report.page import Panel, Report
 from measdenoise.batch.side_files import check_side_files, write_report, write_summary
@@ -84,7 +84,7 @@ def denoise_files(
     workers = max(min(workers, len(entries)), 1)
     if threads is None and workers > 1:
         threads = max((os.cpu_count() or 1) // workers, 1)
-    means = {"follow_links": follow_links, "threads": threads, "scheduler": scheduler}
+    means = {"follow_links": follow_links, "threads": threads, "scheduler": scheduler, "timeout": None}
     request = Request(keywords, means, overwrite, dry_run, csv, single)
     page = Report() if report is not None and not dry_run else None
     outcomes = []
@@ -137,9 +137,8 @@ class _Crew:
 
     def _handle(self, entry: Entry) -> _Handled:
         if entry.problem or entry.ignored:
-            return Outcome(
-                entry.file, "failed" if entry.problem else "ignored", None, entry.problem or entry.ignored
-            ), []
+            status: Status = "failed" if entry.problem else "ignored"
+            return Outcome(entry.file, status, message=entry.problem or entry.ignored), []
         process = self._idle.get()
         try:
             outcome = self._denoise(process, entry)
@@ -161,19 +160,13 @@ class _Crew:
             if self._progress:
                 self._progress(entry.file, done, total)
 
-        def attempt() -> Outcome:
-            try:
-                function = "measdenoise.batch.one_file:process"
-                outcome: Outcome = process.call(entry.file, function, entry, self._request, progress=report)
-            except (ProcessDiedError, CancelledError):
-                process.stop()
-                sweep(entry.output)
-                raise
-            return outcome
-
+        function = "measdenoise.batch.one_file:process"
         try:
-            with suppress(ProcessDiedError):  # once more, since a suspend or an earlier file may be to blame
-                return attempt()
-            return attempt()
+            outcome: Outcome = process.call_again_if_it_dies(
+                entry.file, function, entry, self._request, progress=report
+            )
         except MeasdenoiseError as error:
+            if isinstance(error, ProcessDiedError | CancelledError):
+                sweep(entry.output)
             return Outcome(entry.file, "failed", message=str(error).removeprefix(f"{entry.file}: "))
+        return outcome

@@ -70,6 +70,7 @@ def _rehearse(entry: Entry, options: Options, follow_links: bool) -> Outcome:
             "dataset": extract.source.dataset,
             "samples": len(extract.span),
             "units": extract.source.units,
+            "notes": list(extract.source.notes),
         }
         for extract in plan.extracts
         for column in extract.columns

@@ -14,7 +14,7 @@ from measdenoise.batch.time_range import TimeRange, check_time_range
 from measdenoise.errors import SettingsError
 from measdenoise.hdf5.channel import Channel
 from measdenoise.hdf5.group_writing import Storage
-from measdenoise.hdf5.patterns import Patterns
+from measdenoise.hdf5.patterns import Patterns, split_column, with_groups
 from measdenoise.hdf5.provenance import describe_settings
 from measdenoise.hdf5.time_choice import TIME_KEYS, TimeChoices
 from measdenoise.settings import Settings
@@ -60,12 +60,20 @@ class Options:
             except SettingsError as error:
                 raise SettingsError(f"overrides for {name!r}: {error}") from None
         self._patterns = Patterns(self._overrides)
+        self._names = list(self._overrides)
+        self._about_time = {position for position, each in enumerate(self._changes) if each.keys() & TIME_KEYS}
         self._used: set[int] = set()
         self.time_choices = TimeChoices(keywords, self._overrides)
 
     def for_channel(self, channel: Channel) -> ChannelOptions:
         matches = self._patterns.matching(channel.aliases) if self._overrides else ()
         self._used.update(matches)
+        for name in (self._names[position] for position in matches if position in self._about_time):
+            if not Patterns([split_column(name)[0]]).matching(with_groups(channel.source.name)):
+                raise SettingsError(
+                    f"overrides for {name!r}: the columns of {channel.source.name} share their time base; "
+                    "head rate, time, time_units and axis with that name"
+                )
         return self._combined(matches)
 
     @property

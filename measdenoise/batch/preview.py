@@ -8,6 +8,7 @@ from typing import Any
 
 from measdenoise.batch.noise_reference import NoiseReference
 from measdenoise.batch.options import Options
+from measdenoise.batch.vetting import vet
 from measdenoise.errors import SettingsError
 from measdenoise.hdf5.channel import Channel
 from measdenoise.hdf5.discovery import Contents, read_contents
@@ -22,6 +23,7 @@ class Preview:
 
     def contents(self, path: str | os.PathLike[str]) -> Contents:
         """The file's `channels`, and what is `skipped` with each `reason`."""
+        vet(path, self._follow_links)
         return read_contents(path, self._options.time_choices, self._follow_links)
 
     def settings(self, channel: Channel) -> Settings:

@@ -5,13 +5,13 @@ from __future__ import annotations
 import hashlib
 import os
 import shutil
-import sys
 import threading
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from measdenoise.batch.locking import locked
 from measdenoise.errors import OutputError, cannot_write
 
 RESULT_ENDING = "_denoised.h5"
@@ -100,7 +100,7 @@ def _claim(output: Path) -> Iterator[Path]:
     """Hold the sole right to write `output`. The system ends the hold with the process, however that ends."""
     scratch = _hidden(output, "partial")
     try:
-        with _locked(_hidden(output, "lock")):
+        with locked(_hidden(output, "lock")):
             scratch.unlink(missing_ok=True)
             try:
                 yield scratch
@@ -108,43 +108,6 @@ def _claim(output: Path) -> Iterator[Path]:
                 scratch.unlink(missing_ok=True)
     except BlockingIOError:
         raise _busy(output) from None
-
-
-if sys.platform == "win32":
-
-    @contextmanager
-    def _locked(path: Path) -> Iterator[None]:
-        with suppress(OSError):  # Windows refuses to delete a file that a live process holds open
-            path.unlink()
-        try:
-            descriptor = os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY)
-        except FileExistsError:
-            raise BlockingIOError from None
-        try:
-            yield
-        finally:
-            os.close(descriptor)
-            with suppress(OSError):
-                path.unlink()
-
-else:
-    import fcntl
-
-    @contextmanager
-    def _locked(path: Path) -> Iterator[None]:
-        with open(os.open(path, os.O_CREAT | os.O_RDWR | os.O_NOFOLLOW, 0o666), "rb") as lock:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise
-            except OSError:  # some cluster file systems have no locks
-                pass
-            if not (path.exists() and os.path.samestat(os.fstat(lock.fileno()), path.stat())):
-                raise BlockingIOError  # its holder has only just finished
-            try:
-                yield
-            finally:
-                path.unlink(missing_ok=True)
 
 
 def _hidden(output: Path, ending: str) -> Path:

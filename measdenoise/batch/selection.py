@@ -47,7 +47,7 @@ class _Index:
         self._sources = {source.name: source for source in contents.sources}
 
     def find(self, written: str) -> list[Channel]:
-        name = written.removeprefix("/")
+        name = written.strip("/")
         if source := self._sources.get(name):
             return self._listed.get(name) or [Channel(source, column) for column in range(source.layout.channels)]
         dataset, indices = split_column(name)

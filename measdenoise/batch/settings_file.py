@@ -22,6 +22,8 @@ from measdenoise.settings import NoiseProfile, Settings
 VERSION = 1
 VERSION_KEY = "format_version"
 LARGEST_BYTES = 2**24
+DEEPEST_KEY = 64  # tomllib's time and memory grow with the square of a key's parts
+_TOO_DEEP = re.compile(rf"(?:\.[^.,=\n]++){{{DEEPEST_KEY}}}")
 
 
 def load_settings(path: str | os.PathLike[str]) -> dict[str, Any]:
@@ -73,6 +75,8 @@ def save_settings(
 def _parse(text: str) -> dict[str, Any]:
     if not text.strip():
         raise SettingsError("the file is empty; save the settings again")
+    if _TOO_DEEP.search(text):
+        raise SettingsError(f"a key has more than {DEEPEST_KEY} parts, which is the limit")
     try:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:

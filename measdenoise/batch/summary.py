@@ -54,6 +54,7 @@ class ChannelSummary:
             "bandwidth_unit": self.bandwidth_unit,
             "flagged": {str(flag.name).lower(): count for flag, count in self.flagged.items() if count},
             "only_zeros": self.only_zeros,
+            "notes": list(self.channel.source.notes),
         }
 
 

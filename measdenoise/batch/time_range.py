@@ -66,6 +66,8 @@ def _on_axis(source: Source, moment: Moment) -> float:
     if isinstance(moment, datetime):
         if not (stamps and stamps.date_of_zero):
             raise SettingsError("its time axis is not tied to a date; give the time range in seconds")
+        if not stamps.seconds_per_unit:
+            raise SettingsError("its time axis has no unit of known length; give the time range in its own numbers")
         moment = (moment - stamps.date_of_zero).total_seconds()
     if not (stamps and stamps.seconds_per_unit):
         return moment

@@ -84,11 +84,12 @@ def _score(sample: Path, truth: Path, folder: Path, overwrite: bool) -> list[tup
 
     from measdenoise.batch.files import denoise_file
     from measdenoise.batch.publishing import default_output
-    from measdenoise.hdf5.discovery import list_channels
+    from measdenoise.hdf5.discovery import read_contents
 
-    summary = denoise_file(sample, folder / default_output(sample).name, overwrite=overwrite)
+    summary = denoise_file(sample, folder / default_output(sample).name, overwrite=overwrite, timeout=None)
     rows = []
-    for raw, denoised, true in zip(*map(list_channels, (sample, summary.output, truth)), strict=True):
+    listings = (read_contents(file).channels for file in (sample, summary.output, truth))
+    for raw, denoised, true in zip(*listings, strict=True):
         before, after = (np.sqrt(np.nanmean((channel.read() - true.read()) ** 2)) for channel in (raw, denoised))
         rows.append(
             (sample.name, raw.name, f"{before:.3g} {raw.units}", f"{after:.3g} {raw.units}", f"{before / after:.1f}x")

@@ -11,7 +11,7 @@ from measdenoise.batch.outcome import OWN_RESULT, Outcome
 from measdenoise.cli.terminal import complain, counted, hertz, say, say_table
 
 MOST_LINES_PER_GROUP = 64
-NAMES_PER_FAILURE = 3
+NAMES_PER_LINE = 3
 
 _CYCLES_PER = {"1/sample": "per sample", "1/t": "per unit of time"}
 
@@ -27,16 +27,13 @@ def print_outcome(outcome: Outcome) -> None:
     for _, grouped in groupby(outcome.channels, key=lambda entry: entry.get("group", entry["dataset"])):
         entries = list(grouped)
         if len(entries) > MOST_LINES_PER_GROUP:
-            rows.append(
-                _row(
-                    f"{entries[0]['name'].rpartition('[')[0] or entries[0]['dataset']} ({len(entries):,} channels)",
-                    entries,
-                )
-            )
+            name = entries[0]["name"].rpartition("[")[0] or entries[0]["dataset"]
+            rows.append(_row(f"{name} ({len(entries):,} channels)", entries))
         else:
             rows += [_row(entry["name"], [entry]) for entry in entries]
     if outcome.status != "unchanged":
         say_table(rows, indent="  ")
+        _print_notes(outcome.channels)
         if outcome.skipped:
             say(f"  skipped {counted(outcome.skipped, 'other dataset')}; `measdenoise info` says why")
     for path in outcome.csv:
@@ -50,8 +47,7 @@ def print_problems(outcome: Outcome) -> None:
     for failure in outcome.failures:
         names.setdefault(failure["reason"], []).append(failure["name"])
     for reason, failed in names.items():
-        more = f" and {len(failed) - NAMES_PER_FAILURE:,} more" * (len(failed) > NAMES_PER_FAILURE)
-        complain(f"{outcome.file}: {', '.join(failed[:NAMES_PER_FAILURE])}{more}: {reason}")
+        complain(f"{outcome.file}: {_some(failed)}: {reason}")
 
 
 def print_totals(outcomes: Sequence[Outcome]) -> None:
@@ -68,6 +64,21 @@ def print_unused_overrides(outcomes: Sequence[Outcome]) -> None:
     unused = [set(outcome.unused_overrides) for outcome in outcomes if outcome.output]
     for name in sorted(set.intersection(*unused)) if unused else ():
         complain(f"the override for {name!r} matched no channel that was denoised; `measdenoise info` lists the names")
+
+
+def _print_notes(channels: list[dict[str, Any]]) -> None:
+    """What was assumed about the input, or could not be used."""
+    datasets: dict[str, dict[str, None]] = {}
+    for entry in channels:
+        for note in entry["notes"]:
+            datasets.setdefault(note, {})[entry["dataset"].removeprefix("/")] = None
+    for note, names in datasets.items():
+        say(f"  note on {_some(list(names))}: {note}")
+
+
+def _some(names: list[str]) -> str:
+    more = len(names) - NAMES_PER_LINE
+    return ", ".join(names[:NAMES_PER_LINE]) + f" and {more:,} more" * (more > 0)
 
 
 def _row(name: str, entries: list[dict[str, Any]]) -> tuple[str, ...]:

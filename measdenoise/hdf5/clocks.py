@@ -8,7 +8,7 @@ from measdenoise.hdf5 import conventions
 from measdenoise.hdf5.encoding import unit_of
 from measdenoise.hdf5.node import Node
 from measdenoise.hdf5.probing import is_written, probe, runs_like_a_clock, vector_layout
-from measdenoise.hdf5.units import seconds_per
+from measdenoise.hdf5.units import counts_from_date, seconds_per
 
 
 def named_like_time(name: str) -> bool:
@@ -27,7 +27,7 @@ def is_clock(node: Node) -> bool:
         return False
     units = unit_of(node)
     name = node.group.name if node.name.isdecimal() and node.group.shape else node.name  # in a MATLAB cell
-    if units and " since " not in units:
+    if units and not counts_from_date(units):
         counts_time = seconds_per(units) or conventions.key(name).startswith("time")
         labelled = bool(counts_time) and named_like_time(name)
     else:

@@ -67,6 +67,8 @@ MARKS = (
     ("streamtype", "Event|Segment|TimeStamp", "a list of events"),
 )
 
+_LIKE_TEMPERATURE = re.compile(r"Ts?|T[_ ][sS]|[Tt][_ ]?(?i:min|h|d)")
+
 
 @lru_cache(4096)
 def key(name: str) -> str:
@@ -87,25 +89,23 @@ def listed(text: str) -> list[str]:
 def unit_in_name(name: str) -> str | None:
     """The unit of time that ends a name such as `time_ms` or `t (s)`."""
     parts = words(name)
-    return parts[-1] if parts and seconds_per(parts[-1]) and parts[-1] not in "dh" else None
+    return parts[-1] if parts and seconds_per(parts[-1]) and parts[-1] not in ("d", "h") else None
 
 
 def is_time_name(name: str) -> bool:
-    """True for a name that says time and nothing else, but for a unit. A capital `T` is often a temperature."""
+    """True for a name that says time and nothing else, but for a unit. `T`, `T_s` and `t_min` may be temperatures."""
+    if _LIKE_TEMPERATURE.fullmatch(name):
+        return False
     parts = [word for word in words(name) if word in TIME_WORDS or not seconds_per(word)]
-    return bool(parts) and TIME_WORDS.issuperset(parts) and name not in ("T", "Ts")
+    return bool(parts) and TIME_WORDS.issuperset(parts)
 
 
 def kind_by_name(name: str) -> str | None:
     """What whole numbers under this name are, if not a measurement."""
     parts = words(name)
-    return (
-        "flags"
-        if FLAG_WORDS.intersection(parts)
-        else "a counter or index"
-        if COUNTER_WORDS.intersection(parts)
-        else None
-    )
+    if FLAG_WORDS.intersection(parts):
+        return "flags"
+    return "a counter or index" if COUNTER_WORDS.intersection(parts) else None
 
 
 @lru_cache(4096)

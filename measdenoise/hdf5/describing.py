@@ -56,7 +56,7 @@ def choose_axis(node: Node, time_axes: TimeAxes, choice: TimeChoice, notes: list
 def describe(path: Path, node: Node, axis: int, time_axes: TimeAxes, notes: list[str]) -> Source:
     """The dataset with its time base and unit. Doubts are added to `notes`."""
     rate, stamps = find_rate(node, notes), time_axes.timestamps(node, axis, notes)
-    if rate and stamps:
+    if rate and stamps and not stamps.segments:
         rate, stamps = _reconcile(node, rate, stamps, time_axes.nodes[stamps], notes)
     if not (rate or stamps):
         stamps = time_axes.scan_axis(node, axis)
@@ -112,7 +112,7 @@ def with_choice(source: Source, node: Node, time_axes: TimeAxes, choice: TimeCho
             source = replace(source, rate=None, timestamps=replace(given, given=True))
         else:
             source = replace(source, notes=(*source.notes, f"{choice.time} does not give a time for each sample"))
-    if choice.time_units and source.timestamps:
+    if choice.time_units and source.timestamps and not source.timestamps.segments:
         stamps = replace(source.timestamps, units=choice.time_units, seconds_per_unit=seconds_per(choice.time_units))
         source = replace(source, rate=None, timestamps=stamps)
     return source

@@ -12,7 +12,7 @@ from measdenoise.hdf5 import conventions
 from measdenoise.hdf5.node import Fact, Node, first
 from measdenoise.hdf5.records import Encoding
 from measdenoise.hdf5.standards import statement_about
-from measdenoise.hdf5.units import seconds_per
+from measdenoise.hdf5.units import is_time_unit
 
 Scaling = tuple[float | tuple[float, ...], float | tuple[float, ...]]
 
@@ -69,9 +69,7 @@ def find_units(node: Node, notes: list[str]) -> Fact | None:
 
 
 def _as_text(fact: Fact | None) -> Fact | None:
-    """A unit for each channel counts if they are all the same."""
-    if fact and isinstance(fact.value, list) and fact.value and fact.value.count(fact.value[0]) == len(fact.value):
-        fact = fact._replace(value=fact.value[0])
+    fact = fact and fact.for_all_channels()
     return fact if fact and isinstance(fact.value, str) and fact.value else None
 
 
@@ -79,7 +77,7 @@ def _unit_of_field(table: Node, number: int) -> Fact | None:
     if fact := table.fact(f"field{number}units", f"field{number}unit"):
         return fact
     if fact := table.fact(*conventions.UNIT):
-        listed = re.split(r"\s*[,;]\s*", fact.value) if isinstance(fact.value, str) else fact.value
+        listed = [unit.strip() for unit in re.split("[,;]", fact.value)] if isinstance(fact.value, str) else fact.value
         if isinstance(listed, list) and len(listed) == len(table.members):
             return fact._replace(value=listed[number])
     return None
@@ -97,9 +95,9 @@ def _shared_units(node: Node) -> Fact | None:
         has_standard = node.root.fact(*conventions.STANDARD_MARKS) or group.text("nxclass")
         holders = [group] if has_standard else list(group.lineage())
     fact = _as_text(first(holder.fact(*conventions.UNIT) for holder in holders))
-    if fact and (seconds_per(fact.value) or re.search(r"[,;:=]", fact.value) or fact.value in conventions.UNIT_SYSTEMS):
+    if not fact or is_time_unit(fact.value) or fact.value in conventions.UNIT_SYSTEMS:
         return None
-    return fact
+    return None if re.search("[,;:=]", fact.value) else fact  # a list, or prose
 
 
 def _scaling(node: Node) -> Scaling | None:

@@ -125,7 +125,7 @@ class GrowingDataset:
     def __init__(self, source: Source) -> None:
         self._source, self._position, self.behind = source, 0, False
         self._frontiers = [_Frontier(source.location, source.layout)]
-        if stamps := source.timestamps:
+        if (stamps := source.timestamps) and not stamps.segments:
             self._frontiers.append(_Frontier(stamps.location, stamps.layout))
         self._last_row = b""
 
@@ -153,7 +153,9 @@ class GrowingDataset:
             values = arrays[0].read(start, start + count)
         if count:
             self._position, self._last_row = start + count, values[:, -1:].tobytes()
-        if stamps := source.timestamps:
+        if (stamps := source.timestamps) and stamps.segments:
+            t = stamps.segments.times(start, start + count)
+        elif stamps:
             column = range(stamps.column, stamps.column + 1)
             t = decode(stored[1][stamps.column, None, : count + edges], stamps.encoding, column, None)[0]
             t = (t[:-1] + t[1:]) / 2 if edges else t

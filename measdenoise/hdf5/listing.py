@@ -1,25 +1,40 @@
-"""The contents of a file as plain data, in the form that `info --json` prints."""
+"""What an isolated process is asked about a file."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from measdenoise.hdf5.attributes import readable_attributes
 from measdenoise.hdf5.channel import Channel
 from measdenoise.hdf5.discovery import read_contents
+from measdenoise.hdf5.opening import HDF5_FAILURES, OpenFiles
+from measdenoise.hdf5.patterns import with_groups
 from measdenoise.hdf5.time_choice import TimeChoices
 
 _PROPERTIES = ("name", "dataset", "samples", "rate", "time", "units", "time_units", "field", "column", "label")
 
 
 def listing(path: Path, about_time: Mapping[str, Any], follow_links: bool) -> dict[str, Any]:
+    """Its contents as plain data, in the form that `info --json` prints."""
     contents = read_contents(path, TimeChoices(about_time, {}), follow_links)
     return {
         "file": str(contents.file),
         "channels": [_describe(channel) for channel in contents.channels],
         "skipped": [{"name": entry.name, "reason": entry.reason, "fault": entry.fault} for entry in contents.skipped],
     }
+
+
+def read_all_metadata(path: Path, follow_links: bool) -> None:
+    """Read all that listing the file and copying its attributes would, only to see whether HDF5 survives it."""
+    sources = read_contents(path, None, follow_links).sources
+    places = {(each.location.file, name) for each in sources for name in with_groups(each.location.dataset)}
+    with OpenFiles() as files:
+        for file, name in places:
+            with suppress(*HDF5_FAILURES):
+                list(readable_attributes(files[file][name or "/"].id))
 
 
 def _describe(channel: Channel) -> dict[str, object]:

@@ -31,6 +31,11 @@ class Fact(NamedTuple):
     name: str
     origin: str
 
+    def for_all_channels(self) -> Fact:
+        """A value for each channel counts as one if they are all the same."""
+        alike = isinstance(self.value, list) and self.value and self.value.count(self.value[0]) == len(self.value)
+        return self._replace(value=self.value[0]) if alike else self
+
 
 @dataclass(eq=False, repr=False)
 class Node:

@@ -6,6 +6,9 @@ import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
+from measdenoise.errors import SettingsError
+
+LONGEST_PATTERN = 1000
 _COLUMN = re.compile(r"(.*)\[([\d, ]*:[\d, ]*)\]", re.DOTALL)
 
 
@@ -17,7 +20,7 @@ def split_column(name: str) -> tuple[str, list[str]]:
 
 def tidy(written: str) -> str:
     """A name as `info` prints it."""
-    name, indices = split_column(written.removeprefix("/"))
+    name, indices = split_column(written.strip("/"))
     return f"{name}[{','.join(indices)}]" if indices else name
 
 
@@ -36,6 +39,10 @@ class Patterns:
         for position, pattern in enumerate(map(tidy, written)):
             self._literal.setdefault(pattern, []).append(position)
             if "*" in pattern or "?" in pattern:
+                if len(pattern) > LONGEST_PATTERN:
+                    raise SettingsError(
+                        f"the pattern {pattern!r:.40}… is above the limit of {LONGEST_PATTERN:,} letters"
+                    )
                 self._wild.append((position, pattern.replace("[", "[[]")))
 
     def matching(self, names: list[str]) -> tuple[int, ...]:

@@ -8,7 +8,7 @@ from measdenoise.hdf5 import conventions
 from measdenoise.hdf5.node import Fact, Node, first
 from measdenoise.hdf5.records import Rate
 from measdenoise.hdf5.standards import statement_about
-from measdenoise.hdf5.units import hertz_per, seconds_per, split_quantity
+from measdenoise.hdf5.units import HIGHEST_RATE, LOWEST_RATE, hertz_per, seconds_per, split_quantity
 
 # A rate and an interval stored side by side are often rounded differently.
 AGREEMENT = 1e-3
@@ -21,7 +21,8 @@ def find_rate(node: Node, notes: list[str]) -> Rate | None:
     """The rate stated nearest to the dataset. If that statement is unusable, none farther away stands in for it."""
     statement = statement_about(node)
     if statement.rate is not None:
-        return Rate(statement.rate, statement.start, statement.origin) if 0 < statement.rate < math.inf else None
+        usable = LOWEST_RATE <= statement.rate <= HIGHEST_RATE
+        return Rate(statement.rate, statement.start, statement.origin) if usable else None
     places = [(holder, "") for holder in node.lineage()]
     places.insert(1 + (node.whole is not node), (node.group, conventions.key(node.whole.name)))  # as in `ecg_fs`
     for holder, prefix in places:
@@ -30,7 +31,7 @@ def find_rate(node: Node, notes: list[str]) -> Rate | None:
             continue
         fact, hertz = stated[0]
         for other, other_hertz in stated:
-            if not 0 < other_hertz < math.inf:
+            if not LOWEST_RATE <= other_hertz <= HIGHEST_RATE:
                 notes.append(f"{other.origin} = {other.value!r:.40} is not a rate or interval in a known unit")
                 return None
             if not math.isclose(hertz, other_hertz, rel_tol=AGREEMENT):
@@ -74,8 +75,9 @@ def _quantities(
     for key, base in holder.keys_like(keys, suffixes).get(prefix, ()):
         if (fact := holder.fact(key)) is None:
             continue
-        per_channel = isinstance(fact.value, list) and fact.value and fact.value.count(fact.value[0]) == len(fact.value)
-        number, unit = split_quantity(fact.value[0] if per_channel else fact.value)
+        if key == base + "s" and conventions.words(fact.name)[-1] != "s":  # `timesteps` is a count, unlike `timestep_s`
+            continue
+        number, unit = split_quantity(fact.for_all_channels().value)
         companion = holder.text(*(key + suffix for suffix in conventions.UNIT))
         own = holder.scalars[key].text(*conventions.UNIT) if key in holder.scalars else None
         in_name = fact.name.rstrip(")] ")[-len(key[len(base) :]) :] if key != base else ""

@@ -112,6 +112,8 @@ class SourceReader:
         """The stored times of these samples, if there are any: int64 where that keeps them exact, else float64."""
         if not (stamps := self.source.timestamps):
             return None
+        if stamps.segments:
+            return stamps.segments.times(start, stop)
         self._stamps = self._stamps or ArrayReader(self._files, stamps.location, stamps.layout, stamps.encoding)
         times = self._stamps.read(range(stamps.column, stamps.column + 1), start, stop + stamps.edges)[0]
         if stamps.edges:
@@ -150,7 +152,7 @@ def decode(
         if encoding.valid_range:
             masks += [stored < encoding.valid_range[0], stored > encoding.valid_range[1]]
         scales, offsets = np.array([encoding.scaling_of(channel) for channel in channels], np.float64).T
-        values = np.multiply(stored, scales[:, None], dtype=np.float64, order="C")
+        values: NDArray[np.float64] = np.multiply(stored, scales[:, None], dtype=np.float64, order="C")
         values += offsets[:, None]
     for mask in masks:
         values[mask] = np.nan

@@ -5,10 +5,15 @@ from __future__ import annotations
 import math
 import os
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 
+import numpy as np
+from numpy.typing import NDArray
+
 from measdenoise.hdf5.units import parse_date
+
+GREGORIAN_REFORM = datetime(1582, 10, 15, tzinfo=UTC)
 
 
 @dataclass(frozen=True)
@@ -112,6 +117,20 @@ class Rate:
 
 
 @dataclass(frozen=True)
+class Segments:
+    """Even sampling with pauses. Each segment begins at one of the ascending `samples`, so many `seconds` in."""
+
+    hertz: float
+    samples: tuple[int, ...]
+    seconds: tuple[float, ...]
+
+    def times(self, start: int, stop: int) -> NDArray[np.float64]:
+        numbers = np.arange(start, stop)
+        segment = np.searchsorted(self.samples, numbers, "right") - 1
+        return np.asarray(np.take(self.seconds, segment) + (numbers - np.take(self.samples, segment)) / self.hertz)
+
+
+@dataclass(frozen=True)
 class Timestamps:
     """A dataset that gives the time of each sample or, with `edges`, the borders of each sample's bin."""
 
@@ -125,6 +144,7 @@ class Timestamps:
     epoch: tuple[tuple[str, str], ...] = ()  # attributes that tie the times to a date, such as `calendar`
     column: int = 0
     given: bool = False  # named by the user
+    segments: Segments | None = None  # the times follow from these, which `dataset` lists
 
     @property
     def name(self) -> str:
@@ -134,9 +154,11 @@ class Timestamps:
     def date_of_zero(self) -> datetime | None:
         """The moment from which the times count, if the file states it in the ordinary calendar."""
         epoch = dict(self.epoch)
-        if epoch.get("calendar", "standard").lower() not in ("standard", "gregorian", "proleptic_gregorian"):
-            return None
-        return parse_date((self.units or "").partition(" since ")[2] or epoch.get("start", ""))
+        calendar = epoch.get("calendar", "standard").lower()
+        date = parse_date((self.units or "").lower().partition(" since ")[2] or epoch.get("start", ""))
+        if calendar in ("standard", "gregorian"):  # CF's are Julian before the reform, and so days apart from Python's
+            return date if date and date >= GREGORIAN_REFORM else None
+        return date if calendar == "proleptic_gregorian" else None
 
 
 @dataclass(frozen=True)
@@ -208,10 +230,10 @@ class Skipped:
     fault: bool = False
 
 
-def file_stamp(path: Path) -> list[int] | None:
+def file_stamp(path: str | os.PathLike[str]) -> list[int] | None:
     """A file's size and time of change; None if it is not there."""
     try:
         status = os.stat(path)
-    except OSError:
+    except (OSError, ValueError):
         return None
     return [status.st_size, status.st_mtime_ns]

@@ -15,6 +15,7 @@ from measdenoise.hdf5.probing import PROBE_SAMPLES, is_written, probe, steps_eve
 from measdenoise.hdf5.records import Source
 from measdenoise.hdf5.standards import statement_about
 from measdenoise.hdf5.storage import Absences
+from measdenoise.hdf5.units import counts_from_date
 
 FEWEST_SAMPLES = 8
 FEWEST_SAMPLES_WITHOUT_TIME = 32  # shorter ones are nearly always coefficients or settings
@@ -68,7 +69,7 @@ def marked_as(node: Node) -> str | None:
                 return kind
     if node.type_class in (h5t.ENUM, h5t.BITFIELD):
         return "flags"
-    if conventions.key(node.name) in ("time", "times", "timestamp", "timestamps") or " since " in (unit_of(node) or ""):
+    if conventions.key(node.name) in ("time", "times", "timestamp", "timestamps") or counts_from_date(unit_of(node)):
         return "a time axis"
     words = conventions.words(node.name)
     return "an axis" if words[:1] == ["axis"] and all(word.isdigit() for word in words[1:]) else None

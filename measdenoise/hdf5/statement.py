@@ -20,6 +20,8 @@ class Statement:
         rate, start: The sample rate in Hz, and the first sample's time in seconds.
         time: The dataset of timestamps.
         time_column: Their column or row, if `time` is 2-D; its time axis is `axis`.
+        segments: With `rate`, for a recording with pauses: the first sample of each stretch, and its time in seconds.
+            `time` is then the dataset that lists them.
         time_units: Their unit, if not that of `time`.
         units: The unit after scaling; "" if there is none.
         scale, offset: value = stored * scale + offset. A tuple has one number for each channel.
@@ -41,6 +43,7 @@ class Statement:
     offset: float | tuple[float, ...] = 0.0
     labels: tuple[str, ...] = ()
     note: str | None = None
+    segments: tuple[tuple[int, float], ...] = ()
 
 
 Convention = Callable[[Node], Statement | None]

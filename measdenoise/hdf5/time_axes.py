@@ -15,10 +15,10 @@ from measdenoise.hdf5.opening import HDF5_FAILURES
 from measdenoise.hdf5.patterns import split_column
 from measdenoise.hdf5.probing import vector_layout
 from measdenoise.hdf5.rates import stated_time_unit
-from measdenoise.hdf5.records import Layout, Timestamps
+from measdenoise.hdf5.records import Encoding, Layout, Segments, Timestamps
 from measdenoise.hdf5.standards import cf, nexus, statement_about
 from measdenoise.hdf5.tree import Tree
-from measdenoise.hdf5.units import seconds_per
+from measdenoise.hdf5.units import is_time_unit, seconds_per
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Dimension:
         if coordinate and (coordinate.text("axis") == "T" or coordinate.text("standardname") == "time"):
             return True
         if units := coordinate and unit_of(coordinate):
-            return bool(seconds_per(units)) or " since " in units
+            return is_time_unit(units)
         return named_like_time(self.label) or bool(coordinate and named_like_time(coordinate.name))
 
 
@@ -61,6 +61,10 @@ class TimeAxes:
     def timestamps(self, node: Node, axis: int, notes: list[str]) -> Timestamps | None:
         """The times along `axis`: a declared coordinate, else a clock of the same length beside or above it."""
         statement, samples = statement_about(node), (node.shape or ())[axis]
+        if statement.segments and statement.rate and (table := statement.time):
+            segments = Segments(statement.rate, *zip(*statement.segments, strict=True))
+            paused = Timestamps(table.dataset, table.location, Layout((samples,), 0), Encoding(), "s", 1.0)
+            return self._remember(table, replace(paused, segments=segments)) if statement.axis in (None, axis) else None
         if statement.time and statement.axis in (None, axis):
             stated = self._describe(statement.time, node, statement.time_column, statement.time_units)
             if stated and stated.layout.samples == samples:
@@ -99,6 +103,8 @@ class TimeAxes:
             return None
         if not indices:
             return self._describe(clock, node)
+        if ":" not in indices:
+            return None
         layout = Layout(clock.shape or (), indices.index(":"))
         column = layout.channel_at(indices)
         return None if column is None else self._remember(clock, _timestamps_in(clock, layout, column, None))

@@ -8,7 +8,7 @@ from typing import Any
 
 from measdenoise.errors import SettingsError
 from measdenoise.hdf5.patterns import Patterns, split_column, with_groups
-from measdenoise.hdf5.units import seconds_per
+from measdenoise.hdf5.units import HIGHEST_RATE, LOWEST_RATE, seconds_per
 from measdenoise.settings import check_number, check_positive
 
 MOST_AXES = 32  # HDF5's own limit
@@ -26,6 +26,7 @@ class TimeChoice:
     def __post_init__(self) -> None:
         if self.rate is not None:
             check_positive("rate", self.rate)
+            check_number("rate", self.rate, LOWEST_RATE, HIGHEST_RATE)
         if self.axis is not None:
             check_number("axis", self.axis, -MOST_AXES, MOST_AXES - 1, whole=True)
         if self.time is not None and not (isinstance(self.time, str) and self.time):

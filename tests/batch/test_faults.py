@@ -75,6 +75,27 @@ def test_a_process_that_aborts_or_hangs_in_hdf5_is_replaced(tmp_path):
         assert process.call(tmp_path, "time:sleep", 1.5) is None  # slow work outside HDF5 is no hang
 
 
+def endless_heap(path):
+    """HDF5 loops for ever on a heap of text attributes whose free space has the size 0."""
+    stored = bytearray(build(path, {"y": noisy(), "y@comment": "12345678"}).read_bytes())
+    free_space = stored.index(b"12345678", stored.index(b"GCOL")) + 8
+    stored[free_space : free_space + 16] = bytes(16)
+    path.write_bytes(stored)
+    return path
+
+
+def test_a_file_that_hangs_hdf5_does_not_hang_the_caller(tmp_path):
+    code = f"import measdenoise as md; md.denoise_file({str(endless_heap(tmp_path / 'in.h5'))!r}, timeout=1)"
+    run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=120)
+    assert "in.h5: the HDF5 library did not return within 1 s" in run.stderr
+    assert os.listdir(tmp_path) == ["in.h5"]
+
+
+def test_a_file_that_the_caller_has_open_can_be_listed(tmp_path):
+    with h5py.File(build(tmp_path / "in.h5", {"y": noisy()}), "a"):
+        assert len(md.list_channels(tmp_path / "in.h5")) == 1
+
+
 def test_a_batch_survives_damaged_files(tmp_path):
     intact = build(tmp_path / "intact.h5", {"g/y": noisy(64), "g/y@units": "V", "g@fs": 10}).read_bytes()
     random = np.random.default_rng(0)

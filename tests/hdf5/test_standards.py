@@ -171,6 +171,19 @@ def test_multi_channel_systems_scales_each_row(tmp_path):
     assert {channel.units for channel in md.list_channels(path, axis=1)} == {"V"}
 
 
+def test_multi_channel_systems_keeps_the_pauses_between_segments(tmp_path):
+    info = np.rec.fromrecords(
+        [(0, b"A", b"V", 0, 0, 40, 1)], names="RowIndex,Label,Unit,Exponent,ADZero,Tick,ConversionFactor"
+    )
+    contents = {"s/ChannelData": noisy(1, N, axis=1), "s/InfoChannel": info}
+    contents["s/ChannelDataTimeStamps"] = [[1000, 0, 199], [5_000_000, 200, N - 1]]
+    output = md.denoise_file(build(tmp_path / "in.h5", contents), method="gcv").output
+    [channel] = md.read_result(output).channels
+    assert_allclose(channel.denoised.read_time(198, 202), [0.00892, 0.00896, 5, 5.00004])
+    contents["s/ChannelDataTimeStamps"] = [[1000, 0, 199], [5_000_000, 0, N - 1]]
+    assert not md.list_channels(build(tmp_path / "in.h5", contents))[0].source.has_time_base
+
+
 @pytest.mark.parametrize(("read", "about"), [("read_1/Raw", "read_1"), ("Raw/Reads/Read_1", "UniqueGlobalKey")])
 def test_fast5(tmp_path, read, about):
     numbers = {"range": 1000.0, "digitisation": 8000.0, "offset": 4.0, "sampling_rate": 4000.0}

@@ -36,6 +36,8 @@ def channel(tmp_path):
         ({"g@XInc": 5e-10, "g@XUnits": "Second"}, 2e9),
         ({"g/starting_time": 0.0, "g/starting_time@rate": 50.0}, 50),
         ({"g/y@fs": 10, "@fs": 99}, 10),
+        ({"g/y@timestep_s": 0.004}, 250),
+        ({"g/y@fs": "250 [s^-1]"}, 250),
         ({"g/y@fs": 3, "g/y@dt": 0.33333}, 3),
     ],
 )
@@ -64,7 +66,7 @@ def test_doubtful_rate_is_left_out_with_a_note(channel, extra, note):
 
 
 def test_nothing_is_invented(channel):
-    found = channel({"g/y@frequency": 50, "g/period": 3})
+    found = channel({"g/y@frequency": 50, "g/period": 3, "@timesteps": N})
     assert (found.rate, found.time, found.units, found.time_units) == (None, None, None, None)
     assert_array_equal(found.read_time(5, 8), [5, 6, 7])
 
@@ -99,6 +101,26 @@ def test_even_time_counts_from_the_stated_start(channel):
 def test_timestamps_beside_or_above(channel, extra, path, units):
     found = channel(extra)
     assert (found.time, found.time_units) == (path, units)
+
+
+@pytest.mark.parametrize(("label", "timed"), [("t_s", True), ("T (s)", True), ("T_s", False), ("t_min", False)])
+def test_a_temperature_column_is_no_time_axis(tmp_path, label, timed):
+    columns = np.stack([SECONDS if timed else noisy(), noisy(seed=1)], axis=1)
+    channels = md.list_channels(build(tmp_path / "in.h5", {"y": columns, "y@columns": [label, "v"]}))
+    assert [bool(found.time) for found in channels] == ([True] if timed else [False, False])
+
+
+def test_siemens_are_not_seconds(channel):
+    assert [channel({"g@units": unit}).units for unit in ("µS", "µs")] == ["µS", None]
+
+
+@pytest.mark.parametrize(
+    ("units", "cause"), [("months since 2020-01-01", "no unit of known"), ("days since 0001-01-01", "not tied to a")]
+)
+def test_dates_are_refused_where_they_would_be_misplaced(tmp_path, units, cause):
+    path = build(tmp_path / "in.h5", {"y": noisy(), "time": np.arange(N), "time@units": units})
+    with pytest.raises(md.SettingsError, match=cause):
+        md.denoise_file(path, time_range=(None, "2020-01-01T00:05"))
 
 
 def test_nanosecond_timestamps_stay_exact(channel):

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from measdenoise.hdf5.attributes import plain
 from measdenoise.hdf5.node import Node
@@ -25,8 +28,11 @@ def read(node: Node) -> Statement | None:
     scale = info["ConversionFactor"] * 10.0 ** info["Exponent"]
     ticks, units = set(info["Tick"].tolist()), {plain(unit) for unit in info["Unit"]}
     rate = 1 / MICROSECOND / ticks.pop() if len(ticks) == 1 and min(ticks) > 0 else None
-    segments = node.group.members.get("ChannelDataTimeStamps")
-    rows = segments.read() if segments and segments.is_numeric and segments.size >= 3 else None
+    listing = node.group.members.get("ChannelDataTimeStamps")
+    rows = listing.read() if listing and listing.is_numeric and listing.size >= 3 else None
+    segments = _segments(rows) if rows is not None and rows.size > 3 else ()
+    if segments is None:
+        rate = None
     return Statement(
         table.path,
         axis=1,
@@ -36,5 +42,14 @@ def read(node: Node) -> Statement | None:
         scale=tuple(scale.tolist()) if scale.all() else None,
         offset=tuple((0.0 - info["ADZero"] * scale).tolist()),
         labels=tuple(str(plain(label)) for label in info["Label"]),
-        note="recorded in segments, whose pauses the time axis omits" if rows is not None and rows.size > 3 else None,
+        note="ChannelDataTimeStamps is not a list of segments, so time is unknown" if segments is None else None,
+        time=listing if segments and rate else None,
+        segments=segments or (),
     )
+
+
+def _segments(rows: NDArray[Any]) -> tuple[tuple[int, float], ...] | None:
+    """Each row has a segment's time in microseconds, and its first and last sample."""
+    if rows.shape[1:] != (3,) or rows[0, 1] != 0 or not np.all(rows[1:, 1] > rows[:-1, 1]):
+        return None
+    return tuple((int(first), time * MICROSECOND) for time, first, _ in rows.tolist())

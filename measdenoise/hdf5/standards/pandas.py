@@ -14,7 +14,7 @@ from measdenoise.hdf5.standards.columns import other_columns
 from measdenoise.hdf5.statement import Statement
 
 UNIX_EPOCH = " since 1970-01-01"
-_TIME_KIND = re.compile(r"(datetime|timedelta)64(?:\[(\w+).*)?")
+_TIME_KIND = re.compile(r"(datetime|timedelta)64(?:\[(\w+).*)?", re.DOTALL)
 # Tables keep their names in pickles. Those are never loaded: only plain names are matched in them, as text.
 _NAME = r"V([^\n\\]*)\np\d+\na"
 _INDEX_NAME = re.compile(r"Vindex_name\np\d+\nV([^\n\\]*)\n")

@@ -1,0 +1,77 @@
+"""What measdenoise 0.1.0 wrote still opens whole. Never make the files of `format_1/` again.
+
+They come from `run capture.h5 gone.h5 --settings settings.toml --compress --summary summary.json`, on a synthetic
+capture and with settings from `save_settings`.
+"""
+
+import json
+import os
+import shutil
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import measdenoise as md
+from measdenoise.cli import main
+
+GROUPS = {"imu[:,0]": "imu", "imu[:,1]": "imu", "imu[:,2]": "imu_2", "oven/temperature": "oven_temperature"}
+
+
+@pytest.fixture(autouse=True)
+def copies(tmp_path, monkeypatch):
+    shutil.copytree(Path(__file__).with_name("format_1"), tmp_path, dirs_exist_ok=True)
+    os.utime(tmp_path / "capture.h5", ns=(10**18, 10**18))  # as it was, which a checkout does not keep
+    monkeypatch.chdir(tmp_path)
+
+
+def test_every_array_of_a_result_is_read():
+    result = md.read_result("capture_denoised.h5")
+    assert ([channel.name for channel in result.channels], result.source_changed) == (list(GROUPS), False)
+    with h5py.File(result.path) as file:
+        for channel in result.channels:
+            group, diagnostics = file["entry"][GROUPS[channel.name]], channel.read_diagnostics()
+            arrays = {"denoised": channel.denoised, "raw": channel.raw_copy}
+            arrays |= {"denoised_errors": channel.std, "derivative": channel.derivative}
+            read = {name: array.read() for name, array in arrays.items() if array} | {"flags": channel.read_flags()}
+            assert read.keys() - {"flags"} == arrays.keys() & group.keys()
+            read |= {
+                f"diagnostics/{name}": vars(diagnostics)[name] for name in group["diagnostics"].keys() - {"sample"}
+            }
+            for name, values in read.items():
+                assert_array_equal(values, np.atleast_2d(group[name][()].T)[channel.denoised.column], name)
+            assert_allclose(channel.denoised.read_time(), group["time"][()], rtol=1e-14)
+            assert_array_equal(result.raw(channel).read(channel.first_sample), read["raw"])
+    imu, oven = result.channels[1], result.channels[3]
+    assert (imu.denoised.label, imu.denoised.units, imu.denoised.rate) == ("y", "m/s^2", 200)
+    assert (oven.first_sample, oven.denoised.time_units) == (20, "ms since 2024-03-05 08:00:00")
+    assert [md.Settings(**each.settings).method for each in (imu, oven)] == ["gcv", "adaptive"]
+    assert len(md.list_channels(result.path)) == len(md.export_csv(result.path)) + 2 == 4
+
+
+def test_a_settings_file_keeps_its_meaning():
+    known_noise = {"std": True, "derivative": 1, "noise": md.NoiseProfile(((0.01, 0.01, 0.01),))}
+    oven = {"method": "adaptive", "fill": 4, "quiet_samples": (100, 200)}
+    expected = {"method": "gcv", "smoothing": 1.5, "window": 64, "channels": ["imu", "oven/*"], "keep_raw": True}
+    expected["overrides"] = {
+        "imu[:,2]": known_noise,
+        "oven/*": oven | {"time_range": ("2024-03-05T08:00:00.2", np.inf)},
+    }
+    loaded = md.load_settings("settings.toml")
+    assert {key: loaded[key] for key in expected} == expected
+
+
+def test_a_rerun_knows_its_result_and_gives_every_key_of_its_summary():
+    before = json.loads(Path("summary.json").read_text("utf-8"))
+    main(
+        ["run", "capture.h5", "gone.h5", "--settings=settings.toml", "--compress", "--summary=summary.json", "--report"]
+    )
+    after = json.loads(Path("summary.json").read_text("utf-8"))
+    old, new = before["files"][0], after["files"][0]
+    assert (new["status"], new["failures"]) == ("unchanged" if md.__version__ == before["version"] else "done", [])
+    assert after["files"][1] == before["files"][1]
+    for was, now in [(before, after), (old, new), *zip(old["channels"], new["channels"], strict=True)]:
+        assert {key: type(now[key]) for key in was} == {key: type(value) for key, value in was.items()}
+    assert [entry["group"] for entry in new["channels"]] == [entry["group"] for entry in old["channels"]]
