@@ -12,9 +12,11 @@ from measdenoise.batch.inputs import Entry
 from measdenoise.batch.options import Options
 from measdenoise.batch.outcome import OWN_RESULT, Outcome, Request
 from measdenoise.batch.planning import make_plan
-from measdenoise.batch.publishing import check_output, protect_inputs, sweep
+from measdenoise.batch.publishing import check_output, make_folder, protect_inputs, sweep
 from measdenoise.batch.rerun import finished_summary
-from measdenoise.errors import IncompleteError, MeasdenoiseError, OutputError
+from measdenoise.batch.summary import channel_as_json, omissions_as_json
+from measdenoise.errors import IncompleteError, MeasdenoiseError
+from measdenoise.hdf5.channel import Channel
 from measdenoise.hdf5.results import is_result
 
 
@@ -46,10 +48,7 @@ def process(entry: Entry, request: Request, progress: Callable[[int, int], None]
 def _denoise(entry: Entry, request: Request, overwrite: bool, progress: Callable[[int, int], None]) -> Outcome:
     file, output = entry.file, entry.output
     if entry.in_folder and os.path.isfile(file):
-        try:
-            output.parent.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise OutputError(f"{output.parent}: cannot make this folder: {error.strerror}") from error
+        make_folder(output.parent)
     try:
         summary = denoise_file(
             file, output, overwrite=overwrite, progress=progress, **request.keywords, **request.means
@@ -65,16 +64,9 @@ def _rehearse(entry: Entry, options: Options, follow_links: bool) -> Outcome:
     if os.path.lexists(entry.output) or not entry.in_folder:
         check_output(entry.output, overwrite=True)
     channels = [
-        {
-            "name": extract.source.channel_name(column),
-            "dataset": extract.source.dataset,
-            "samples": len(extract.span),
-            "units": extract.source.units,
-            "notes": list(extract.source.notes),
-        }
+        channel_as_json(Channel(extract.source, column), len(extract.span))
         for extract in plan.extracts
         for column in extract.columns
     ]
-    failures = [vars(failure) for failure in plan.failures]
-    unused = options.unused_overrides
-    return Outcome(entry.file, "planned", entry.output, None, channels, failures, len(plan.skipped), unused)
+    omissions = omissions_as_json(plan.failures, plan.skipped, options.unused_overrides)
+    return Outcome(entry.file, "planned", entry.output, channels=channels, **omissions)

@@ -30,7 +30,7 @@ class Outcome:
     status: See docs/batches.md.
     output: The result; None if there is none and none is planned.
     message: The cause of a failure, or why the file was ignored.
-    channels, failures, skipped, unused_overrides: As in the JSON summary.
+    channels, failures, skipped, undecided, unused_overrides: As in the JSON summary.
     csv: The CSV files of the result.
     """
 
@@ -43,6 +43,7 @@ class Outcome:
     skipped: int = 0
     unused_overrides: list[str] = field(default_factory=list)
     csv: list[Path] = field(default_factory=list)
+    undecided: list[str] = field(default_factory=list)
 
     @property
     def ok(self) -> bool:

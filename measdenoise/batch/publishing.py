@@ -41,6 +41,13 @@ def check_output(output: Path, overwrite: bool) -> None:
         raise OutputError(f"{output}: there is no folder {output.parent}")
 
 
+def make_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise OutputError(f"{folder}: cannot make this folder: {error.strerror}") from error
+
+
 @contextmanager
 def publishing(output: Path, overwrite: bool, size: int = 0) -> Iterator[Path]:
     """Yield a scratch path for about `size` bytes, which becomes `output` on success and vanishes on failure."""

@@ -5,14 +5,14 @@ from __future__ import annotations
 import json
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from measdenoise import __version__
 from measdenoise.batch.inputs import Entry
 from measdenoise.batch.outcome import Outcome
-from measdenoise.batch.publishing import already_exists, check_output, protect_inputs, publishing
+from measdenoise.batch.publishing import already_exists, check_output, make_folder, protect_inputs, publishing
 from measdenoise.batch.report.page import GENERATOR, Report
 from measdenoise.errors import OutputError
 from measdenoise.hdf5.opening import is_hdf5
@@ -58,13 +58,17 @@ def summary_json(outcomes: Sequence[Outcome]) -> str:
 
 
 def write_summary(path: Path, outcomes: Sequence[Outcome]) -> None:
-    with publishing(path, overwrite=True) as scratch:
-        scratch.write_text(summary_json(outcomes) + "\n", "utf-8")
+    _write(path, [summary_json(outcomes), "\n"])
 
 
 def write_report(path: Path, report: Report) -> None:
+    _write(path, report.html())
+
+
+def _write(path: Path, texts: Iterable[str]) -> None:
+    make_folder(path.parent)  # that of the results, which is not there if none was written
     with publishing(path, overwrite=True) as scratch, scratch.open("w", encoding="utf-8", errors="replace") as file:
-        file.writelines(report.html())
+        file.writelines(texts)
 
 
 def _head(path: Path) -> bytes:

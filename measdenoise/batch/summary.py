@@ -43,18 +43,13 @@ class ChannelSummary:
         return self.flagged[Flag.MISSING] == self.samples
 
     def as_json(self) -> dict[str, Any]:
-        return {
-            "name": self.channel.name,
-            "dataset": self.channel.dataset,
+        return channel_as_json(self.channel, self.samples) | {
             "group": self.group,
-            "samples": self.samples,
-            "units": self.channel.units,
             "noise": self.noise if math.isfinite(self.noise) else None,
             "bandwidth": self.bandwidth if math.isfinite(self.bandwidth) else None,
             "bandwidth_unit": self.bandwidth_unit,
             "flagged": {str(flag.name).lower(): count for flag, count in self.flagged.items() if count},
             "only_zeros": self.only_zeros,
-            "notes": list(self.channel.source.notes),
         }
 
 
@@ -88,10 +83,23 @@ class FileSummary:
     def as_json(self) -> dict[str, Any]:
         return {
             "channels": [entry.as_json() for entry in self.channels],
-            "failures": [vars(failure) for failure in self.failures],
-            "skipped": len(self.skipped),
-            "unused_overrides": self.unused_overrides,
+            **omissions_as_json(self.failures, self.skipped, self.unused_overrides),
         }
+
+
+def omissions_as_json(failures: list[Failure], skipped: list[Skipped], unused_overrides: list[str]) -> dict[str, Any]:
+    return {
+        "failures": [vars(failure) for failure in failures],
+        "skipped": len(skipped),
+        "undecided": [entry.name for entry in skipped if entry.undecided],
+        "unused_overrides": unused_overrides,
+    }
+
+
+def channel_as_json(channel: Channel, samples: int) -> dict[str, Any]:
+    """What is known of a channel before it is denoised."""
+    described = {name: getattr(channel, name) for name in ("name", "label", "dataset", "units")}
+    return described | {"samples": samples, "notes": list(channel.source.notes)}
 
 
 class Tally:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
@@ -17,25 +17,18 @@ _CYCLES_PER = {"1/sample": "per sample", "1/t": "per unit of time"}
 
 
 def print_outcome(outcome: Outcome) -> None:
-    """A line for each channel; a dataset of very many gets one line with their range."""
     if outcome.status == "ignored" and outcome.message != OWN_RESULT:
         say(f"{outcome.file}: ignored: {outcome.message}")
     if outcome.output is None:
         return
     say(f"{outcome.file} -> {outcome.output}{' is up to date' * (outcome.status == 'unchanged')}")
-    rows = []
-    for _, grouped in groupby(outcome.channels, key=lambda entry: entry.get("group", entry["dataset"])):
-        entries = list(grouped)
-        if len(entries) > MOST_LINES_PER_GROUP:
-            name = entries[0]["name"].rpartition("[")[0] or entries[0]["dataset"]
-            rows.append(_row(f"{name} ({len(entries):,} channels)", entries))
-        else:
-            rows += [_row(entry["name"], [entry]) for entry in entries]
     if outcome.status != "unchanged":
-        say_table(rows, indent="  ")
+        say_table(list(_rows(outcome.channels)), indent="  ")
         _print_notes(outcome.channels)
-        if outcome.skipped:
-            say(f"  skipped {counted(outcome.skipped, 'other dataset')}; `measdenoise info` says why")
+        if outcome.undecided:
+            say(f"  left out {_some(outcome.undecided)}: it is unclear which axis is time; name it with --axis")
+        if others := outcome.skipped - len(outcome.undecided):
+            say(f"  skipped {counted(others, 'other dataset')}; `measdenoise info` says why")
     for path in outcome.csv:
         say(f"  exported {path}")
 
@@ -79,6 +72,18 @@ def _print_notes(channels: list[dict[str, Any]]) -> None:
 def _some(names: list[str]) -> str:
     more = len(names) - NAMES_PER_LINE
     return ", ".join(names[:NAMES_PER_LINE]) + f" and {more:,} more" * (more > 0)
+
+
+def _rows(channels: list[dict[str, Any]]) -> Iterator[tuple[str, ...]]:
+    """One for each channel; a dataset of very many gets one with their range."""
+    for _, grouped in groupby(channels, key=lambda entry: entry.get("group", entry["dataset"])):
+        entries = list(grouped)
+        if len(entries) > MOST_LINES_PER_GROUP:
+            name = entries[0]["name"].rpartition("[")[0] or entries[0]["dataset"]
+            yield _row(f"{name} ({len(entries):,} channels)", entries)
+        else:
+            for entry in entries:
+                yield _row(f"{entry['name']} ({entry['label']})" if entry["label"] else entry["name"], [entry])
 
 
 def _row(name: str, entries: list[dict[str, Any]]) -> tuple[str, ...]:

@@ -49,7 +49,7 @@ def choose_axis(node: Node, time_axes: TimeAxes, choice: TimeChoice, notes: list
     shorter, longer = sorted(long_axes, key=shape.__getitem__)[-2:]
     if len(long_axes) > 2 or shape[longer] < CLEARLY_LONGER * shape[shorter]:
         return None
-    notes.append(f"time is taken to run along the longer axis, {longer}")
+    notes.append(f"time is taken to run along the longer axis, {longer}; --axis changes that")
     return longer
 
 

@@ -32,10 +32,10 @@ def find_rate(node: Node, notes: list[str]) -> Rate | None:
         fact, hertz = stated[0]
         for other, other_hertz in stated:
             if not LOWEST_RATE <= other_hertz <= HIGHEST_RATE:
-                notes.append(f"{other.origin} = {other.value!r:.40} is not a rate or interval in a known unit")
+                notes.append(f"{other.origin} = {other.value!r:.40} is not a rate or interval; give --rate")
                 return None
             if not math.isclose(hertz, other_hertz, rel_tol=AGREEMENT):
-                notes.append(f"{fact.origin} and {other.origin} give different rates, so neither is used")
+                notes.append(f"{fact.origin} and {other.origin} give different rates, so neither is used; give --rate")
                 return None
         return Rate(hertz, _start(holder, node), fact.origin)
     return None

@@ -222,12 +222,14 @@ class Skipped:
     Attributes:
         source: If there is one, it can still be asked for by name.
         fault: True if it may be a measurement that cannot be read, which a run reports as a failure.
+        undecided: True if it may be a measurement, but its time axis is open to doubt. A run names it.
     """
 
     name: str
     reason: str
     source: Source | None = None
     fault: bool = False
+    undecided: bool = False
 
 
 def file_stamp(path: str | os.PathLike[str]) -> list[int] | None:

@@ -36,7 +36,8 @@ class Survey:
         self._interleaved: set[Location] = set()
         for node in tree.arrays:
             with self._guarding(node):
-                self._describe(node)
+                if skipped := self._describe(node):
+                    self._skipped.append(skipped)
         if sum(source.layout.channels for source in self._sources.values()) > MOST_CHANNELS_IN_A_FILE:
             raise InputError(f"{path}: holds more than {MOST_CHANNELS_IN_A_FILE:,} channels, which is the limit")
         self._check_given_times()
@@ -66,25 +67,24 @@ class Survey:
                 raise
             self._skipped.append(Skipped(node.path[1:], f"its description is damaged ({error})", fault=True))
 
-    def _describe(self, node: Node) -> None:
+    def _describe(self, node: Node) -> Skipped | None:
         name, notes = node.path[1:], list[str]()
         if reason := screening.unusable_because(node):
-            return self._skipped.append(Skipped(name, reason))
+            return Skipped(name, reason)
         if reason := screening.too_large(node):
-            return self._skipped.append(Skipped(name, reason, fault=True))
+            return Skipped(name, reason, fault=True)
         choice = self._choices.for_dataset(name)
         axis = choose_axis(node, self._time_axes, choice, notes)
         if axis is None:
+            marked = screening.marked_as(node)
             doubt = f"it is unclear which axis of {node.shape} is time; name it with --axis"
-            return self._skipped.append(Skipped(name, screening.marked_as(node) or doubt))
+            return Skipped(name, marked or doubt, undecided=not marked)
         if (node.shape or ())[axis] < screening.FEWEST_SAMPLES:
-            return self._skipped.append(
-                Skipped(name, f"fewer than {screening.FEWEST_SAMPLES} samples along axis {axis}")
-            )
+            return Skipped(name, f"fewer than {screening.FEWEST_SAMPLES} samples along axis {axis}")
         if (count := node.size // (node.shape or ())[axis]) > screening.MOST_CHANNELS:
             marked = screening.marked_as(node)
             reason = marked or f"{count:,} channels, above the limit of {screening.MOST_CHANNELS:,}"
-            return self._skipped.append(Skipped(name, reason, fault=not marked))
+            return Skipped(name, reason, fault=not marked)
         source = describe(self._path, node, axis, self._time_axes, notes)
         self._coordinates.update(other.identity for other in declared_coordinates(node))
         if cf.interleaves_stations(node) and source.timestamps:

@@ -71,7 +71,7 @@ def test_a_rerun_knows_its_result_and_gives_every_key_of_its_summary():
     after = json.loads(Path("summary.json").read_text("utf-8"))
     old, new = before["files"][0], after["files"][0]
     assert (new["status"], new["failures"]) == ("unchanged" if md.__version__ == before["version"] else "done", [])
-    assert after["files"][1] == before["files"][1]
+    assert after["files"][1].items() >= before["files"][1].items()
     for was, now in [(before, after), (old, new), *zip(old["channels"], new["channels"], strict=True)]:
         assert {key: type(now[key]) for key in was} == {key: type(value) for key, value in was.items()}
     assert [entry["group"] for entry in new["channels"]] == [entry["group"] for entry in old["channels"]]

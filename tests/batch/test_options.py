@@ -168,3 +168,9 @@ def test_a_bad_settings_file_names_the_cause(tmp_path, text, message):
 def test_settings_never_replace_data(tmp_path):
     with pytest.raises(md.OutputError, match="an HDF5 file"):
         md.save_settings(build(tmp_path / "in.h5", {"y": noisy()}), smoothing=2)
+
+
+def test_a_time_base_under_a_columns_label_is_refused(tmp_path):
+    source = build(tmp_path / "in.h5", {"y": noisy(N, 2), "y@columns": "p,q"})
+    with pytest.raises(md.SettingsError, match="the columns of y share their time base"):
+        md.denoise_file(source, overrides={"q": {"rate": 10}})

@@ -42,11 +42,12 @@ def small_blocks(monkeypatch):
 @pytest.mark.parametrize(
     ("shape", "axis"), [((70_001,), 0), ((35_000, 4), 0), ((3, 35_000), 1), ((N, 1), 0), ((2, N, 13), 1)]
 )
-def test_file_equals_array(run, shape, axis):
+@pytest.mark.parametrize("threads", [1, 2])
+def test_file_equals_array(run, shape, axis, threads):
     samples = noisy(*shape, axis=axis)
     samples.flat[500:520] = np.nan
     names = ["time" if index == axis else "other" for index in range(len(shape))]
-    group = run({"y": samples, "y@fs": 50, "y@dimensions": names})["y"]
+    group = run({"y": samples, "y@fs": 50, "y@dimensions": names}, threads=threads)["y"]
     expected = md.denoise(samples.squeeze(), rate=50, axis=axis, method="gcv")
     assert_allclose(group["denoised"][()], expected.values, atol=TOLERANCE, strict=True)
     assert_array_equal(group["flags"][()], expected.flags)
@@ -68,6 +69,19 @@ def test_timestamps_reach_the_engine_and_the_output(run):
     assert_array_equal(group["time"][()], stamps, strict=True)
     assert dict(group["time"].attrs) == {"units": "ns", "source": "/time", "start": "1970-01-01T00:00:00Z"}
     assert group["diagnostics/bandwidth"].attrs["units"] == "Hz"
+
+
+@pytest.mark.usefixtures("small_blocks")
+@pytest.mark.parametrize(
+    ("method", "shape", "chunks"), [("gcv", (50_000, 20), (999, 20)), ("adaptive", (150_000,), True)]
+)
+def test_threads_share_a_compressed_input(tmp_path, method, shape, chunks):
+    samples = (1000 * noisy(*shape)).astype(np.int16)
+    with h5py.File(tmp_path / "in.h5", "w") as file:
+        file.create_dataset("y", data=samples, chunks=chunks, compression="gzip", shuffle=True)
+    with h5py.File(md.denoise_file(tmp_path / "in.h5", method=method, threads=2, keep_raw=True).output) as file:
+        assert_array_equal(file["entry/y/raw"], samples)
+        assert_allclose(file["entry/y/denoised"], md.denoise(samples, axis=0, method=method).values, atol=0.1)
 
 
 def test_default_method_with_errors_and_derivative(run):
@@ -117,6 +131,8 @@ def test_a_late_start_does_not_cost_time_its_resolution(run):
     time = run({"y": noisy(), "y@dt": 1e-9, "y@t0": 1.7e9})["y/time"]
     assert_allclose(np.diff(time[()]), 1e-9)
     assert time.attrs["origin"] == 1.7e9
+    heading, _, second = md.export_csv(time.file.filename)[0].read_text("utf-8-sig").splitlines()[:3]
+    assert (heading, float(second.split(",")[0])) == ("time (s after 1700000000.0 s),y", pytest.approx(1e-9))
 
 
 @pytest.mark.parametrize(

@@ -50,9 +50,16 @@ def test_many_channels_share_a_line_that_counts_the_blank_ones(command, tmp_path
     scan = noisy(70, 200, axis=1)
     scan[-3:] = 0
     build(tmp_path / "scan.h5", {"y": scan})
-    _, line = command("run scan.h5 --method gcv")[1].splitlines()
+    line = command("run scan.h5 --method gcv")[1].splitlines()[1]
     assert "y (70 channels)" in line
     assert line.endswith("only zeros in 3 of the channels, no time base")
+
+
+def test_run_says_what_it_assumed_and_what_it_could_not_decide(command, tmp_path):
+    build(tmp_path / "odd.h5", {"tall": noisy(N, 2), "square": noisy(50, 60), "log": noisy(N, 2), "log@columns": "p,q"})
+    status, output, _ = command("run odd.h5 -o new/ --dry-run --summary new/summary.json")
+    assert all(said in output for said in ("note on tall: time is taken", "left out square:", "log[:,1] (q)"))
+    assert (status, json.loads((tmp_path / "new/summary.json").read_text())["files"][0]["undecided"]) == (0, ["square"])
 
 
 def test_every_setting_has_an_option():
