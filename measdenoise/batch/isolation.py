@@ -23,6 +23,13 @@ from measdenoise.settings import check_number
 STALL_SECONDS = 30.0
 WATCHDOG_STATUS = 1  # faulthandler's
 
+_TUNING = {
+    "OPENBLAS_NUM_THREADS": "1",  # the engine holds BLAS to one thread, and more would only spin during the start
+    # glibc would hand each piece's arrays back to the system, and fetching them again costs a tenth of a fast run.
+    "MALLOC_MMAP_THRESHOLD_": str(2**25),
+    "MALLOC_TRIM_THRESHOLD_": str(2**28),
+    "MALLOC_TOP_PAD_": str(2**26),
+}
 _spares: SimpleQueue[subprocess.Popen[bytes]] = SimpleQueue()
 
 
@@ -120,13 +127,11 @@ class ProcessDiedError(InputError):
 
 
 def _spawn(*modules: str) -> subprocess.Popen[bytes]:
-    # The engine holds BLAS to one thread. Any more would only spin while the process starts.
-    environment = {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)), "OPENBLAS_NUM_THREADS": "1"}
     return subprocess.Popen(
         [sys.executable, "-P", "-m", "measdenoise.batch.worker", *modules],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
-        env=os.environ | environment,
+        env=_TUNING | dict(os.environ) | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
         start_new_session=True,  # Ctrl-C is for the parent, which then tidies up
     )
 

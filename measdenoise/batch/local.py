@@ -25,7 +25,7 @@ class LocalWorkers(ExitStack):
     def __init__(self, files: OpenFiles, folder: Path, threads: int, samples: int) -> None:
         super().__init__()
         self.piece_samples = blocks.BLOCK_SAMPLES
-        self._files, self._stripes = files, Stripes(folder)
+        self._files, self._stripes = files, self.enter_context(Stripes(folder))
         self._readers: dict[Source, SourceReader] = {}
         # A few pieces would leave threads idle at the end, so those go one at a time through the engine's own threads.
         few = samples < PIECES_PER_THREAD * threads * self.piece_samples

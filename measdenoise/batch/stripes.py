@@ -11,6 +11,7 @@ import os
 import tempfile
 import threading
 import weakref
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,14 +22,15 @@ from measdenoise.batch.tasks import Part
 from measdenoise.errors import InputError
 from measdenoise.hdf5.reading import SourceReader
 
-TILE_SAMPLES = 2**20
+TILE_SAMPLES = 2**22  # a piece takes a read from every tile that it crosses, so thousands of channels need large ones
 FEWEST_PASSES_SAVED = 4
 
 
-class Stripes:
+class Stripes(ExitStack):
     """Holds the latest stripe: the wanted columns among those that are stored together."""
 
     def __init__(self, folder: Path) -> None:
+        super().__init__()
         self._folder = folder
         self._latest: Stripe | None = None
 
@@ -47,6 +49,7 @@ class Stripes:
         if len(together) < FEWEST_PASSES_SAVED * len(columns):
             return None
         self._latest = Stripe(self._folder, reader, together, fed)
+        self.callback(self._latest.close)
         return self._latest
 
 
@@ -67,7 +70,7 @@ class Stripe:
         self._reader, self._columns, self._fed = reader, columns, fed
         self.timestamps = reader.timestamps
         self._scratch = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
-        weakref.finalize(self, self._scratch.close)  # once its last piece is done
+        self.close = weakref.finalize(self, self._scratch.close)  # or by itself, once its last piece is done
         _, chunk_length = reader.storage_block()
         self._length = max(TILE_SAMPLES // len(columns) // chunk_length, 1) * chunk_length
         self._tiles: dict[int, _Tile | str] = {}  # or why it cannot be read
@@ -81,7 +84,7 @@ class Stripe:
     def samples(self, channels: range, start: int, stop: int, damaged: set[int]) -> NDArray[Any]:
         """As `SourceReader.samples`."""
         for wait in (False, True):  # first the tiles that no other thread is at
-            for number in self._numbers(start, stop):
+            for number in (number for number in self._numbers(start, stop) if number not in self._tiles):
                 self._sort(number, wait)
         pieces = []
         for number in self._numbers(start, stop):
@@ -99,7 +102,7 @@ class Stripe:
         return range(start // self._length, -(-stop // self._length))
 
     def _sort(self, number: int, wait: bool) -> None:
-        if number in self._tiles or not self._sorting[number].acquire(wait):
+        if not self._sorting[number].acquire(wait):
             return
         try:
             if number not in self._tiles:

@@ -17,12 +17,13 @@ from typing import IO, Any
 
 from measdenoise.errors import InputError, MeasdenoiseError
 
-OBJECTS_BETWEEN_COLLECTIONS = 20_000  # with Python's default, a tenth of the start goes into collecting nothing
+OBJECTS_BETWEEN_COLLECTIONS = 20_000  # while libraries load; a tenth of that time would go into collecting nothing
 
 
 def serve(modules: list[str]) -> None:
     """`modules` are imported before the first request is there."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    usual_thresholds = gc.get_threshold()
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     # What a library prints must not mix with the answers. On Windows, a library that looks at the standard input
     # while it loads would wait for the thread that reads it.
@@ -51,6 +52,7 @@ def serve(modules: list[str]) -> None:
             os._exit(0)
         except Exception as error:  # one file must not end a night's run
             send("error", InputError(f"unexpected {type(error).__name__}: {error}; the file may be damaged"))
+        gc.set_threshold(*usual_thresholds)
 
 
 def _listen(questions: IO[bytes], requests: SimpleQueue[Any]) -> None:
