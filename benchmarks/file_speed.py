@@ -1,4 +1,4 @@
-"""The speed and memory of the command line, as Markdown tables. Needs Linux or macOS, and takes about five minutes.
+"""The speed and memory of the command line, as Markdown tables. Needs Linux or macOS, 4 GB and a quarter hour.
 
     python benchmarks/file_speed.py [start] [gzip] [growth] [--rounds 3] [--scale 1]
 
@@ -170,7 +170,7 @@ def growth_rows(rounds: int, scale: float) -> Iterator[Row]:
         ("samples", Input(int(2e7 * scale), gzip=False), "samples"),
         ("channels, time last", replace(short, channels=int(2000 * scale)), "channels"),
         ("channels, time first", replace(short, channels=int(2000 * scale), time_first=True), "channels"),
-        ("datasets", replace(short, datasets=int(400 * scale)), "datasets"),
+        ("datasets", replace(short, datasets=int(500 * scale)), "datasets"),
         ("files", replace(short, files=int(100 * scale)), "files"),
     ):
         count, costs = getattr(small, growing), []
