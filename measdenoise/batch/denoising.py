@@ -38,7 +38,7 @@ def denoise_piece(piece: Piece, readers: Sequence[SourceReader | Stripe], thread
     samples, damage = _read(piece, readers, fed)
     times = readers[0].timestamps(fed.start, fed.stop)
     if not fed.start:
-        results = [denoise(samples, times, threads=threads, **task.keywords)]
+        results = [denoise(samples, times, axis=1, threads=threads, **task.keywords)]
     else:  # only a stream can be told where in the record it is
         stream = Stream(start=fed.start, threads=threads, **task.keywords)
         results = [stream.push(samples, times)]
