@@ -11,6 +11,7 @@ from measdenoise.errors import (
     IncompleteError,
     InputError,
     MeasdenoiseError,
+    MissingExtraError,
     OutputError,
     SettingsError,
 )
@@ -39,6 +40,7 @@ __all__ = [
     "Limit",
     "Listener",
     "MeasdenoiseError",
+    "MissingExtraError",
     "Monitor",
     "NoiseProfile",
     "Notice",

@@ -53,6 +53,10 @@ class ClusterError(MeasdenoiseError):
     """The Dask cluster cannot be reached, or cannot do the work."""
 
 
+class MissingExtraError(MeasdenoiseError, ImportError):
+    """An optional library is not installed."""
+
+
 def cannot_write(output: object, error: Exception) -> OutputError:
     in_text = re.search(r"errno = (\d+)", str(error))  # as HDF5 reports it
     number = getattr(error, "errno", 0) or (int(in_text[1]) if in_text else 0)

@@ -13,6 +13,7 @@ from measdenoise import __version__
 from measdenoise.batch.executing import Runner
 from measdenoise.batch.streaming import Damage, Task, stream_results
 from measdenoise.errors import ClusterError, InputError, MeasdenoiseError
+from measdenoise.extras import install_command
 from measdenoise.hdf5.opening import OpenFiles
 from measdenoise.hdf5.records import file_stamp
 from measdenoise.result import Result
@@ -35,7 +36,7 @@ def connect(address: str) -> Any:
     try:
         from distributed import Client
     except ImportError:
-        raise ClusterError('--scheduler needs Dask; pip install "measdenoise[cluster]"') from None
+        raise ClusterError(f"--scheduler needs Dask; run: {install_command('cluster')}") from None
     if not address:  # Dask would start a cluster of its own
         raise ClusterError("the scheduler's address is empty; give one such as tcp://127.0.0.1:8786")
     try:

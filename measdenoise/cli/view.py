@@ -11,6 +11,7 @@ from types import ModuleType
 
 from measdenoise.cli.terminal import complain
 from measdenoise.errors import MeasdenoiseError, OutputError
+from measdenoise.extras import install_command
 
 SMALLEST_SIZE, LARGEST_SIZE = (800, 500), (8000, 8000)
 DRAWING_PACKAGES = "libgl1 libglib2.0-0 libfontconfig1 libx11-6 libxext6 fonts-dejavu-core"
@@ -70,7 +71,7 @@ def load_viewer() -> ModuleType:
     try:
         return import_module("measdenoise_gui.app")
     except ModuleNotFoundError as error:
-        raise ViewerUnavailableError(f'the viewer needs {error.name}; run: pip install "measdenoise[gui]"') from error
+        raise ViewerUnavailableError(f"the viewer needs {error.name}; run: {install_command('gui')}") from error
     except ImportError as error:
         raise ViewerUnavailableError(f"Qt cannot load ({error}); on Debian: apt install {DRAWING_PACKAGES}") from error
 

@@ -14,6 +14,7 @@ import numpy as np
 from h5py import h5d, h5p, h5s, h5z
 from numpy.typing import NDArray
 
+from measdenoise.extras import install_command
 from measdenoise.hdf5.opening import OpenFiles
 from measdenoise.hdf5.records import Location
 
@@ -155,5 +156,5 @@ def _remedy(code: int) -> str:
     if code == VBZ_FILTER:
         return "pip install vbz-h5py-plugin"
     if code in _HDF5PLUGIN_FILTERS:
-        return 'pip install "measdenoise[filters]"'
+        return install_command("filters")
     return "set HDF5_PLUGIN_PATH to the folder that holds its plugin"

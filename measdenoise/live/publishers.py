@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from measdenoise.errors import OutputError, SettingsError
+from measdenoise.extras import require
 from measdenoise.live.confinement import can_confine, confine_outlet, open_descriptors
 from measdenoise.live.events import Listener, Stretch
-from measdenoise.live.extras import require
 from measdenoise.live.frames import encode_frame
 from measdenoise.live.source import Group
 from measdenoise.live.sources.lsl import LSL_TIME_UNITS, buffer_length

@@ -7,13 +7,16 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from event_model import DocumentRouter, compose_run
 
 from measdenoise import __version__
 from measdenoise.engine.stream import Stream
 from measdenoise.errors import ChannelError
+from measdenoise.extras import importing
 from measdenoise.result import Result
 from measdenoise.settings import check_number
+
+with importing("bluesky"):
+    from event_model import DocumentRouter, compose_run
 
 Document = Any
 Subscriber = Callable[[str, Document], object]

@@ -7,17 +7,20 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import xarray as xr
 from numpy.typing import NDArray
 
 from measdenoise.engine.arrays import denoise
 from measdenoise.engine.stream import Stream
 from measdenoise.errors import DataError, SettingsError
+from measdenoise.extras import importing
 from measdenoise.hdf5.clocks import named_like_time
 from measdenoise.hdf5.conventions import kind_by_name
 from measdenoise.hdf5.units import seconds_per
 from measdenoise.result import Result, concatenate
 from measdenoise.settings import NoiseProfile
+
+with importing("xarray"):
+    import xarray as xr
 
 MARGINS_PER_CHUNK = 4  # shorter chunks would be mostly margin, so they are joined for the computation
 FILL_KEYS = ("_FillValue", "missing_value")  # attributes of an array that has not been decoded

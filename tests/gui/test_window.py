@@ -395,4 +395,4 @@ def test_a_screenshot_never_replaces_its_input_or_hides_an_error(path, tmp_path)
 def test_a_missing_qt_gets_a_remedy_of_one_line():
     done = command("view", prelude="sys.modules['PyQt5'] = None; ")
     assert (done.returncode, done.stderr.count("\n")) == (1, 1)
-    assert 'pip install "measdenoise[gui]"' in done.stderr
+    assert '"PyQt5' in done.stderr

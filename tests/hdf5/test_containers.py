@@ -102,4 +102,5 @@ def test_filters_load_when_needed_and_are_named_when_missing(tmp_path):
         for before in ("", "import sys; sys.modules['hdf5plugin'] = None; ")
     ]
     assert float(runs[0].stdout) == np.round(noisy(), 1)[5]
-    assert 'filter 32001 (blosc), which is not installed; pip install "measdenoise[filters]"' in runs[1].stderr
+    assert "filter 32001 (blosc), which is not installed" in runs[1].stderr
+    assert '"hdf5plugin>=' in runs[1].stderr

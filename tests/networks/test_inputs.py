@@ -39,7 +39,7 @@ def test_the_denoiser_needs_no_scikit_learn():
     )
     run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert run.stdout.strip() == "150"
-    assert "pip install 'measdenoise[networks]'" in run.stderr
+    assert '"scikit-learn>=' in run.stderr
 
 
 @selections

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from measdenoise.errors import SettingsError
-from measdenoise.live.extras import require
+from measdenoise.extras import require
 from measdenoise.live.source import MOST_CHANNELS, UNIX_TIME, Block, Event, Group, Notice, SourceOptions
 from measdenoise.live.sources.stamps import StampedLosses
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from measdenoise.errors import InputError, SettingsError
-from measdenoise.live.extras import require
+from measdenoise.extras import require
 from measdenoise.live.source import LONGEST_NAME, PATIENCE, Block, Event, Group, SourceOptions, numbered
 from measdenoise.live.sources.stamps import StampedLosses
 

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 
 from measdenoise.errors import SettingsError
-from measdenoise.live.extras import require
+from measdenoise.extras import require
 from measdenoise.live.source import LONGEST_NAME, PATIENCE, Event, SourceOptions
 from measdenoise.live.sources.lines import LineReader
 from measdenoise.live.sources.parameters import split_parameters

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from measdenoise.errors import DataError, SettingsError
-from measdenoise.live.extras import require
+from measdenoise.extras import require
 from measdenoise.live.frames import LARGEST_FRAME, decode_frame
 from measdenoise.live.source import LONGEST_GAP, MOST_CHANNELS, PATIENCE, Event, Notice, SourceOptions
 from measdenoise.live.sources.parameters import tcp_endpoint
