@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -15,6 +16,7 @@ Selection = Literal["gcv", "loo", "risk", "evidence", "sparse"]
 
 MOST_ITERATIONS = 200
 TRUSTED_LEVERAGE = 0.25
+ENOUGH_UNSPENT = 30  # degrees of freedom in the residual, for it to measure the noise alone
 CONTRADICTION = 2.0  # times the best leave-one-out error
 
 
@@ -34,7 +36,24 @@ def select(spectrum: Spectrum, selection: Selection, lam: float | None, known_va
     unspent = spectrum.unspent(chosen)
     estimate = spectrum.residual(chosen).diagonal() / np.where(unspent > 0, unspent, 1)
     variance = estimate if assumed is None else assumed
-    return Fit(spectrum.network(chosen, variance), chosen, variance, count - unspent, grid, curve.T)
+    network, doubtful = spectrum.network(chosen, variance), unspent < ENOUGH_UNSPENT
+    if lam is None and known_variance is None and doubtful.any():
+        shares = np.vstack([np.diag(variance * ~doubtful), noise_shares(spectrum, grid) * doubtful])
+        network, variance = replace(network, posterior=spectrum.posterior(np.r_[chosen, grid], shares)), shares.sum(0)
+    return Fit(network, chosen, variance, count - unspent, grid, curve.T)
+
+
+def noise_shares(spectrum: Spectrum, lams: Floats) -> Floats:
+    """The posterior mean of σ² at each λ, times the probability of that λ (λs × outputs).
+
+    A few samples can often be read as a noise-free curve, and the residual at the best λ would then claim no noise at
+    all. The prior is flat in log σ² and in the degrees of freedom; `lams` must be evenly spaced in log λ.
+    """
+    removed, deviance = spectrum.modes.removed(lams), spectrum.deviance(lams)
+    dof_steps = (removed * (1 - removed)).sum(1) + np.finfo(float).eps
+    odds = dof_steps * np.exp((deviance.min(1, keepdims=True) - deviance) / 2)
+    variances = spectrum.penalised_residual(lams) / max(spectrum.samples.count - 3, 1)
+    return np.asarray((variances * odds / odds.sum(1, keepdims=True)).T)
 
 
 def scores(spectrum: Spectrum, selection: Selection, lams: Floats, noise_variance: Floats | None) -> Floats:

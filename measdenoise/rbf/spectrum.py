@@ -117,17 +117,20 @@ class Spectrum:
 
     def network(self, lam: Floats, noise_variance: Floats) -> Network:
         """The fit with one λ and one σ² for each output."""
-        gains = 1 / (self.strengths[:, None] + lam)
-        z = self.z[:, 1:].T
-        weights = self.loadings @ (gains * z)
+        weights = self.loadings @ (self.z[:, 1:].T / (self.strengths[:, None] + lam))
+        posterior = self.posterior(lam, np.diag(noise_variance))
+        return Network(self.units, weights, self.samples.mean - self.mean_activations @ weights, posterior)
+
+    def posterior(self, lams: Floats, noise_shares: Floats) -> Posterior:
+        """The surface's variance, averaged over λs. `noise_shares` is σ² times each λ's probability (λs × outputs)."""
+        gains = 1 / (self.strengths[:, None] + lams)
         if self.anchor is None:
-            anchor, amplitude = np.zeros_like(self.mean_activations), np.zeros_like(lam)
-            variances = noise_variance * gains / self.strengths[:, None]
+            anchor, amplitudes = np.zeros_like(self.mean_activations), np.zeros_like(noise_shares)
+            variances = gains @ noise_shares / self.strengths[:, None]
         else:
             # σ²/λ is the prior variance of the surface. An interpolant has neither, so it takes the likeliest.
             anchor = self.anchor
-            amplitude = noise_variance / lam if lam.all() else (gains * z**2).mean(0)
-            variances = -amplitude * gains
-        floor = noise_variance / self.samples.weights.sum()
-        posterior = Posterior(self.mean_activations, self.loadings, variances, floor, anchor, amplitude)
-        return Network(self.units, weights, self.samples.mean - self.mean_activations @ weights, posterior)
+            amplitudes = noise_shares / lams[:, None] if lams.all() else np.diag((gains * self.z[:, 1:].T ** 2).mean(0))
+            variances = -gains @ amplitudes
+        floor = noise_shares.sum(0) / self.samples.weights.sum()
+        return Posterior(self.mean_activations, self.loadings, variances, floor, anchor, amplitudes.sum(0))

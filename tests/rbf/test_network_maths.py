@@ -135,6 +135,18 @@ def test_reduced_network_tends_to_the_full_one(kernel):
     assert_allclose(reduced.variance(at), full.variance(at), 1e-6)
 
 
+@forms
+def test_few_samples_average_the_variance_over_lam(form):
+    case, at = Case(form, count=12), np.random.default_rng(1).uniform(-2, 2, (30, 2))
+    fit, lams = select(case.spectrum, "gcv", None, None), np.logspace(-5, 5, 150)
+    hats = [case.smoother(lam, case.x)[0] for lam in lams]
+    odds = np.exp(-np.array([case.deviance(lam) for lam in lams]) / 2) * np.gradient(np.einsum("kii", hats))[:, None]
+    noises = np.array([case.w @ (case.y * (case.y - hat @ case.y)) for hat in hats]) / (12 - 3)
+    assert_allclose(fit.noise_variance, np.average(noises, 0, odds), 0.01)
+    each = [case.spectrum.network(np.full(2, lam), noise).variance(at) for lam, noise in zip(lams, noises, strict=True)]
+    assert_allclose(fit.network.variance(at), np.einsum("kio,ko->io", each, odds / odds.sum(0)), 0.02)
+
+
 def test_reduced_network_tends_to_the_pseudo_inverse():
     case = Case("reduced")
     basis = np.c_[np.ones(40), case.design(case.x)] * np.sqrt(case.w)[:, None]
