@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 import numpy as np
+from scipy.cluster.vq import vq
 from scipy.linalg.lapack import dpstrf
+from scipy.sparse import csr_array
 from scipy.spatial.distance import pdist
-from sklearn.cluster import KMeans
+from sklearn.cluster import kmeans_plusplus
 
 from measdenoise.arraytypes import Floats
 from measdenoise.errors import SettingsError
 from measdenoise.networks.options import MOST_CENTRES
 from measdenoise.rbf.samples import Samples
-from measdenoise.rbf.units import Units
+from measdenoise.rbf.units import Units, row_blocks
 
 DEFAULT_CENTRES = 200
 KMEANS_SAMPLES_EACH = 50
+MOST_KMEANS_STEPS = 100
+KMEANS_TOLERANCE = 1e-4  # the centres' squared shift, over the inputs' variance
 LARGEST_POOL = 4000
 
 
@@ -37,16 +41,26 @@ def on_grid(samples: Samples, varies: Floats, count: int | None) -> Floats:
 
 
 def by_kmeans(samples: Samples, norm: Floats, count: int | None, random: np.random.RandomState) -> Floats:
-    """The means of `count` clusters, found under the `norm`."""
+    """The means of `count` clusters, found under the `norm`.
+
+    scikit-learn's `KMeans` changes BLAS's thread count for the whole process. Calls that overlap can leave it changed.
+    """
     count = count or default_count(samples)
     part = samples[: KMEANS_SAMPLES_EACH * max(count, DEFAULT_CENTRES)]
     points = part.inputs @ norm.T
     distinct = np.unique(points, axis=0, return_index=True)[1]
     if count >= len(distinct):
         return part.inputs[distinct]
-    labels = KMeans(count, n_init=1, random_state=random).fit_predict(points, sample_weight=part.weights)
-    members = (labels == label for label in np.unique(labels))
-    return np.array([np.average(part.inputs[rows], axis=0, weights=part.weights[rows]) for rows in members])
+    centres = part.inputs[kmeans_plusplus(points, count, sample_weight=part.weights, random_state=random)[1]]
+    for _ in range(MOST_KMEANS_STEPS):
+        before = centres @ norm.T
+        labels = np.concatenate([vq(points[rows], before)[0] for rows in row_blocks(len(points), count)])
+        members = csr_array((part.weights, (labels, np.arange(len(part)))), (count, len(part)))
+        totals = members.sum(1)[:, None]
+        np.divide(members @ part.inputs, totals, out=centres, where=totals > 0)
+        if ((centres @ norm.T - before) ** 2).sum() <= KMEANS_TOLERANCE * points.var(0).mean():
+            break
+    return centres
 
 
 def spanning(samples: Samples, units: Units, lam: float, most: int) -> Units:
