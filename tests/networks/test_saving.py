@@ -1,12 +1,17 @@
+import json
+from pathlib import Path
+
 import h5py
 import numpy as np
 import pytest
 from networks.surfaces import TESTS, draw
-from numpy.testing import assert_array_equal, assert_equal
+from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 
 from measdenoise import InputError, OutputError, RBFClassifier, RBFRegressor
 
 X, Y = draw(60)
+RELEASED = Path(__file__).with_name("saved")  # written by commit c2641c6, with its answers; never make these again
+ANSWERS = json.loads((RELEASED / "answers.json").read_text("utf-8"))
 
 
 @pytest.fixture
@@ -44,6 +49,20 @@ def test_classes_survive(tmp_path, labels):
     model = RBFClassifier().fit(X, np.asarray(labels)[np.digitize(Y, [0.7, 1.4])])
     model.save(tmp_path / "net.h5")
     assert RBFClassifier.load(tmp_path / "net.h5").predict(TESTS).tolist() == model.predict(TESTS).tolist()
+
+
+@pytest.mark.parametrize("name", ["full", "sparse"])
+def test_regressors_of_format_1_give_the_same_answers(name):
+    model, expected = RBFRegressor.load(RELEASED / f"{name}.h5"), ANSWERS[name]
+    assert_allclose(model.predict(ANSWERS["inputs"], return_std=True), [expected["predict"], expected["std"]], 1e-7)
+    assert_allclose(model.gradient(ANSWERS["inputs"]), expected["gradient"], 1e-7)
+
+
+def test_a_classifier_of_format_1_gives_the_same_answers():
+    model, expected = RBFClassifier.load(RELEASED / "classifier.h5"), ANSWERS["classifier"]
+    assert model.predict(ANSWERS["inputs"]).tolist() == expected["predict"]
+    assert_allclose(model.decision_function(ANSWERS["inputs"]), expected["decision_function"], 1e-7)
+    assert_allclose(model.gradient(ANSWERS["inputs"]), expected["gradient"], 1e-7)
 
 
 def test_column_names_survive(tmp_path):
