@@ -18,6 +18,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from measdenoise.arraytypes import Floats
 from measdenoise.errors import DataError, InputError
+from measdenoise.networks.data_checks import checked_weights, refuse_masked
 from measdenoise.networks.options import MOST_CLASSES, MOST_COLUMNS, Norm, Placement, WidthRule, checked_options
 from measdenoise.networks.training import Model, train
 from measdenoise.rbf.relevance import AlphaUpdate
@@ -115,7 +116,7 @@ class _RBFNetwork(BaseEstimator):  # type: ignore[misc]
             raise
 
     def _checked(self, X: ArrayLike, y: ArrayLike, **rules: bool) -> tuple[Floats, NDArray[Any]]:
-        _refuse_masked(X, y)
+        refuse_masked(X, y)
         inputs, targets = validate_data(self, X, y, dtype=np.float64, order="C", **rules)
         if inputs.shape[1] > MOST_COLUMNS:
             raise DataError(f"X has {inputs.shape[1]:,} columns; the limit is {MOST_COLUMNS:,}. Is it transposed?")
@@ -124,7 +125,7 @@ class _RBFNetwork(BaseEstimator):  # type: ignore[misc]
     def _train(self, inputs: Floats, targets: Floats, sample_weight: ArrayLike | None) -> Self:
         columns = targets.reshape(len(targets), -1)
         options = checked_options(self.get_params(), inputs.shape[1], columns.shape[1])
-        weights = _checked_weights(sample_weight, len(inputs))
+        weights = checked_weights(sample_weight, len(inputs))
         model = train(options, inputs, columns, weights, check_random_state(self.random_state))
         self._adopt(model, options.selection, targets.ndim == 1)
         return self
@@ -154,7 +155,7 @@ class _RBFNetwork(BaseEstimator):  # type: ignore[misc]
 
     def _inputs(self, X: ArrayLike) -> Floats:
         check_is_fitted(self)
-        _refuse_masked(X)
+        refuse_masked(X)
         return np.asarray(validate_data(self, X, dtype=np.float64, reset=False) - self.model_.scaling.origin)
 
     def _values(self, inputs: Floats) -> Floats:
@@ -239,21 +240,3 @@ class RBFClassifier(ClassifierMixin, _RBFNetwork):  # type: ignore[misc]
         """The class with the largest output."""
         outputs = self.decision_function(X)
         return np.asarray(self.classes_[(outputs > 0).astype(int) if outputs.ndim == 1 else outputs.argmax(1)])
-
-
-def _refuse_masked(*arrays: ArrayLike | None) -> None:
-    """scikit-learn would drop the mask and use the values under it."""
-    if any(isinstance(array, np.ma.MaskedArray) and np.ma.is_masked(array) for array in arrays):
-        raise DataError("the data has masked values; drop those rows first")
-
-
-def _checked_weights(sample_weight: ArrayLike | None, count: int) -> Floats:
-    if sample_weight is None:
-        return np.ones(count)
-    _refuse_masked(sample_weight)
-    weights = check_array(sample_weight, dtype=np.float64, ensure_2d=False, input_name="sample_weight")
-    if weights.shape != (count,):
-        raise DataError(f"sample_weight has shape {weights.shape} but must be ({count},), one weight for each sample")
-    if weights.min() < 0 or not weights.any():
-        raise DataError("sample_weight must not be negative, and the weights must not all be zero")
-    return np.asarray(weights)

@@ -9,7 +9,7 @@ import numpy as np
 from measdenoise.arraytypes import Floats
 from measdenoise.errors import DataError
 from measdenoise.rbf import criteria
-from measdenoise.rbf.likelihood import inverse_root
+from measdenoise.rbf.factoring import inverse_root
 from measdenoise.rbf.modes import RANK_TOLERANCE
 from measdenoise.rbf.network import Network
 from measdenoise.rbf.samples import Samples

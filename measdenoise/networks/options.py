@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -38,7 +38,6 @@ class Options:
     lam: float | None
     noise: Floats | None
     alpha_update: AlphaUpdate
-    random_state: Any
 
     @property
     def placement(self) -> Placement | Literal["given"]:
@@ -58,7 +57,7 @@ class Options:
 
 def checked_options(parameters: dict[str, Any], columns: int, outputs: int) -> Options:
     """Raise a `SettingsError` for a parameter that is out of range, or that fits neither the data nor the others."""
-    given = dict(parameters)
+    given = {field.name: parameters[field.name] for field in fields(Options)}
     for name, kind, other in (
         ("selection", Selection, ""),
         ("kernel", Kernel, ""),
@@ -68,7 +67,8 @@ def checked_options(parameters: dict[str, Any], columns: int, outputs: int) -> O
         ("width", WidthRule, ", or a number"),
     ):
         value = given[name]
-        if value not in get_args(kind) if isinstance(value, str) else not other:
+        allowed = value in get_args(kind) if isinstance(value, str) else bool(other)
+        if not allowed:
             raise SettingsError(f"{name}={value!r:.40} must be one of {', '.join(map(repr, get_args(kind)))}{other}")
     if given["refine"] not in (False, True):
         raise SettingsError(f"refine={given['refine']!r:.40} must be True or False")

@@ -7,6 +7,7 @@ samples, then for a reduced one on thousands, with more centres for as long as t
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -36,7 +37,7 @@ FIRST_STEPS, LATER_STEPS = 80, 20
 class Search:
     """`norm` says what may be learnt; "auto" turns into "diagonal" once the samples support that."""
 
-    norm: Norm | str
+    norm: Norm | Literal["given"]
     lam: float | None
 
     def for_centres(self, samples: Samples, units: Units) -> Guess:
@@ -59,7 +60,7 @@ class Search:
             dof = samples.count - spectrum.unspent(np.array([guess.lam]))[0]
             roomy = len(guess.units) < budget or CENTRES_PER_DOF * dof < budget
             enough = guess.full or (roomy and not _misses_detail(spectrum, guess.lam))
-            if likeliest and (enough or budget == MOST_DESCENT_CENTRES) and budget <= MOST_DESCENT_CENTRES:
+            if likeliest and (budget == MOST_DESCENT_CENTRES or (enough and budget < MOST_DESCENT_CENTRES)):
                 guess = self._descend(samples, guess, LATER_STEPS)
             if enough:
                 break

@@ -9,12 +9,11 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import cholesky
 from scipy.linalg.blas import dtrmm
-from scipy.linalg.lapack import dtrtri
 
 from measdenoise.arraytypes import Floats
 from measdenoise.rbf import criteria
+from measdenoise.rbf.factoring import inverse_root
 from measdenoise.rbf.kernels import radial_slope
 from measdenoise.rbf.modes import RANK_TOLERANCE
 from measdenoise.rbf.samples import Samples
@@ -29,17 +28,6 @@ class Deviance(NamedTuple):
     by_log_lam: float
     by_metric: Floats
     by_centres: Floats
-
-
-def inverse_root(matrix: Floats, shift: float | Floats) -> tuple[Floats, float]:
-    """L⁻¹ and log|LLᵀ|, where LLᵀ is `matrix` with `shift` added to its diagonal."""
-    shifted = np.array(matrix, order="F")
-    shifted.flat[:: len(matrix) + 1] += shift
-    if not len(matrix):
-        return shifted, 0.0
-    root = cholesky(shifted, lower=True, overwrite_a=True, check_finite=False)
-    log_determinant = 2 * float(np.log(root.diagonal()).sum())
-    return dtrtri(root, lower=True, overwrite_c=True)[0], log_determinant
 
 
 def full_deviance(samples: Samples, units: Units, lam: float) -> Deviance:

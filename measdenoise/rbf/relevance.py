@@ -16,7 +16,7 @@ from scipy.linalg.blas import dtrmm
 
 from measdenoise.arraytypes import Floats, Indices
 from measdenoise.rbf import criteria
-from measdenoise.rbf.likelihood import inverse_root
+from measdenoise.rbf.factoring import inverse_root
 
 AlphaUpdate = Literal["coordinate", "fixed_point", "em"]
 

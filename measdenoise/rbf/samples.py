@@ -10,7 +10,7 @@ from scipy.linalg.lapack import dtpqrt
 from measdenoise.arraytypes import Floats, Indices
 from measdenoise.rbf.units import Units, row_blocks
 
-QR_PANEL = 32
+QR_ROWS, QR_PANEL = 1024, 32
 
 
 @dataclass(frozen=True)
@@ -53,9 +53,9 @@ class Samples:
     def varying(self) -> Samples:
         """Without the outputs that are the same at every input, unless all are."""
         outputs = np.ptp(self.targets, axis=0) > 0
-        return (
-            replace(self, targets=self.targets[:, outputs], scatter=self.scatter[:, outputs]) if any(outputs) else self
-        )
+        if not outputs.any():
+            return self
+        return replace(self, targets=self.targets[:, outputs], scatter=self.scatter[:, outputs])
 
 
 def merge_repeats(inputs: Floats, targets: Floats, weights: Floats) -> Samples:
@@ -83,7 +83,7 @@ def weighted_design(samples: Samples, units: Units, room: int = 0) -> tuple[Floa
         design *= samples.roots
         return samples.roots, design, samples.roots * samples.targets
     triangle = np.zeros((columns, columns), order="F")
-    for rows in row_blocks(len(samples), 1, 1024):
+    for rows in row_blocks(len(samples), columns, QR_ROWS * columns):
         part = samples[rows]
         block = np.hstack([np.ones((len(part), 1)), units.activations(part.inputs), part.targets]) * part.roots
         triangle = dtpqrt(0, min(QR_PANEL, columns), triangle, block, overwrite_a=True)[0]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -124,7 +125,7 @@ def _shortlist(state: State) -> Indices:
     gains = state.additions()[1]
     useful = np.argsort(-gains, kind="stable")[: np.count_nonzero(gains > _least_gain(state))]
     best, others = np.split(useful, [SHORTLIST // 2])
-    return np.concatenate([best, others[:: max(1, -(-len(others) // (SHORTLIST // 2)))]])
+    return np.concatenate([best, others[:: max(1, math.ceil(len(others) / (SHORTLIST // 2)))]])
 
 
 def climb(state: State, gram: Floats, rule: AlphaUpdate, history: list[float]) -> State:
