@@ -1,17 +1,15 @@
-"""Accuracy, speed and memory of the RBF networks, beside their peers. `pip install scikit-learn fastrvm` first.
+"""Accuracy, speed and memory of the RBF networks, beside their peers.
 
-    python benchmarks/networks.py [tipping] [dense] [sparse] [scale] [--samples 4000] [--draws 3]
+    python benchmarks/networks.py [tipping] [dense] [sparse] [scale] [gp] [--samples 4000] [--draws 3]
 
 Errors are RMS against the true function at new inputs. Times are processor seconds, with BLAS on one thread.
-`dense` takes over ten minutes, nearly all in the Gaussian process. `scale` needs Linux or macOS.
+`gp` runs only when it is named, since it takes over ten minutes.
 """
 
 import argparse
-import sys
 import time
+import tracemalloc
 import warnings
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 
 import numpy as np
 from scipy.interpolate import RBFInterpolator
@@ -82,16 +80,21 @@ def tipping(_):
 
 
 def dense(options):
+    for name, (make, _) in PROBLEMS.items():
+        for label, model in {
+            "RBFRegressor()": RBFRegressor(),
+            "RBFInterpolator, 5-fold CV": GridSearchCV(Interpolator(), {"smoothing": np.logspace(-2, 3, 6)}),
+        }.items():
+            report(f"{name}, {label}", *measure(model, *make(options.samples, 0)))
+
+
+def gp(options):
     warnings.simplefilter("ignore", ConvergenceWarning)  # the length scales of unused inputs reach their bound
     for name, (make, _) in PROBLEMS.items():
         problem = make(options.samples, 0)
         kernel = ConstantKernel() * RBF(np.ones(problem[0].shape[1])) + WhiteKernel()
-        for label, model in {
-            "RBFRegressor()": RBFRegressor(),
-            "RBFInterpolator, 5-fold CV": GridSearchCV(Interpolator(), {"smoothing": np.logspace(-2, 3, 6)}),
-            "GaussianProcessRegressor, a scale per input": GaussianProcessRegressor(kernel, normalize_y=True),
-        }.items():
-            report(f"{name}, {label}", *measure(model, *problem))
+        model = GaussianProcessRegressor(kernel, normalize_y=True)
+        report(f"{name}, GaussianProcessRegressor, a scale per input", *measure(model, *problem))
 
 
 def sparse(options):
@@ -108,33 +111,27 @@ def sparse(options):
                 report(f"{name}, width {width}, {label}", *np.mean(rows, axis=0))
 
 
-def large_fit(samples):
-    import resource
-
-    model = RBFRegressor(n_centers=300)
-    with threadpool_limits(1):
-        error, seconds = measure(model, *sinc_problem(samples, 0, dimensions=3))
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    report(f"3-D sinc, N = {samples:,}, peak {peak / 1e6:.0f} MB", error, seconds, len(model.centers_))
-
-
 def scale(_):
+    """The peak is of the arrays that fitting and predicting allocate, without the data itself."""
     for samples in (250_000, 500_000, 1_000_000):
-        with ProcessPoolExecutor(1, get_context("spawn")) as fresh:  # each peak needs a process of its own
-            fresh.submit(large_fit, samples).result()
+        model, problem = RBFRegressor(n_centers=300), sinc_problem(samples, 0, dimensions=3)
+        tracemalloc.start()
+        error, seconds = measure(model, *problem)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        report(f"3-D sinc, N = {samples:,}, peak {peak / 1e6:.0f} MB", error, seconds, len(model.centers_))
 
 
-def main():
-    # `scale` comes first, since a child's peak memory counts from its parent's.
-    parts = {part.__name__: part for part in (scale, tipping, sparse, dense)}
+def main(arguments=None):
+    parts = {part.__name__: part for part in (tipping, dense, sparse, scale, gp)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("parts", nargs="*", default=list(parts))
+    parser.add_argument("parts", nargs="*", default=[name for name in parts if name != "gp"])
     parser.add_argument("--samples", type=int, default=4000)
     parser.add_argument("--draws", type=int, default=3, help="for sparse")
-    options = parser.parse_args()
+    options = parser.parse_args(arguments)
     if not set(options.parts) <= set(parts):
         parser.error(f"the parts are {', '.join(parts)}")
-    for name in filter(options.parts.__contains__, parts):
+    for name in options.parts:
         with threadpool_limits(1):
             parts[name](options)
 
