@@ -98,7 +98,11 @@ def gp(options):
 
 
 def sparse(options):
-    from fastrvm import RVR
+    try:
+        from fastrvm import RVR
+    except ModuleNotFoundError:
+        print("The sparse networks are compared with fastrvm, which is not installed. It has no build for Windows.")
+        return
 
     for name, (make, widths) in PROBLEMS.items():
         problems = [make(options.samples, seed) for seed in range(options.draws)]
