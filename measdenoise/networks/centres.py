@@ -51,7 +51,8 @@ def by_kmeans(samples: Samples, norm: Floats, count: int | None, random: np.rand
     distinct = np.unique(points, axis=0, return_index=True)[1]
     if count >= len(distinct):
         return part.inputs[distinct]
-    centres = part.inputs[kmeans_plusplus(points, count, sample_weight=part.weights, random_state=random)[1]]
+    seeds = kmeans_plusplus(points, count, sample_weight=part.weights, random_state=random)[1]
+    centres: Floats = part.inputs[seeds]
     for _ in range(MOST_KMEANS_STEPS):
         before = centres @ norm.T
         labels = np.concatenate([vq(points[rows], before)[0] for rows in row_blocks(len(points), count)])

@@ -67,10 +67,13 @@ def descend(
             raise StopIteration from None
         if found.value < best.deviance:
             best = Guess(units, lam, found.value, start.full)
+        by_shape: Floats
         if freedom == "full":
             by_shape = (found.by_metric @ np.linalg.pinv(change).T).ravel()
+        elif freedom == "diagonal":
+            by_shape = found.by_metric.diagonal()
         else:
-            by_shape = found.by_metric.diagonal() if freedom == "diagonal" else np.full(free, found.by_metric.trace())
+            by_shape = np.full(free, found.by_metric.trace())
         by_shifts = (found.by_centres @ change).ravel()[: len(shifts)]
         gradient = np.r_[0 if hold_lam else found.by_log_lam, by_shape, by_shifts]
         scale = scale or max(2 * float(np.abs(gradient).max()), 1)

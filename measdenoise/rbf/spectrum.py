@@ -73,8 +73,8 @@ class Spectrum:
 
     def lams(self) -> Floats:
         """A rising grid, from the rounding level to where only the bias is left."""
-        strongest = self.strengths.max(initial=RANK_TOLERANCE)
-        least = max(self.tolerance * max(10 * strongest, len(self.samples)), 1e-6 * self.strengths.min(initial=1))
+        weakest, strongest = float(self.strengths.min(initial=1)), float(self.strengths.max(initial=RANK_TOLERANCE))
+        least = max(self.tolerance * max(10 * strongest, len(self.samples)), 1e-6 * weakest)
         low, high = np.log10(least), np.log10(max(1e4 * strongest, 10 * least))
         return np.asarray(10 ** np.arange(low, high, 1 / LAMS_PER_DECADE))
 
