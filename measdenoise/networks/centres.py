@@ -6,8 +6,7 @@ import numpy as np
 from scipy.cluster.vq import vq
 from scipy.linalg.lapack import dpstrf
 from scipy.sparse import csr_array
-from scipy.spatial.distance import pdist
-from sklearn.cluster import kmeans_plusplus
+from scipy.spatial.distance import cdist, pdist
 
 from measdenoise.arraytypes import Floats
 from measdenoise.errors import SettingsError
@@ -17,6 +16,7 @@ from measdenoise.rbf.units import Units, row_blocks
 
 DEFAULT_CENTRES = 200
 KMEANS_SAMPLES_EACH = 50
+SEEDING_TRIALS = 6
 MOST_KMEANS_STEPS = 100
 KMEANS_TOLERANCE = 1e-4  # the centres' squared shift, over the inputs' variance
 LARGEST_POOL = 4000
@@ -43,7 +43,7 @@ def on_grid(samples: Samples, varies: Floats, count: int | None) -> Floats:
 def by_kmeans(samples: Samples, norm: Floats, count: int | None, random: np.random.RandomState) -> Floats:
     """The means of `count` clusters, found under the `norm`.
 
-    scikit-learn's `KMeans` changes BLAS's thread count for the whole process. Calls that overlap can leave it changed.
+    scikit-learn's k-means changes BLAS's thread count for the whole process. Calls that overlap can leave it changed.
     """
     count = count or default_count(samples)
     part = samples[: KMEANS_SAMPLES_EACH * max(count, DEFAULT_CENTRES)]
@@ -51,8 +51,7 @@ def by_kmeans(samples: Samples, norm: Floats, count: int | None, random: np.rand
     distinct = np.unique(points, axis=0, return_index=True)[1]
     if count >= len(distinct):
         return part.inputs[distinct]
-    seeds = kmeans_plusplus(points, count, sample_weight=part.weights, random_state=random)[1]
-    centres: Floats = part.inputs[seeds]
+    centres: Floats = part.inputs[_seeds(points, part.weights, count, random)]
     for _ in range(MOST_KMEANS_STEPS):
         before = centres @ norm.T
         labels = np.concatenate([vq(points[rows], before)[0] for rows in row_blocks(len(points), count)])
@@ -62,6 +61,18 @@ def by_kmeans(samples: Samples, norm: Floats, count: int | None, random: np.rand
         if ((centres @ norm.T - before) ** 2).sum() <= KMEANS_TOLERANCE * points.var(0).mean():
             break
     return centres
+
+
+def _seeds(points: Floats, weights: Floats, count: int, random: np.random.RandomState) -> list[int]:
+    """Greedy k-means++: draw a few points by their squared distance from the seeds, and keep the best."""
+    seeds, nearest, odds = [], np.full(len(points), np.inf), weights
+    for _ in range(count):
+        drawn = random.choice(len(points), SEEDING_TRIALS, p=odds / odds.sum())
+        trials = np.minimum(cdist(points[drawn], points, "sqeuclidean"), nearest)
+        best = (trials @ weights).argmin()
+        seeds.append(int(drawn[best]))
+        nearest, odds = trials[best], trials[best] * weights
+    return seeds
 
 
 def spanning(samples: Samples, units: Units, lam: float, most: int) -> Units:

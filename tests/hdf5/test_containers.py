@@ -92,7 +92,8 @@ def test_a_dataset_that_the_caller_holds_open_can_be_read(tmp_path):
         assert_array_equal(md.list_channels(tmp_path / "in.h5")[0].read(), held[()])
 
 
-def test_filters_load_when_needed_and_are_named_when_missing(tmp_path):
+def test_filters_load_when_needed_and_are_named_when_missing(tmp_path, monkeypatch):
+    monkeypatch.delenv("HDF5_PLUGIN_PATH", raising=False)  # importing netCDF4 points it at a Blosc of its own
     hdf5plugin = pytest.importorskip("hdf5plugin")
     with h5py.File(tmp_path / "in.h5", "w") as file:
         file.create_dataset("y", data=np.round(noisy(), 1), **hdf5plugin.Blosc())
