@@ -73,8 +73,8 @@ class Spectrum:
 
     def lams(self) -> Floats:
         """A rising grid, from the rounding level to where only the bias is left."""
-        strongest = self.strengths.max(initial=RANK_TOLERANCE)
-        least = max(self.tolerance * max(10 * strongest, len(self.samples)), 1e-6 * self.strengths.min(initial=1))
+        weakest, strongest = float(self.strengths.min(initial=1)), float(self.strengths.max(initial=RANK_TOLERANCE))
+        least = max(self.tolerance * max(10 * strongest, len(self.samples)), 1e-6 * weakest)
         low, high = np.log10(least), np.log10(max(1e4 * strongest, 10 * least))
         return np.asarray(10 ** np.arange(low, high, 1 / LAMS_PER_DECADE))
 
@@ -117,17 +117,20 @@ class Spectrum:
 
     def network(self, lam: Floats, noise_variance: Floats) -> Network:
         """The fit with one λ and one σ² for each output."""
-        gains = 1 / (self.strengths[:, None] + lam)
-        z = self.z[:, 1:].T
-        weights = self.loadings @ (gains * z)
+        weights = self.loadings @ (self.z[:, 1:].T / (self.strengths[:, None] + lam))
+        posterior = self.posterior(lam, np.diag(noise_variance))
+        return Network(self.units, weights, self.samples.mean - self.mean_activations @ weights, posterior)
+
+    def posterior(self, lams: Floats, noise_shares: Floats) -> Posterior:
+        """The surface's variance, averaged over λs. `noise_shares` is σ² times each λ's probability (λs × outputs)."""
+        gains = 1 / (self.strengths[:, None] + lams)
         if self.anchor is None:
-            anchor, amplitude = np.zeros_like(self.mean_activations), np.zeros_like(lam)
-            variances = noise_variance * gains / self.strengths[:, None]
+            anchor, amplitudes = np.zeros_like(self.mean_activations), np.zeros_like(noise_shares)
+            variances = gains @ noise_shares / self.strengths[:, None]
         else:
             # σ²/λ is the prior variance of the surface. An interpolant has neither, so it takes the likeliest.
             anchor = self.anchor
-            amplitude = noise_variance / lam if lam.all() else (gains * z**2).mean(0)
-            variances = -amplitude * gains
-        floor = noise_variance / self.samples.weights.sum()
-        posterior = Posterior(self.mean_activations, self.loadings, variances, floor, anchor, amplitude)
-        return Network(self.units, weights, self.samples.mean - self.mean_activations @ weights, posterior)
+            amplitudes = noise_shares / lams[:, None] if lams.all() else np.diag((gains * self.z[:, 1:].T ** 2).mean(0))
+            variances = -gains @ amplitudes
+        floor = noise_shares.sum(0) / self.samples.weights.sum()
+        return Posterior(self.mean_activations, self.loadings, variances, floor, anchor, amplitudes.sum(0))
