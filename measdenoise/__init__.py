@@ -17,7 +17,7 @@ from measdenoise.errors import (
 )
 from measdenoise.settings import NoiseProfile, Settings
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "Alarm",

@@ -24,7 +24,7 @@ STALL_SECONDS = 30.0
 WATCHDOG_STATUS = 1  # faulthandler's
 
 _TUNING = {
-    "OPENBLAS_NUM_THREADS": "1",  # the engine holds BLAS to one thread, and more would only spin during the start
+    "OPENBLAS_NUM_THREADS": "1",  # the engine has threads of its own, and more would only spin during the start
     # glibc would hand each piece's arrays back to the system, and fetching them again costs a tenth of a fast run.
     "MALLOC_MMAP_THRESHOLD_": str(2**25),
     "MALLOC_TRIM_THRESHOLD_": str(2**28),

@@ -1,4 +1,4 @@
-"""Matrix products for compiled loops, on any choice of rows and with no copying.
+"""Matrix products, on any choice of rows and with no copying.
 
 A table holds a matrix (depth × columns) in strips of `LANES` columns: strips × depth × `LANES`. Four rows share each
 pass over a strip, as in a BLAS kernel.
@@ -8,9 +8,10 @@ A mode is even or odd about its window's middle, so half of it is enough, and a 
 """
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from measdenoise.arraytypes import Doubles, Floats, Indices
-from measdenoise.engine.compiled import inlined, inner
+from measdenoise.engine.compiled import compiled_in_place, inlined, inner
 from measdenoise.engine.lanes import (
     LANES,
     Lanes,
@@ -24,6 +25,7 @@ from measdenoise.engine.lanes import (
     zip_high,
     zip_low,
 )
+from measdenoise.engine.workspace import aligned
 
 ABREAST = 4
 PAIRED = 2 * LANES  # a paired table has a multiple of this many columns
@@ -34,11 +36,20 @@ def padded(count: int, step: int = LANES) -> int:
     return -(-count // step) * step
 
 
-def table(matrix: Floats, step: int = LANES) -> Floats:
+def table(matrix: Floats, dtype: DTypeLike = float, step: int = LANES) -> Floats:
     """Flat, with a multiple of `step` columns."""
     wide = np.zeros((len(matrix), padded(matrix.shape[1], step)))
     wide[:, : matrix.shape[1]] = matrix
-    return wide.reshape(len(matrix), -1, LANES).swapaxes(0, 1).ravel()
+    return aligned(wide.reshape(len(matrix), -1, LANES).swapaxes(0, 1), dtype).ravel()
+
+
+def product(rows: Floats, strips: Floats) -> Floats:
+    """With an unpaired table, in its precision and with its padding. Unlike BLAS, it starts no threads of its own."""
+    result = np.empty((len(rows), len(strips) // rows.shape[1]), strips.dtype)
+    _product(
+        np.ascontiguousarray(rows, strips.dtype).ravel(), rows.shape[1], strips, np.arange(len(rows)), result.ravel()
+    )
+    return result
 
 
 def folded_rows(matrix: Floats) -> Floats:
@@ -96,6 +107,11 @@ def multiply(
                 _write(second, to[LANES:], four, target_stride, adding)
             else:
                 _write(four_products(source, a, b, c, d, 1, strips, at, depth), to, four, target_stride, adding)
+
+
+@compiled_in_place
+def _product(source: Floats, depth: int, strips: Floats, rows: Indices, target: Floats) -> None:
+    multiply(source, depth, strips, depth, target, len(strips) // depth, rows, False, False)
 
 
 @inlined

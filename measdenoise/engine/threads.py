@@ -1,23 +1,15 @@
-"""Run blocks on several threads, with BLAS held to one thread each."""
+"""Run blocks on several threads."""
 
 import os
-import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import ExitStack, contextmanager
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import TypeVar
-
-from threadpoolctl import ThreadpoolController
 
 Task = TypeVar("Task")
 
 MOST_THREADS = 8  # beyond this, threads mostly wait for the interpreter
-
-_lock = threading.Lock()
-_users = 0
-_limit = ExitStack()
 
 
 def run_all(work: Callable[[Task], None], tasks: Sequence[Task], threads: int) -> None:
@@ -31,15 +23,20 @@ def run_all(work: Callable[[Task], None], tasks: Sequence[Task], threads: int) -
         finally:
             waiting.clear()
 
-    with _single_threaded_blas():
-        helpers = [_pool(threads - 1, os.getpid()).submit(take_tasks) for _ in range(min(threads, len(tasks)) - 1)]
-        try:
-            take_tasks()
-        finally:
-            helpers = [helper for helper in helpers if not helper.cancel()]
+    helpers = [_pool(threads - 1, os.getpid()).submit(take_tasks) for _ in range(min(threads, len(tasks)) - 1)]
+    try:
+        take_tasks()
+    finally:
+        if helpers := [helper for helper in helpers if not helper.cancel()]:
             wait(helpers)
-        for helper in helpers:
-            helper.result()
+    for helper in helpers:
+        helper.result()
+
+
+def default_threads() -> int:
+    """One for each core that this process may use, which in a cluster's job is not all that there are."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(cores or 1, MOST_THREADS)
 
 
 def _next(waiting: deque[Task]) -> Task | None:
@@ -51,31 +48,5 @@ def _next(waiting: deque[Task]) -> Task | None:
 
 @lru_cache(4)
 def _pool(threads: int, process: int) -> ThreadPoolExecutor:
-    """Threads are kept, since each new one would hoard memory of its own. A forked process needs new ones."""
+    """Threads are kept, with their working arrays. A forked process needs new ones."""
     return ThreadPoolExecutor(threads, "measdenoise")
-
-
-def default_threads() -> int:
-    return min(os.cpu_count() or 1, MOST_THREADS)
-
-
-@contextmanager
-def _single_threaded_blas() -> Iterator[None]:
-    """The limit is process-wide, so the first caller in sets it and the last one out restores it."""
-    global _users
-    with _lock:
-        if not _users:
-            _limit.enter_context(_controller().limit(limits=1, user_api="blas"))
-        _users += 1
-    try:
-        yield
-    finally:
-        with _lock:
-            _users -= 1
-            if not _users:
-                _limit.close()
-
-
-@cache
-def _controller() -> ThreadpoolController:
-    return ThreadpoolController()

@@ -54,7 +54,11 @@ class DataArrayAccessor:
         rows = array.variable.transpose(..., dim)
         for fill in (value for key in FILL_KEYS for value in np.ravel(array.attrs.get(key, []))):
             rows = rows.where(rows != fill)
-        found = _arrays(denoise(rows.values, t, axis=rows.ndim - 1, **keywords)) if rows.chunks is None else _lazy(rows.data, t, keywords)
+        found = (
+            _arrays(denoise(rows.values, t, axis=rows.ndim - 1, **keywords))
+            if rows.chunks is None
+            else _lazy(rows.data, t, keywords)
+        )
         units = {key: value for key, value in array.attrs.items() if key == "units"}
         attributes = {"denoised": array.attrs, "std": units}
         variables = {

@@ -67,7 +67,7 @@ def test_nothing_is_smoothed_across_an_outage_or_a_jump_back(method, jump):
 @each_method
 def test_a_sample_of_unknown_time_keeps_its_value(method):
     y, t = waves(K) + white(N), K.astype("datetime64[s]")
-    t[2500] = np.datetime64("NaT")
+    t[2500] = np.datetime64("NaT", "s")
     values = md.denoise(y, t, method=method).values
     assert values[2500] == pytest.approx(y[2500])
     assert error(values, waves(K)) < 0.06

@@ -10,6 +10,7 @@ from measdenoise.engine.compiled import compiled_in_place, inner
 from measdenoise.engine.lanes import LANES, evens, highest, like, load, odds, store
 from measdenoise.engine.layout import Layout
 from measdenoise.engine.noise.model import CELL, SLOT, Noise, band_response
+from measdenoise.engine.products import table
 from measdenoise.engine.workspace import working
 
 # Filters on sums of `stride` samples, for a step and a corner. Both are blind to a straight line.
@@ -30,7 +31,7 @@ def search(y: Doubles, layout: Layout, noise: Noise, strides: list[int]) -> list
         while summed < stride:
             _halve(sums if summed > 1 else y, summed, layout.widened(REACH * strides[-1]), sums)
             summed *= 2
-        colours = noise.seen_through(_response(stride)).reshape(layout.rows, -1, 2)
+        colours = noise.seen_through(_response(stride)).reshape(layout.rows, -1, LANES)
         suspects.append(found[: _suspects(sums, stride, layout, noise.variance, colours, sizes, found)] * stride)
     return suspects
 
@@ -121,4 +122,4 @@ def _responses(sums: Doubles, taps: Doubles, size: Doubles) -> None:
 
 @lru_cache(8)
 def _response(stride: int) -> Doubles:
-    return np.hstack([band_response(np.repeat(taps, stride)[:, None]) for taps in (STEP, CORNER)])
+    return table(np.hstack([band_response(np.repeat(taps, stride)[:, None]) for taps in (STEP, CORNER)]))

@@ -11,6 +11,7 @@ from scipy import special
 from measdenoise.arraytypes import Doubles, Mask
 from measdenoise.engine.bases import widest_modes
 from measdenoise.engine.noise.model import band_response
+from measdenoise.engine.products import table
 
 SMOOTH_MODES = 14  # for the rival explanation, that there is no edge
 BACKGROUNDS = 3  # an edge stands on a constant, a line or a parabola
@@ -24,8 +25,8 @@ class Shapes:
     """Every shape at every position, for windows of one length. The last axis counts them.
 
     Attributes:
-        smooth: The modes of the background, and of the rival explanation.
-        edges: Samples × shapes. Each comes with its integral, a corner, so that the slope may change there too.
+        smooth: A table of the modes of the background, and of the rival explanation.
+        edges, profiles: As a table, and as shapes × samples. With each edge comes its integral, a corner.
         along: The two's projections on the background's modes (modes × 2 × shapes).
         edge_size, overlap, corner_size: The two without each background, made orthogonal (backgrounds × shapes).
         spacings: Between positions of the same shape.
@@ -34,6 +35,7 @@ class Shapes:
     x: Doubles
     smooth: Doubles
     edges: Doubles
+    profiles: Doubles
     along: Doubles
     edge_size: Doubles
     overlap: Doubles
@@ -74,8 +76,9 @@ def shapes(n: int, coarse: bool) -> Shapes:
     overlap = product(0, 1) / edge_size
     corner_size = np.sqrt(product(1, 1) - overlap**2)
     return Shapes(
-        x, smooth, edges, along, edge_size, overlap, corner_size, positions, rise_times, spacings, forms == "corner"
-    )
+        x, table(smooth), table(edges), edges.T.copy(), along, edge_size, overlap, corner_size, positions, rise_times,
+        spacings, forms == "corner",
+    )  # fmt: skip
 
 
 @lru_cache(4)
@@ -83,7 +86,7 @@ def response(n: int) -> Doubles:
     """The `band_response` of a sharp step and of the trend."""
     trend, sides = widest_modes(n, 2), np.sign(np.arange(n) - (n - 1) / 2)
     step = sides - trend[:, 1] * (trend[:, 1] @ sides)
-    return band_response(np.column_stack([step / np.linalg.norm(step), trend]))
+    return table(band_response(np.column_stack([step / np.linalg.norm(step), trend])))
 
 
 def _shape(form: str, x: Doubles, rise: float) -> Doubles:

@@ -18,6 +18,7 @@ from measdenoise.engine.compiled import compiled
 from measdenoise.engine.layout import Layout
 from measdenoise.engine.memory import Memory, Span
 from measdenoise.engine.noise.model import SLOT, Noise
+from measdenoise.engine.products import product
 from measdenoise.engine.windows import Windows
 
 WINDOWS = (24, 96, 384)
@@ -109,7 +110,7 @@ def _examine(y: Doubles, middles: Indices, n: int, noise: Noise) -> _Found:
         frames = np.clip((frames - frames.mean(1, keepdims=True)) / unit, -1e50, 1e50)
         # The first look at a long window needs only the sums of a few samples.
         summed = max(n // LONGEST_GLANCE, 1)
-        glances = frames.reshape(len(frames), -1, summed) @ np.full(summed, summed**-0.5) if summed > 1 else frames
+        glances = sum((frames[:, k::summed] for k in range(1, summed)), frames[:, ::summed]) / np.sqrt(summed)
         scores = [_try(glances[rows], shapes(n // summed, True)).lead for rows in _batches(np.arange(len(middles)))]
         for rows in _batches(np.flatnonzero(np.concatenate(scores) > PROMISING)):
             found.append(_weigh(frames[rows], middles[rows], unit[rows], colour[rows]))
@@ -122,13 +123,13 @@ def _batches(rows: Indices) -> list[Indices]:
 
 def _try(frames: Doubles, shape: Shapes) -> _Trial:
     count, n = frames.shape
-    smooth = frames @ shape.smooth
+    smooth = product(frames, shape.smooth)
     explained = np.cumsum(smooth**2, axis=1)
     smooth_scores = explained - MODE_COST * np.arange(1, explained.shape[1] + 1)
     integrals = (
         frames.sum(1, keepdims=True) - np.cumsum(frames, axis=1) + frames / 2
     )  # these meet an edge as its corner
-    products = (np.hstack([frames, integrals]).reshape(-1, n) @ shape.edges).reshape(count, 2, -1)
+    products = product(np.hstack([frames, integrals]).reshape(-1, n), shape.edges).reshape(count, 2, -1)
     prior = 2 * np.log(shape.spacings / (2 * LEEWAY * n)) - HEIGHT_COST - RISE_TIME_COST * (shape.rise_times > 0)
     slope_cost = np.where(shape.is_corner, 1e30, MODE_COST)
     z, scores = _scores(
@@ -197,20 +198,34 @@ def _weigh(frames: Doubles, middles: Indices, unit: Doubles, colour: Doubles) ->
 
     slopes = corner_z / shape.corner_size[background, which]
     heights = by_shape((edge_z - slopes * shape.overlap[background, which]) / shape.edge_size[background, which])
-    steps, bends = np.split(np.vstack([heights, by_shape(slopes)]) @ shape.edges.T, 2)
+    steps, bends = _mixtures(heights, shape.profiles), _mixtures(by_shape(slopes), shape.profiles)
     mean = steps + np.cumsum(bends, axis=1) - bends / 2
     odds = by_shape(np.ones(1))
-    middle = odds @ shape.positions
-    doubt = np.sqrt(np.maximum(odds @ shape.positions**2 - middle**2, 0))
-    spread = np.sqrt(doubt**2 + odds @ shape.rise_times**2)
-    offsets = np.round(middle + odds @ shape.rise_times / 3).astype(np.intp)
+    traits = np.column_stack(
+        [shape.positions, shape.positions**2, shape.rise_times, shape.rise_times**2, shape.is_corner]
+    )
+    middle, squared, rise, squared_rise, corner = _mixtures(odds, traits).T
+    doubt = np.sqrt(np.maximum(squared - middle**2, 0))
+    spread = np.sqrt(doubt**2 + squared_rise)
+    offsets = np.round(middle + rise / 3).astype(np.intp)
     far_side = mean[:, -1:] + (mean[:, -1:] - mean[:, -2:-1]) * (shape.x - shape.x[-1])
     detail = (mean - (shape.x > offsets[:, None]) * far_side) * unit
     # Doubt about the position: a sample lies on one side or the other, by about a logistic law of that spread.
     side = np.tanh((shape.x - middle[:, None]) / (doubt[:, None] + 1e-3))
     variance = (heights.sum(1, keepdims=True) * unit) ** 2 * (1 - side**2) / 4 * (doubt / (spread + 1e-3))[:, None] ** 2
-    variance *= 1 - (odds @ shape.is_corner)[:, None]
+    variance *= 1 - corner[:, None]
     return _Found(middles[accepted], offsets, evidence[accepted], spread, detail, variance)
+
+
+@compiled
+def _mixtures(weights: Doubles, rows: Doubles) -> Doubles:
+    """weights · rows, where most weights are 0."""
+    result = np.zeros((len(weights), rows.shape[1]))
+    for w in range(len(weights)):
+        for k in range(len(rows)):
+            for i in range(rows.shape[1] if weights[w, k] else 0):
+                result[w, i] += weights[w, k] * rows[k, i]
+    return result
 
 
 def _strongest(cuts: Indices, evidence: Doubles, spread: Doubles) -> Mask:

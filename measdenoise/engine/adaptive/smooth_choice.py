@@ -48,7 +48,7 @@ def basis(n: int, dtype: np.dtype[np.floating]) -> Basis:
     shapes = [1 / (1 + (order / cutoff) ** steepness) for cutoff in CUTOFFS if cutoff < n for steepness in STEEPNESSES]
     kept = np.ones((CANDIDATES, MODES))
     kept[: len(shapes)] = np.round(shapes, 6)  # smaller shares would only slow the arithmetic down
-    analysis, synthesis = (aligned(table(each), dtype) for each in (vectors, vectors.T[:count]))
+    analysis, synthesis = (table(each, dtype) for each in (vectors, vectors.T[:count]))
     single = (table(vectors.T[:count] ** 2), 1 - kept, (1 - kept) ** 2, table(kept.T), band_response(vectors))
     squared, dropped, missed, by_mode, response = (aligned(each.ravel(), np.float32) for each in single)
     return Basis(analysis, synthesis, squared, dropped, missed, by_mode, response, count, len(shapes) + 1)

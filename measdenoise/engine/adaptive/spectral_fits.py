@@ -15,7 +15,7 @@ from measdenoise.engine.fourier import Transform, forward, inverse, transform
 from measdenoise.engine.lanes import LANES, like, load, local, local_rows, store, transpose
 from measdenoise.engine.layout import Layout
 from measdenoise.engine.noise.model import BAND_CENTRES, BANDS, Noise, cell_of, mean_variance
-from measdenoise.engine.products import padded
+from measdenoise.engine.products import padded, table
 from measdenoise.engine.windows import AT_END, AT_START, INNER, Windows, tapers, tile
 from measdenoise.engine.workspace import working
 
@@ -82,7 +82,7 @@ def spectral_fits(y: Floats, layouts: list[Layout], noise: Noise, n: int, with_v
 def _interpolation(n: int) -> Floats:
     """The map from bands to modes."""
     frequencies = np.arange(padded(n // 2 + 1)) * (2 * np.pi / n)
-    return np.array([np.interp(frequencies, BAND_CENTRES, band) for band in np.eye(BANDS)], np.float32)
+    return table(np.array([np.interp(frequencies, BAND_CENTRES, band) for band in np.eye(BANDS)]), np.float32)
 
 
 @compiled_in_place

@@ -50,7 +50,7 @@ class Candidates:
         lams: networks × λs.
         unspent: The share of each band's noise that each candidate removes (bands × candidates).
         probes: Each band's noise in all of a network's modes, and in their finer half (bands × 2·networks).
-        response: The `band_response` of each mode.
+        response: The `band_response` of each mode. These three are tables for `Noise.seen_through`.
     """
 
     n: int
@@ -89,7 +89,7 @@ def _candidates(
         bounds, np.array(pairs), analysis, synthesis, aligned(synthesis**2, dtype), removed, missed, finer,
         descriptions, full < len(networks),
     )  # fmt: skip
-    return Candidates(n, tuple(networks), lams, tables, unspent, probes, response)
+    return Candidates(n, tuple(networks), lams, tables, *(table(each, dtype) for each in (unspent, probes, response)))
 
 
 def _arranged(net: Network, lams: Doubles) -> tuple[int, tuple[Doubles, ...]]:
@@ -107,7 +107,7 @@ def _arranged(net: Network, lams: Doubles) -> tuple[int, tuple[Doubles, ...]]:
     shares, bands = net.modes.removed(lams), band_response(net.modes.vectors)
     finer, analysis = np.arange(count) >= count // 2, folded_rows(placed(net.modes.vectors))
     halves = analysis / np.where(np.arange(len(analysis)) < n // 2, 2, 1)[:, None]
-    synthesis = table(halves[:, : 2 * pairs].reshape(-1, pairs, 2).swapaxes(0, 1).reshape(pairs, -1), PAIRED)
+    synthesis = table(halves[:, : 2 * pairs].reshape(-1, pairs, 2).swapaxes(0, 1).reshape(pairs, -1), step=PAIRED)
     unspanned = 0 if net.modes.complete else np.maximum(n / BANDS - bands.sum(1, keepdims=True), 0)
     return pairs, (
         table(analysis),

@@ -8,6 +8,7 @@ import numpy as np
 
 from measdenoise.arraytypes import Doubles, Floats, Indices, Real
 from measdenoise.engine.compiled import compiled, inlined, inner
+from measdenoise.engine.products import product
 from measdenoise.engine.soft import TINY
 
 BANDS = 32  # even steps from zero frequency to half the sample rate
@@ -41,8 +42,8 @@ class Noise(NamedTuple):
         return cell_of(self, samples)
 
     def seen_through(self, response: Floats) -> Floats:
-        """For each flat cell, the share of the variance that passes each filter (`response`: bands × filters)."""
-        return self.spectrum.reshape(-1, BANDS).astype(response.dtype) @ response
+        """For each flat cell, the share of the variance that passes each filter in a `table` (bands × filters)."""
+        return product(self.spectrum.reshape(-1, BANDS), response)
 
     def scaled(self, factor: float) -> Noise:
         return self if factor == 1 else Noise(self.variance * factor, self.spectrum, self.plausible * factor)
