@@ -4,7 +4,7 @@ import numpy as np
 
 from measdenoise.arraytypes import Doubles, Marks
 from measdenoise.engine.compiled import compiled_in_place, inner
-from measdenoise.engine.lanes import local
+from measdenoise.engine.lanes import LANES, like, load, local, total, where
 from measdenoise.engine.marks import CLIPPED, MISSING
 
 STRETCH = 128
@@ -50,13 +50,14 @@ def _leads(tops: Doubles, k: int) -> bool:
 
 @inner
 def _repeats(y: Doubles, marks: Marks, value: float) -> bool:
+    hits = like(y, 0)
+    for i in range(len(y) % LANES, len(y), LANES):
+        hits += where(load(y, i) == value, like(y, 1), 0)
+    if total(hits) + (y[0] == value) < 2:
+        return False
     pairs = 0
     for i in range(len(y) - 1):
-        pairs += (y[i] == value) & (y[i + 1] == value)
-    if pairs and value == 0:  # as missing samples are
-        pairs = 0
-        for i in range(len(y) - 1):
-            pairs += y[i] == y[i + 1] == 0 and not (marks[i] | marks[i + 1]) & MISSING
+        pairs += y[i] == y[i + 1] == value and not (marks[i] | marks[i + 1]) & MISSING
     return pairs > 0
 
 

@@ -6,9 +6,8 @@ from typing import NamedTuple
 from measdenoise.engine.noise.model import CELL
 from measdenoise.result import DIAGNOSTIC_STEP
 
-# Samples in all channels of a block. Threads wait for the interpreter less in long blocks, but each holds more memory.
-BLOCK = {"gcv": 1 << 19, "adaptive": 1 << 18}
-TIMED_BLOCK = 1 << 18  # uneven samples take several times the memory
+# Samples in all channels of a block. Threads wait for the interpreter less in long blocks, but short ones stay in the cache.
+BLOCK = 1 << 18
 SMALLEST_SHARE = 1 << 14  # less is not worth another thread
 # A stream remembers its work for groups of channels, and takes them through a push in steps.
 LARGEST_GROUP, LONGEST_STEP = 32, 4 * CELL

@@ -53,14 +53,16 @@ def forward(y: Floats, starts: Indices, gain: float, t: Transform, block: Floats
     for lane in range(LANES):
         places[lane] = starts[min(lane, len(starts) - 1)]
         firsts[lane] = y[places[lane]]  # taken out first, so that a constant gives exactly zero
+    height = tilt = like(block, 0)
     for i in range(0, t.n, LANES):
         for lane in range(LANES):
             store(square, lane * LANES, (load(y, places[lane] + i) - firsts[lane]) * gain)
         transpose(square, 0, LANES, block, i * LANES, LANES)
-    height = tilt = like(block, 0)
-    for i in range(t.n):
-        height += load(block, i * LANES) * t.weights[0, i]
-        tilt += load(block, i * LANES) * t.weights[1, i]
+        own_height = own_tilt = like(block, 0)  # short sums do not wait for each other
+        for k in range(np.uintp(i), np.uintp(min(i + LANES, t.n))):
+            own_height += load(block, k * np.uintp(LANES)) * t.weights[0, k]
+            own_tilt += load(block, k * np.uintp(LANES)) * t.weights[1, k]
+        height, tilt = height + own_height, tilt + own_tilt
     for i in range(t.n):
         store(block, i * LANES, (load(block, i * LANES) - height - tilt * t.slope[i]) * t.shape[i])
     for i in range(t.n, t.size):

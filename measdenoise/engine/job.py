@@ -79,7 +79,7 @@ class Job:
                 tasks = division.steps(rows, first, last, division.LONGEST_STEP if final else last + CELL, self.threads)
             else:
                 context = sum(self.context)
-                size = max(division.TIMED_BLOCK if self.timed else division.BLOCK[self.settings.method], 4 * context)
+                size = max(division.BLOCK, 4 * context)
                 tasks = division.blocks(
                     rows, first, last, min(last - first + context, raw.shape[1]), size, self.threads
                 )

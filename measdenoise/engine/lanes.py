@@ -15,6 +15,8 @@ from numba import extending, types
 from numba.core import cgutils
 from numba.np import arrayobj
 
+from measdenoise.engine.compiled import inlined
+
 LANES = 16
 CACHE_LINE = 64
 
@@ -116,6 +118,30 @@ def transpose(_: Any, source: Any, at: Any, stride: Any, target: Any, to: Any, t
             builder.store(value, row, align=1)
 
     return types.void(source, types.intp, types.intp, target, types.intp, types.intp), code
+
+
+@_intrinsic
+def _split(_: Any, x: Any) -> Any:
+    """Positive doubles as a number from 1 to 2, and the power of two that it is multiplied by."""
+
+    def code(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        words = ir.VectorType(ir.IntType(64), LANES)
+        bits, one = builder.bitcast(args[0], words), words([1023 << 52] * LANES)
+        fraction = builder.or_(builder.and_(bits, words([(1 << 52) - 1] * LANES)), one)
+        power = builder.sitofp(builder.ashr(builder.sub(bits, one), words([52] * LANES)), args[0].type)
+        return context.make_tuple(builder, signature.return_type, [builder.bitcast(fraction, args[0].type), power])
+
+    return types.UniTuple(x, 2)(_Type(types.float64)), code
+
+
+@inlined
+def logarithm(x: Lanes) -> Lanes:
+    """Of positive doubles, within 1e-11, from the series of the inverse hyperbolic tangent."""
+    fraction, power = _split(x)
+    s, series = (fraction - math.sqrt(2)) / (fraction + math.sqrt(2)), like(x, 0)
+    for k in range(13, 0, -2):
+        series = series * (s * s) + 2 / k
+    return s * series + (power + 0.5) * math.log(2)
 
 
 def _on_stack(factors: tuple[Any, ...], model: Any) -> Any:

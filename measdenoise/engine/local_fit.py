@@ -12,7 +12,7 @@ import numpy as np
 
 from measdenoise.arraytypes import Array, Doubles, Indices, Marks, Mask
 from measdenoise.engine.compiled import compiled, compiled_in_place, inlined, inner
-from measdenoise.engine.lanes import LANES, Lanes, like, load, local, local_rows, lowest, store, total, where
+from measdenoise.engine.lanes import LANES, Lanes, like, load, local, local_rows, logarithm, lowest, store, total, where
 from measdenoise.engine.layout import Layout
 from measdenoise.engine.marks import UNUSABLE
 from measdenoise.engine.soft import TINY, nearness
@@ -166,9 +166,7 @@ def _factorise(inputs: Doubles, n: int, factors: Doubles, inverses: Doubles, vol
             store(factors, first + j * LANES, a * inverse)
             store(factors, second + j * LANES, b * inverse)
             store(factors, third + j * LANES, c * inverse)
-    store(volumes, 0, volume)
-    for lane in range(LANES):
-        volumes[lane] = math.log(volumes[lane])
+    store(volumes, 0, logarithm(volume))
 
 
 @inlined
@@ -184,17 +182,15 @@ def _solve(factors: Doubles, inverses: Doubles, volumes: Doubles, values: Double
 
     At the best overall scale, minus the log evidence is ½·log|C| + (n/2)·log(yᵀC⁻¹y).
     """
-    solution, scores, misfit = local(_COLUMN, values), local(LANES, values), like(values, TINY)
+    solution, misfit = local(_COLUMN, values), like(values, TINY)
     for i in range(n):
         rest = like(values, values[i])
         for k in range(0, i * LANES, LANES):
             rest -= load(factors, _row(i) + k) * load(solution, k)
         store(solution, i * LANES, rest)
         misfit += rest * rest * load(inverses, i * LANES)
-    store(scores, 0, misfit)
-    for lane in range(LANES):
-        scores[lane] = (volumes[lane] + n * math.log(scores[lane])) / 2
-    shares = nearness(load(scores, 0) - lowest(load(scores, 0)), EVIDENCE_REACH)
+    scores = (load(volumes, 0) + n * logarithm(misfit)) * 0.5
+    shares = nearness(scores - lowest(scores), EVIDENCE_REACH)
     shares = shares / total(shares)
     for i in range(3 * _ROOM):
         weights[i] = 0

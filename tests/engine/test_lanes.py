@@ -8,7 +8,7 @@ from signals import white
 
 from measdenoise.engine import fourier, holes, local_fit, outages
 from measdenoise.engine.compiled import compiled
-from measdenoise.engine.lanes import LANES
+from measdenoise.engine.lanes import LANES, load, logarithm, store
 from measdenoise.engine.marks import MISSING
 from measdenoise.engine.ranks import running_median
 from measdenoise.engine.windows import hann
@@ -18,6 +18,18 @@ from measdenoise.engine.windows import hann
 def there_and_back(y, starts, transform, block, spectrum, windows):
     fourier.forward(y, starts, 1.0, transform, block, spectrum)
     fourier.inverse(spectrum, transform, block, windows.ravel(), windows.shape[1])
+
+
+@compiled
+def logarithms(x):
+    for at in range(0, len(x), LANES):
+        store(x, at, logarithm(load(x, at)))
+    return x
+
+
+def test_logarithms():
+    x = np.append(10 ** np.random.default_rng(0).uniform(-300, 300, 1584), 2.0 ** np.arange(-8, 8))
+    assert_allclose(logarithms(x.copy()), np.log(x), rtol=0, atol=1e-11)
 
 
 @pytest.mark.parametrize(("n", "size"), [(64, 64), (128, 128), (40, 128), (9, 128), (2048, 2048)])

@@ -15,7 +15,7 @@ import numpy as np
 
 from measdenoise.arraytypes import Doubles
 from measdenoise.engine.compiled import inner
-from measdenoise.engine.lanes import local
+from measdenoise.engine.lanes import LANES, load, local, logarithm, store
 from measdenoise.engine.noise.model import BAND_CENTRES, BANDS
 from measdenoise.engine.soft import TINY, ramp
 
@@ -55,7 +55,10 @@ def noise_floor(power: Doubles, error: float, variance: float, floor: Doubles, t
     valley, in_valley = _lowest_valley(power, error, level, smooth)
     lowest_band = math.log(max(power[0], _deepest(power)) / level[1])
     for band in range(BANDS):
-        level[band], smooth[band], floor[band] = math.log(level[band] / valley), math.log(smooth[band] / valley), 0
+        floor[band] = 0
+    for at in range(0, BANDS, LANES):
+        store(level, at, logarithm(load(level, at) / valley))
+        store(smooth, at, logarithm(load(smooth, at) / valley))
     skirt, any_plateau = 0.0, _plateaus(level, error, heights, belief)
     if any_plateau or _touch(smooth, floor, error, touching) < WIDE_SUPPORT + SKIRT_BANDS:
         minor = ramp(_mean(power[1:]) / (variance + TINY), MAJOR_SHARE, MINOR_SHARE)

@@ -19,17 +19,15 @@ CONSISTENT, EXCESSIVE = 1.5, 3.0  # the noise model's variance, over the most th
 
 
 @inner
-def measure_groups(y: Doubles, roughness: Doubles, first: int, moments: Doubles) -> None:
+def measure_groups(y: Doubles, roughness: Doubles, values: Doubles, first: int, moments: Doubles) -> None:
     """The second and fourth central moments of one row's groups from `first` on, in turn; 0 for a broken group."""
     for k in range(len(moments) // 2):
         start = (first + k) * GROUP
-        whole = 0 <= start <= len(y) - GROUP
-        for slot in range(start // SLOT, (start + GROUP) // SLOT):
-            whole = whole and roughness[slot] >= 0
-        summed = second = fourth = like(y, 0)
-        for i in range(start, start + GROUP * whole, LANES):
-            summed += load(y, i)
-        mean = total(summed) / GROUP
+        whole, mean = 0 <= start <= len(y) - GROUP, 0.0
+        for slot in range(start // SLOT, (start + GROUP) // SLOT if whole else 0):
+            whole &= roughness[slot] >= 0
+            mean += (values[slot] if roughness[slot] > 0 else y[slot * SLOT]) * (SLOT / GROUP)
+        second = fourth = like(y, 0)
         for i in range(start, start + GROUP * whole, LANES):
             squared = (load(y, i) - mean) * (load(y, i) - mean)
             second, fourth = second + squared, fourth + squared * squared

@@ -6,7 +6,7 @@ import numpy as np
 
 from measdenoise.arraytypes import Array, Doubles, Floats, Record
 from measdenoise.engine.compiled import compiled_in_place, inner
-from measdenoise.engine.lanes import LANES, evens, like, load, local, local_rows, odds, store
+from measdenoise.engine.lanes import LANES, evens, like, load, local, local_rows, logarithm, odds, store, where
 from measdenoise.engine.layout import Layout
 from measdenoise.engine.noise import keying
 from measdenoise.engine.noise.dependence import variance_factor
@@ -57,19 +57,25 @@ def _follow(
 ) -> None:  # fmt: skip
     powers, levels = local_rows(GROUPS, _FRAMES, np.float64), local_rows(GROUPS, LANES, np.float64)
     usual, usual_value = local(LANES, np.float64), local(LANES, np.float64)
-    moments = local_rows(2, _GROUPS, np.float64)
+    moments, typical_powers = local_rows(2, _GROUPS, np.float64), local(LANES, np.float64)
     for row in range(len(cells)):
         for start in range(first, last, LANES * STEP):
             stop = min(start + LANES * STEP, last)
             _group_powers(roots[row], cells[row], (start - REACH) // HOP, (stop + REACH) // HOP, powers)
+            for k in range(LANES):
+                typical_powers[k] = cells[row, min(start + k * STEP, stop - 1) // CELL]["typical"] * MEDIAN_OVER_MEAN
             for group in range(GROUPS):
                 own = powers[group * _FRAMES : (group + 1) * _FRAMES]
                 medians(own, REACH // HOP, REACH // HOP, STEP // HOP, _FOR_FRAMES, levels[group * LANES :])
+                ratios = load(levels, group * LANES) / load(typical_powers, 0)
+                store(levels, group * LANES, where(ratios > -1, logarithm(min(max(ratios, 1e-30), 1e30)), 0))
             medians(roughness[row], start // SLOT, USUAL_REACH, USUAL_STEP, _FOR_USUAL, usual)
             if cells[row, start // CELL]["law"]["belief"] or cells[row, (stop - 1) // CELL]["law"]["belief"]:
                 medians(values[row], start // SLOT, REACH // SLOT, STEP // SLOT, _FOR_SLOTS, usual_value)
             count = -(-(stop - start) // keying.GROUP) + 2 * keying.POOLED
-            keying.measure_groups(y[row], roughness[row], start // keying.GROUP - keying.POOLED, moments[: 2 * count])
+            keying.measure_groups(
+                y[row], roughness[row], values[row], start // keying.GROUP - keying.POOLED, moments[: 2 * count]
+            )
             for k in range((stop - start) // STEP):
                 at = start + k * STEP
                 cell, low, high = cells[row, at // CELL], max(at - REACH, 0), at + STEP + REACH
@@ -119,22 +125,20 @@ def _group_powers(roots: Floats, cells: Array, first: int, last: int, powers: Do
 
 
 @inner
-def _relative(cell: Record, powers: Doubles, roots: Floats) -> float:
-    """The power in a neighbourhood as a multiple of its cell's floor, from each group's median.
+def _relative(cell: Record, levels: Doubles, roots: Floats) -> float:
+    """The power in a neighbourhood as a multiple of its cell's floor, from the log of each group's.
 
     Noise rises in all bands together, so the level is that of the quietest groups of bands. A rise that differs from
     group to group is a burst of signal, and is not followed.
     """
-    levels, quietest, known = local(GROUPS, powers), np.inf, 0.0
+    quietest, known = np.inf, 0.0
     for group in range(GROUPS):
-        ratio = powers[group * LANES] / (cell["typical"] * MEDIAN_OVER_MEAN)
-        levels[group] = math.log(min(max(ratio, 1e-30), 1e30)) if ratio >= 0 else 0.0
-        quietest = min(quietest, levels[group] + 20 * ramp(cell["bands"][group], 2.0, 0.5))
+        quietest = min(quietest, levels[group * LANES] + 20 * ramp(cell["bands"][group], 2.0, 0.5))
     said = agreeing = pooled = 0.0
     for group in range(GROUPS):
         say = ramp(cell["bands"][group], 0.5, 4.0) + 1e-9
-        agrees = say * ramp(levels[group] - quietest, 0.9, 0.5)
-        said, agreeing, pooled = said + say, agreeing + agrees, pooled + agrees * levels[group]
+        agrees = say * ramp(levels[group * LANES] - quietest, 0.9, 0.5)
+        said, agreeing, pooled = said + say, agreeing + agrees, pooled + agrees * levels[group * LANES]
     for k in range(len(roots)):
         known += roots[k, 0] > 0
     unanimous = ramp(agreeing / said, 0.4, 0.6) if pooled > 0 else 1.0

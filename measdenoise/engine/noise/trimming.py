@@ -10,7 +10,7 @@ from measdenoise.engine.noise.model import BANDS, CELL, GROUPS, context_of
 # Readings count in full up to this multiple of the mean so far, and not at all from the second.
 TRIM_FROM, TRIM_TO = 2.5, 4.5
 ROUNDS = 3
-PLENTY = 64  # readings; of more than this, every other one is enough for a first mean
+PLENTY = 64  # readings; of more than this, every other one is enough for the first means
 # For Gaussian noise: the trimmed mean over the true one, and its relative standard error for one reading.
 TRIMMED_MEAN, READING_ERROR = 0.92, 1.05
 
@@ -35,9 +35,9 @@ def trimmed_mean(roots: Floats, step: int, cell: int, power: Doubles, count: Dou
         common = mean if mean > common else common
     for at in range(0, BANDS, LANES):
         inverse, weights = load(inverses, at) * (common or 1.0), like(roots, 0)
-        for _ in range(ROUNDS):
+        for turn in range(ROUNDS):
             weights, sums = like(roots, 1e-6), like(roots, TRIM_TO * 1e-6)
-            for k in range(len(context)):
+            for k in range(0, len(context), 2 if len(context) > PLENTY and not turn else 1):
                 root = load(context, k * BANDS + at) * inverse
                 ratio = min((root * root) * (root * root), TRIM_TO)  # NaN too gets no weight
                 weight = min(TRIM_TO - ratio, TRIM_TO - TRIM_FROM)
