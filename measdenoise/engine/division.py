@@ -7,7 +7,7 @@ from measdenoise.engine.noise.model import CELL
 from measdenoise.result import DIAGNOSTIC_STEP
 
 # Samples in all channels of a block. Threads wait for the interpreter less in long blocks, but short ones stay in the cache.
-BLOCK = 1 << 18
+BLOCK, QUICK_BLOCK = 1 << 18, 1 << 19  # the second for "gcv" on even samples
 SMALLEST_SHARE = 1 << 14  # less is not worth another thread
 # A stream remembers its work for groups of channels, and takes them through a push in steps.
 LARGEST_GROUP, LONGEST_STEP = 32, 4 * CELL

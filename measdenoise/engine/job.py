@@ -78,8 +78,8 @@ class Job:
             if final or memories:
                 tasks = division.steps(rows, first, last, division.LONGEST_STEP if final else last + CELL, self.threads)
             else:
-                context = sum(self.context)
-                size = max(division.BLOCK, 4 * context)
+                context, quick = sum(self.context), self.settings.method == "gcv" and not self.timed
+                size = max(division.QUICK_BLOCK if quick else division.BLOCK, 4 * context)
                 tasks = division.blocks(
                     rows, first, last, min(last - first + context, raw.shape[1]), size, self.threads
                 )

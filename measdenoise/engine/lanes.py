@@ -121,6 +121,27 @@ def transpose(_: Any, source: Any, at: Any, stride: Any, target: Any, to: Any, t
 
 
 @_intrinsic
+def sort_down(_: Any, block: Any, count: Any) -> Any:
+    """Sort each column of a constant `count` of rows, a power of two, by Batcher's odd-even merges. None may be NaN."""
+    if not isinstance(count, types.IntegerLiteral):
+        return None
+    size = count.literal_value
+
+    def code(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        places = [_address(context, builder, block, args[0], cgutils.intp_t(k * LANES)) for k in range(size)]
+        rows = [builder.load(place, align=1) for place in places]
+        for run, gap in ((1 << p, 1 << p >> k) for p in range(size.bit_length() - 1) for k in range(p + 1)):
+            for i in (first + k for first in range(gap % run, size - gap, 2 * gap) for k in range(gap)):
+                if i // (2 * run) == (i + gap) // (2 * run):
+                    pair = rows[i], rows[i + gap]
+                    rows[i], rows[i + gap] = _lesser(builder, *pair), _greater(builder, *pair)
+        for row, place in zip(rows, places, strict=True):
+            builder.store(row, place, align=1)
+
+    return types.void(block, count), code
+
+
+@_intrinsic
 def _split(_: Any, x: Any) -> Any:
     """Positive doubles as a number from 1 to 2, and the power of two that it is multiplied by."""
 

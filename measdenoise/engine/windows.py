@@ -61,12 +61,16 @@ def sine_taper(n: int, power: int) -> Taper:
     return Taper(shape, slope, line * shape**2 / (line**2 @ shape**2)[:, None])
 
 
+def hop_of(n: int, overlap: float) -> int:
+    return math.ceil(n / overlap - 1e-9) if overlap else 0
+
+
 def tile(layout: Layout, n: int, overlap: float) -> Windows:
     """The windows that touch the wanted samples, `overlap` deep, in every segment that can hold one.
 
     An overlap of 0 gives only the windows at the segments' ends.
     """
-    return Windows(n, *_place(layout, n, math.ceil(n / overlap - 1e-9) if overlap else 0))
+    return Windows(n, *_place(layout, n, hop_of(n, overlap)))
 
 
 def tile_short(layout: Layout, n: int, overlap: float, shortest: int = 1) -> list[Windows]:

@@ -3,26 +3,27 @@
 from __future__ import annotations
 
 import math
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from measdenoise.arraytypes import Doubles, Floats, Indices
 from measdenoise.engine.blend import Smoothed
-from measdenoise.engine.compiled import compiled, compiled_in_place, inner
+from measdenoise.engine.compiled import compiled, compiled_in_place, inlined, inner
 from measdenoise.engine.gcv import choice
 from measdenoise.engine.gcv.candidates import Candidates, Tables, candidates
 from measdenoise.engine.gcv.choice import BATCH, Batch, fit, score, weigh
-from measdenoise.engine.lanes import LANES, like, load, total
+from measdenoise.engine.lanes import LANES, like, load, local, total
 from measdenoise.engine.layout import Layout
 from measdenoise.engine.noise.model import SLOT, Noise, cell_of, mean_variance
 from measdenoise.engine.products import add_unfolded, fold
 from measdenoise.engine.soft import TINY
-from measdenoise.engine.windows import Windows, tapers, tile_all
-from measdenoise.engine.workspace import working
+from measdenoise.engine.windows import INNER, Windows, hop_of, tapers, tile_all
+from measdenoise.engine.workspace import aligned, working
 from measdenoise.rbf.criteria import leave_one_out
 from measdenoise.result import DIAGNOSTIC_STEP
-from measdenoise.settings import Settings
+from measdenoise.settings import LONGEST_WINDOW, Settings
 
 DEFAULT_WINDOW = 256
 OVERLAP = 4 / 3  # neighbours share a quarter of a window; more costs time and gains little
@@ -41,8 +42,7 @@ class Placed(NamedTuple):
 
 
 class _Sums(NamedTuple):
-    change: Doubles
-    weight: Floats
+    values: Doubles
     variance: Doubles  # empty unless asked for
     choices: Doubles  # at each diagnostic sample, and last their weight
 
@@ -53,11 +53,10 @@ def reach(settings: Settings) -> int:
 
 def smooth_gcv(y: Doubles, layout: Layout, noise: Noise, settings: Settings) -> Smoothed:
     """The wanted samples must begin and end at diagnostic ones."""
-    change, weight = working("gcv change", layout.size), working("gcv weight", layout.size, np.float32)
-    variance = working("gcv variance", layout.size * settings.std)
-    sums = _Sums(change, weight, variance, np.zeros((layout.size // DIAGNOSTIC_STEP, 4)))
-    for each in (change, weight, variance):
-        layout.fill(each, 0)
+    values, variance = working("gcv values", layout.size), working("gcv variance", layout.size * settings.std)
+    sums = _Sums(values, variance, np.zeros((layout.size // DIAGNOSTIC_STEP, 4)))
+    layout.wanted(values)[:] = layout.wanted(y)
+    layout.fill(variance, 0)
     for windows in tile_all(layout, reach(settings), OVERLAP):
         placed = place(y, windows, noise)
         single = placed.energies < SINGLE_PRECISION_ENERGY
@@ -69,10 +68,18 @@ def smooth_gcv(y: Doubles, layout: Layout, noise: Noise, settings: Settings) -> 
                 mode_noise = noise.seen_through(among.response) if settings.std else np.empty((0, 0), dtype)
                 _fit_all(
                     y, placed, rows, noise, Batch.of(among), among.tables, criterion, given, unspent, probes,
-                    mode_noise, tapers(windows.n, np.float32, 1 - 1 / OVERLAP), sums,
+                    mode_noise, _shapes(windows.n), sums,
                 )  # fmt: skip
-    _average(y, layout, sums)
-    return Smoothed(change, variance if settings.std else None, sums.choices[:, :3])
+    _average(sums.choices)
+    return Smoothed(values, variance if settings.std else None, sums.choices[:, :3])
+
+
+@lru_cache(32)
+def _shapes(n: int) -> Floats:
+    """The `tapers`, and one more: an inner window's share among evenly spaced ones."""
+    shapes, hop = tapers(n, np.float64, 1 - 1 / OVERLAP), hop_of(n, OVERLAP)
+    beside = np.pad(shapes[INNER], hop)
+    return aligned(np.vstack([shapes, shapes[INNER] / (beside[:n] + shapes[INNER] + beside[-n:])]), np.float32)
 
 
 def place(y: Doubles, windows: Windows, noise: Noise) -> Placed:
@@ -120,19 +127,19 @@ def _fit_all(
     unspent: Floats, probes: Floats, mode_noise: Floats, shapes: Floats, sums: _Sums,
 ) -> None:  # fmt: skip
     n, slots, candidates = placed.windows.n, noise.plausible.shape[1], len(tables.pairs) * LANES
+    near_an_end = local(LONGEST_WINDOW, shapes)
     for first in range(0, len(rows), BATCH):
         some = rows[first : first + BATCH]
         choose(y, placed, some, noise, b, tables, criterion, given[first:], unspent, probes, ALWAYS_TRIED)
         fit(b, len(some), tables, mode_noise)
         for w in range(len(some)):
-            start, shape = placed.windows.starts[some[w]], shapes[placed.windows.kinds[some[w]]]
-            add_unfolded(b.change, w * b.folded, n, -1.0, placed.units[some[w]], shape, sums.change, start)
+            start, shape = placed.windows.starts[some[w]], shapes[-1]
+            if _own_share(placed.windows, some[w], shapes, near_an_end):
+                shape = near_an_end
+            add_unfolded(b.change, w * b.folded, n, -1.0, placed.units[some[w]], shape, sums.values, start)
             if len(sums.variance):
                 plausible = noise.plausible[divmod((start + n // 2) // SLOT, slots)]
                 add_unfolded(b.variance, w * b.folded, n, 1.0, plausible, shape, sums.variance, start)
-            weights = sums.weight[start:]
-            for i in range(n):
-                weights[i] += shape[i]
             dof = lam = width = like(b.weights, 0)
             for at in range(0, b.tried[w] * LANES, LANES):
                 share = load(b.weights, w * candidates + at)
@@ -144,19 +151,35 @@ def _fit_all(
                 own[2], own[3] = own[2] + say * total(width), own[3] + say
 
 
+@inlined
+def _own_share(windows: Windows, k: int, shapes: Floats, share: Floats) -> bool:
+    """Near a segment's end, fill in window `k`'s share among those that overlap it. Returns whether it did."""
+    n, starts, kinds = windows
+    low, high, plain = k, k + 1, kinds[k] == INNER
+    while low and starts[low - 1] + n > starts[k]:
+        low, plain = low - 1, plain and kinds[low - 1] == INNER
+    while high < len(starts) and starts[high] < starts[k] + n:
+        high, plain = high + 1, plain and kinds[high] == INNER
+    if plain and low < k < high - 1:
+        return False
+    for i in range(n):
+        share[i] = 0
+    for other in range(low, high):
+        lead = starts[other] - starts[k]
+        own, theirs = share[max(lead, 0) : n], shapes[kinds[other], max(-lead, 0) :]
+        for i in range(n - abs(lead)):
+            own[i] += theirs[i]
+    for i in range(n):
+        share[i] = shapes[kinds[k], i] / share[i]
+    return True
+
+
 @compiled_in_place
-def _average(y: Doubles, layout: Layout, sums: _Sums) -> None:
-    """Turn `change` into the values. Samples that no window covered keep theirs, and have no choices."""
-    for row in range(layout.rows):
-        own = slice(row * layout.length + layout.first, row * layout.length + layout.last)
-        samples, change, weight, variance = y[own], sums.change[own], sums.weight[own], sums.variance[own]
-        for i in range(len(samples)):
-            change[i] = samples[i] + change[i] * (np.float32(1) / (weight[i] + np.float32(1e-30)))
-        for i in range(len(variance)):
-            variance[i] *= np.float32(1) / (weight[i] + np.float32(1e-30))
-        for k in range(own.start // DIAGNOSTIC_STEP, own.stop // DIAGNOSTIC_STEP):
-            for field in range(3):
-                sums.choices[k, field] /= sums.choices[k, 3]
+def _average(choices: Doubles) -> None:
+    """NaN where no window reached."""
+    for k in range(len(choices)):
+        for field in range(3):
+            choices[k, field] /= choices[k, 3]
 
 
 @compiled

@@ -26,6 +26,7 @@ from measdenoise.engine.workspace import working
 FRAME = 4 * BANDS  # two Fourier modes make one reading of a band's power
 HOP = FRAME // 2
 LONG_FRAME = 1024  # gives a reading of each band for every `FRAME` samples
+PROBE_STEP = 4 * LONG_FRAME  # one long frame is read in so many samples, and the rest only where lines may matter
 SHORTEST_FRAME = 8
 TAPER_POWER = 3  # the leakage of a cubed sine falls by 24 dB an octave
 FAINT = 1e-5  # of a frame's largest amplitude; a frame with a weaker reading is taken again in double precision
@@ -62,11 +63,16 @@ def read_frames(y: Doubles, layout: Layout, memory: Memory) -> Frames:
         frames.fast.ravel()[entries] = fast = _read(y, windows, FRAME, entries, frames.roots)
         frames.share.ravel()[entries] = (fast > 0) * min(windows.n / HOP, 1)
     if layout.length >= LONG_FRAME:
-        windows = tile(layout, LONG_FRAME, 1)
-        windows = windows.only(windows.kinds == INNER)
-        row, position = np.divmod(windows.starts, layout.length)
-        _read(y, windows, LONG_FRAME, row * fine.shape[1] + position // FRAME, fine)
+        read_long_frames(y, layout, tile(layout, LONG_FRAME, LONG_FRAME / PROBE_STEP), fine)
     return frames
+
+
+def read_long_frames(y: Doubles, layout: Layout, windows: Windows, fine: Floats) -> None:
+    """Those of the inner `windows` that have not been read yet."""
+    row, position = np.divmod(windows.starts, layout.length)
+    entries = row * fine.shape[1] + position // FRAME
+    new = (windows.kinds == INNER) & np.isnan(fine.reshape(-1, BANDS)[entries, 0])
+    _read(y, windows.only(new), LONG_FRAME, entries[new], fine)
 
 
 def _read(y: Doubles, windows: Windows, size: int, entries: Indices, roots: Floats) -> Doubles:

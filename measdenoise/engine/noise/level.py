@@ -14,7 +14,7 @@ from measdenoise.engine.noise.floor import UNSUPPORTED_SHARE
 from measdenoise.engine.noise.frames import HOP, Frames
 from measdenoise.engine.noise.model import BANDS, CELL, GROUPS, SLOT
 from measdenoise.engine.noise.roughness import USUAL_REACH, USUAL_STEP, Slots
-from measdenoise.engine.ranks import medians, sorting_network
+from measdenoise.engine.ranks import medians
 from measdenoise.engine.soft import ramp
 
 STEP, REACH = 128, 448  # samples that share one level, and more on either side; a shorter burst than that is signal
@@ -26,8 +26,6 @@ MOST_BRIDGED = 0.6
 
 _FRAMES = (LANES * STEP + 2 * REACH) // HOP
 _GROUPS = LANES * STEP // keying.GROUP + 2 * keying.POOLED
-_FOR_FRAMES, _FOR_SLOTS = (sorting_network((STEP + 2 * REACH) // each) for each in (HOP, SLOT))
-_FOR_USUAL = sorting_network(USUAL_STEP + 2 * USUAL_REACH)
 
 
 def follow_level(y: Doubles, layout: Layout, frames: Frames, slots: Slots, bridged: Doubles, cells: Array) -> Doubles:
@@ -66,12 +64,12 @@ def _follow(
                 typical_powers[k] = cells[row, min(start + k * STEP, stop - 1) // CELL]["typical"] * MEDIAN_OVER_MEAN
             for group in range(GROUPS):
                 own = powers[group * _FRAMES : (group + 1) * _FRAMES]
-                medians(own, REACH // HOP, REACH // HOP, STEP // HOP, _FOR_FRAMES, levels[group * LANES :])
+                medians(own, REACH // HOP, REACH // HOP, STEP // HOP, levels[group * LANES :])
                 ratios = load(levels, group * LANES) / load(typical_powers, 0)
                 store(levels, group * LANES, where(ratios > -1, logarithm(min(max(ratios, 1e-30), 1e30)), 0))
-            medians(roughness[row], start // SLOT, USUAL_REACH, USUAL_STEP, _FOR_USUAL, usual)
+            medians(roughness[row], start // SLOT, USUAL_REACH, USUAL_STEP, usual)
             if cells[row, start // CELL]["law"]["belief"] or cells[row, (stop - 1) // CELL]["law"]["belief"]:
-                medians(values[row], start // SLOT, REACH // SLOT, STEP // SLOT, _FOR_SLOTS, usual_value)
+                medians(values[row], start // SLOT, REACH // SLOT, STEP // SLOT, usual_value)
             count = -(-(stop - start) // keying.GROUP) + 2 * keying.POOLED
             keying.measure_groups(
                 y[row], roughness[row], values[row], start // keying.GROUP - keying.POOLED, moments[: 2 * count]

@@ -8,10 +8,9 @@ import numpy as np
 
 from measdenoise.arraytypes import Doubles, Indices
 from measdenoise.engine.compiled import compiled_in_place
-from measdenoise.engine.lanes import LANES, like, load, local_rows, store, total, transpose
+from measdenoise.engine.lanes import LANES, like, load, local_rows, sort_down, store, total, transpose
 from measdenoise.engine.layout import Layout
 from measdenoise.engine.noise.model import SLOT
-from measdenoise.engine.ranks import sort_down, sorting_network
 
 # Ranks among a slot's sorted absolute differences, each with its median value for Gaussian noise of unit variance.
 MIDDLE = (16, 0.70)
@@ -44,12 +43,12 @@ class Slots(NamedTuple):
         self, y: Doubles, layout: Layout, slots: Indices, taps: Doubles = SECOND, rank: tuple[int, float] = HIGH
     ) -> None:
         """Fill in these ascending flat slots. `y` must be a `working` array."""
-        _measure(y, layout, slots, taps, *rank, sorting_network(SLOT), *(each.ravel() for each in self))
+        _measure(y, layout, slots, taps, *rank, *(each.ravel() for each in self))
 
 
 @compiled_in_place
 def _measure(
-    y: Doubles, layout: Layout, slots: Indices, taps: Doubles, rank: int, usual: float, network: Indices,
+    y: Doubles, layout: Layout, slots: Indices, taps: Doubles, rank: int, usual: float,
     roughness: Doubles, value: Doubles, lower: Doubles, largest: Doubles,
 ) -> None:  # fmt: skip
     sizes = local_rows(2, _BLOCK, np.float32)
@@ -72,7 +71,7 @@ def _measure(
                 sizes[_BLOCK + lane * LANES + LANES - 1] = 0
         for at in range(0, 2 * _BLOCK, _BLOCK):
             transpose(sizes, at, LANES, sizes, at, LANES)
-        sort_down(sizes, network)
+        sort_down(sizes, SLOT)
         for lane in range(count):
             slot = slots[first + lane]
             while segment < len(layout.end) and layout.end[segment] < (slot + 1) * SLOT + len(taps):

@@ -24,8 +24,8 @@ def trimmed_mean(roots: Floats, step: int, cell: int, power: Doubles, count: Dou
     context, own = roots[context_of(cell, step)], roots[cell * CELL // step : (cell + 1) * CELL // step]
     inverses, ratios = local(BANDS, roots), local(BANDS, roots)
     for at in range(0, BANDS, LANES):
-        store(inverses, at, _first_inverse(context, at))
-        store(ratios, at, _first_inverse(own, at) / load(inverses, at))
+        store(inverses, at, first_inverse(context, at))
+        store(ratios, at, first_inverse(own, at) / load(inverses, at))
     # If the context holds two noise levels, every band must settle on the same one: that of the cell itself.
     common, size = 0.0, BANDS // GROUPS
     for group in range(0, BANDS, size):
@@ -49,7 +49,7 @@ def trimmed_mean(roots: Floats, step: int, cell: int, power: Doubles, count: Dou
 
 
 @inlined
-def _first_inverse(roots: Floats, at: int) -> Lanes:
+def first_inverse(roots: Floats, at: int) -> Lanes:
     """One over the root of a first mean, which the low readings lead."""
     count = sums = like(roots, 0)
     for k in range(0, len(roots), 2 if len(roots) > PLENTY else 1):
