@@ -123,9 +123,9 @@ def idle_push(y, method):
 
 
 def growth(y, method, rounds):
-    """How many times as long ten times the samples take, and ten times the channels: as arrays, then in a stream."""
-    long, factors = np.resize(y, 10 * len(y) // 4), []
-    for push, shapes in ((0, ((-1,), (-1, 1 << 14))), (1000, ((16, -1), (-1, 1 << 15)))):
+    """How many times as long as `y` ten times its samples or channels take: as arrays, then in a stream."""
+    long, factors = np.resize(y, 10 * len(y)), []
+    for push, shapes in ((0, ((-1,), (-1, 1 << 14))), (1000, ((16, -1), (-1, 1 << 17)))):
         for shape in shapes:
             sizes = [Case(part.reshape(shape), push=push) for part in (long[: len(long) // 10], long)]
             found = rates({k: (lambda c=c: run(c, method=method), c.y.size) for k, c in enumerate(sizes)}, rounds)
@@ -135,7 +135,7 @@ def growth(y, method, rounds):
 
 def main(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=5)
     rounds = parser.parse_args(arguments).rounds
     y, uneven = varied_signal(SAMPLES), np.cumsum(np.random.default_rng(2).exponential(1, 1 << 19))
     ours, theirs = cases(y, uneven), rivals(y, uneven)
@@ -162,7 +162,7 @@ def main(arguments=None):
         "| A push of one sample that makes nothing final, µs |", *(f"{idle_push(y, m):.1f} |" for m in METHODS), "20 |"
     )
     names = (f"Time for ten times the {what}, {how}" for how in ("array", "stream") for what in ("samples", "channels"))
-    for name, *factors in zip(names, *(growth(y, method, rounds) for method in METHODS), strict=True):
+    for name, *factors in zip(names, *(growth(y, method, 2) for method in METHODS), strict=True):
         print(f"| {name} |", *(f"{factor:.1f} |" for factor in factors), "11 |")
 
 

@@ -14,7 +14,7 @@ from measdenoise.hdf5.channel import Channel
 from measdenoise.hdf5.describing import choose_axis, describe, with_choice
 from measdenoise.hdf5.node import Node
 from measdenoise.hdf5.opening import HDF5_FAILURES
-from measdenoise.hdf5.output_format import SIGNAL, VERSION_ATTRIBUTE
+from measdenoise.hdf5.output_format import RAW, SIGNAL, VERSION_ATTRIBUTE
 from measdenoise.hdf5.records import Location, Skipped, Source
 from measdenoise.hdf5.standards import cf, nexus, statement_about
 from measdenoise.hdf5.time_axes import TimeAxes, declared_coordinates
@@ -128,7 +128,7 @@ class Survey:
 
     def _not_a_measurement(self, node: Node, source: Source) -> str | None:
         if self._tree.root.fact(conventions.key(VERSION_ATTRIBUTE)):
-            return None if node.name == SIGNAL else "part of a result"
+            return None if node.name == (RAW if RAW in node.group.members else SIGNAL) else "part of a result"
         if self._time_axes.is_clock(node):
             return "a time axis"
         if mark := screening.marked_as(node) or screening.named_as(node, source):

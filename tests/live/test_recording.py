@@ -64,6 +64,16 @@ def test_a_recording_is_a_result_with_its_raw_data(tmp_path):
         assert_allclose(file["entry/heat/time"], np.arange(9000) / 50)
 
 
+def test_a_run_on_a_recording_starts_from_its_raw_samples(tmp_path):
+    packed = Path(__file__).with_name("written_by_0.1.0") / "recording.h5.gz"
+    (tmp_path / "live.h5").write_bytes(gzip.decompress(packed.read_bytes()))
+    md.denoise_file(tmp_path / "live.h5", tmp_path / "again.h5")
+    first, again = (md.read_result(tmp_path / name).channels for name in ("live.h5", "again.h5"))
+    for before, after in zip(first, again, strict=True):
+        assert_allclose(after.read_diagnostics().noise, before.read_diagnostics().noise, rtol=0.1)
+        assert (after.denoised.units, after.denoised.rate) == (before.denoised.units, before.denoised.rate)
+
+
 def test_a_recording_written_by_version_0_1_0_opens_whole(tmp_path):
     packed = Path(__file__).with_name("written_by_0.1.0") / "recording.h5.gz"
     (tmp_path / "old.h5").write_bytes(gzip.decompress(packed.read_bytes()))

@@ -111,14 +111,14 @@ class StampedClock:
             earliest, latest = self._stamps.pyramid.envelope(span, "time")
             before, after = latest < low, earliest > high
             if (np.diff(earliest[~np.isnan(earliest)]) >= 0).all():
-                first = np.flatnonzero(before).max(initial=0)
-                last = np.flatnonzero(after).min(initial=len(after))
+                first = int(np.flatnonzero(before).max(initial=0))
+                last = int(np.flatnonzero(after).min(initial=len(after)))
             else:
                 inside = np.flatnonzero(~(before | after))
-                first, last = (inside[0] - 1, inside[-1] + 1) if len(inside) else (0, len(after))
+                first, last = (int(inside[0]) - 1, int(inside[-1]) + 1) if len(inside) else (0, len(after))
             narrower = Span.across(
-                max(int(span.bins.start + first) * span.size, span.first),
-                min(int(span.bins.start + last + 1) * span.size, span.last),
+                max((span.bins.start + first) * span.size, span.first),
+                min((span.bins.start + last + 1) * span.size, span.last),
                 columns,
             )
             if narrower.size == span.size:
