@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
-from importlib.util import find_spec
+from importlib.machinery import PathFinder
 from typing import Any
 
 from measdenoise.errors import MissingExtraError
@@ -33,4 +33,5 @@ def install_command(extra: str) -> str:
     libraries = [line.removesuffix(marker) for line in declared if line.endswith(marker)]
     wanted = " ".join(f'"{name}"' for name in libraries or [f".[{extra}]"])  # a clone that was never installed
     python = f'"{sys.executable}"' if " " in sys.executable else sys.executable
-    return f"{python} -m pip install {wanted}" if find_spec("pip") else f"uv pip install --python {python} {wanted}"
+    has_pip = PathFinder.find_spec("pip")  # the usual search would wake a hook of setuptools, which warns
+    return f"{python} -m pip install {wanted}" if has_pip else f"uv pip install --python {python} {wanted}"

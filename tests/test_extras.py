@@ -2,6 +2,7 @@ import shlex
 import sys
 import tomllib
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from packaging.requirements import Requirement
@@ -34,5 +35,5 @@ def test_the_remedy_names_the_libraries_of_the_extra(extra):
 )
 def test_the_remedy_installs_into_the_running_python(monkeypatch, pip, start):
     monkeypatch.setattr(sys, "executable", "/my lab/python")
-    monkeypatch.setattr(extras, "find_spec", lambda name: pip)
+    monkeypatch.setattr(extras, "PathFinder", SimpleNamespace(find_spec=lambda name: pip))
     assert shlex.split(extras.install_command("zmq")) == [*start, *FOR_USERS["zmq"]]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from measdenoise.engine.noise.model import CELL
 from measdenoise.result import DIAGNOSTIC_STEP
 
-# Samples in all channels of a block. Threads wait for the interpreter less in long blocks, but short ones stay in the cache.
+# Samples in all channels of a block. Long blocks spend less time in the interpreter, and short ones fit the cache.
 BLOCK, QUICK_BLOCK = 1 << 18, 1 << 19  # the second for "gcv" on even samples
 SMALLEST_SHARE = 1 << 14  # less is not worth another thread
 # A stream remembers its work for groups of channels, and takes them through a push in steps.

@@ -71,7 +71,8 @@ def test_a_run_on_a_recording_starts_from_its_raw_samples(tmp_path):
     first, again = (md.read_result(tmp_path / name).channels for name in ("live.h5", "again.h5"))
     for before, after in zip(first, again, strict=True):
         assert_allclose(after.read_diagnostics().noise, before.read_diagnostics().noise, rtol=0.1)
-        assert (after.denoised.units, after.denoised.rate) == (before.denoised.units, before.denoised.rate)
+        assert_allclose(after.denoised.read_time(), before.denoised.read_time())
+        assert after.denoised.units == before.denoised.units
 
 
 def test_a_recording_written_by_version_0_1_0_opens_whole(tmp_path):
