@@ -19,10 +19,10 @@ def main():
         parser.error(f"there is no part {min(unknown)!r}")
     libraries = ", ".join(f"{name} {version(name)}" for name in ("measdenoise", "numpy", "scipy", "numba"))
     print(f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}, {libraries}")
-    failed = []
+    failed, unseen = [], {"QT_QPA_PLATFORM": "offscreen"} | os.environ
     for part in parts:  # each in a process of its own, so that none inherits another's memory
         print(f"\n## {part}\n", flush=True)
-        if subprocess.run([sys.executable, Path(__file__).with_name(f"{part}.py")]).returncode:
+        if subprocess.run([sys.executable, Path(__file__).with_name(f"{part}.py")], env=unseen).returncode:
             failed.append(part)
     sys.exit(f"failed: {', '.join(failed)}" if failed else 0)
 

@@ -101,11 +101,11 @@ def run(case, **settings):
 
 
 def rates(work, rounds):
-    """`work` maps a name to a function and the samples that it handles. Brief work is repeated for 0.1 s a round."""
+    """`work` maps a name to a function and the samples that it handles. Brief work is repeated for 0.5 s a round."""
     best = dict.fromkeys(work, 0.0)
     for _ in range(rounds):
         for name, (function, samples) in work.items():
-            until = time.perf_counter() + 0.1
+            until = time.perf_counter() + 0.5
             while (start := time.perf_counter()) < until:
                 function()
                 best[name] = max(best[name], samples / (time.perf_counter() - start) / 1e6)
@@ -135,7 +135,7 @@ def growth(y, method, rounds):
 
 def main(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=3)
     rounds = parser.parse_args(arguments).rounds
     y, uneven = varied_signal(SAMPLES), np.cumsum(np.random.default_rng(2).exponential(1, 1 << 19))
     ours, theirs = cases(y, uneven), rivals(y, uneven)
