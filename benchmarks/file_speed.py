@@ -1,4 +1,4 @@
-"""The speed and memory of the command line, as Markdown tables. Needs Linux or macOS, 4 GB and a quarter hour.
+"""The speed and memory of the command line, as Markdown tables. Needs Linux or macOS, 4 GB and most of an hour.
 
     python benchmarks/file_speed.py [start] [gzip] [growth] [--rounds 3] [--scale 1]
 

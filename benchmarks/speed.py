@@ -92,12 +92,11 @@ def rivals(y, uneven):
 def run(case, **settings):
     settings |= case.settings or {}
     if not case.push:
-        md.denoise(case.y, **settings)
-        return
+        return md.denoise(case.y, **settings)
     stream = md.Stream(**settings)
     for start in range(0, case.y.shape[-1], case.push):
         stream.push(case.y[..., start : start + case.push])
-    stream.flush()
+    return stream.flush()
 
 
 def rates(work, rounds):
@@ -123,13 +122,19 @@ def idle_push(y, method):
 
 
 def growth(y, method, rounds):
-    """How many times as long as `y` ten times its samples or channels take: as arrays, then in a stream."""
+    """How many times as long as `y` ten times its samples or channels take: as arrays, then in a stream.
+
+    `y` is timed ten times over and its results are kept, so that both sizes pay alike for fresh memory.
+    """
     long, factors = np.resize(y, 10 * len(y)), []
     for push, shapes in ((0, ((-1,), (-1, 1 << 14))), (1000, ((16, -1), (-1, 1 << 17)))):
         for shape in shapes:
-            sizes = [Case(part.reshape(shape), push=push) for part in (long[: len(long) // 10], long)]
-            found = rates({k: (lambda c=c: run(c, method=method), c.y.size) for k, c in enumerate(sizes)}, rounds)
-            factors.append(10 * found[0] / found[1])
+            sizes = {"small": [Case(y.reshape(shape), push=push)] * 10, "large": [Case(long.reshape(shape), push=push)]}
+            work = {
+                name: (lambda s=some: [run(c, method=method) for c in s], len(long)) for name, some in sizes.items()
+            }
+            found = rates(work, rounds)
+            factors.append(10 * found["small"] / found["large"])
     return factors
 
 
