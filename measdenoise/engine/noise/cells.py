@@ -32,7 +32,7 @@ from measdenoise.engine.soft import TINY, ramp
 from measdenoise.engine.windows import tile
 
 CHANCE_DEPTH, COMB_DEPTH = 1.5, 2.5  # in log power, between the lines; a changing level too gives less
-PROBE_DEPTH = 0.9  # the same by one long frame, which in noise gives about 0.45
+PROBE_DEPTH = 0.9  # the same by one long frame, which in noise gives about 0.35
 WITH_LINES, WITHOUT_LINES = 0.7, 0.3  # in log power, for one band
 BURST, VALUE_OVER_NOISE = 0.8, 1.5  # how far the signal moves, over how far that moves the noise's level
 
