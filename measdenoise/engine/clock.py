@@ -10,7 +10,7 @@ from measdenoise.arraytypes import Doubles, Indices, Mask, Real
 from measdenoise.engine import outages
 from measdenoise.engine.compiled import compiled_in_place, inlined, inner
 from measdenoise.engine.inputs import NOT_A_TIME, Times
-from measdenoise.engine.lanes import LANES, highest, load, lowest, store, where
+from measdenoise.engine.lanes import LANE_NUMBERS, LANES, highest, like, load, lowest, store, where
 from measdenoise.engine.outages import STRETCH
 from measdenoise.engine.workspace import working
 
@@ -20,7 +20,6 @@ NEGLIGIBLE_SHIFT = 1e-6
 STANDSTILL = 1e-9  # of the mean step
 REACH = 2 * STRETCH + GRID_REACH + LARGEST_SHIFT
 
-_ORDER = np.arange(LANES, dtype=float)
 _BOX = GRID_REACH - 1  # the grid is the times' running mean over this many, taken twice
 
 
@@ -138,7 +137,7 @@ def _locate(wander: Doubles, grid: Doubles, rounding: float, mean: float, shifts
         if first > known_from and first + LANES < last:  # most samples lie within a step of their own grid point
             here = load(grid, first)
             behind, ahead = here - load(grid, first - 1), load(grid, first + 1) - here
-            lead, own = load(wander, first) + (load(_ORDER, 0) + first) - here, (behind + ahead) * 0.5
+            lead, own = load(wander, first) + (like(grid, load(LANE_NUMBERS, 0)) + first) - here, (behind + ahead) * 0.5
             shift = lead / where(lead < 0, behind, ahead)
             if lowest(min(behind, ahead)) > STANDSTILL and highest(abs(shift)) < 1:
                 store(shifts, first, _unless_negligible(shift, rounding / own))

@@ -10,6 +10,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
@@ -19,6 +20,7 @@ from measdenoise.engine.compiled import inlined
 
 LANES = 16
 CACHE_LINE = 64
+LANE_NUMBERS = np.arange(LANES, dtype=np.float32)
 
 Lanes = Any
 

@@ -31,8 +31,9 @@ ABREAST = 4
 PAIRED = 2 * LANES  # a paired table has a multiple of this many columns
 
 
+@inlined
 def padded(count: int, step: int = LANES) -> int:
-    """Room for whole lanes."""
+    """Rounded up to whole lanes, or to another `step`."""
     return -(-count // step) * step
 
 

@@ -11,6 +11,7 @@ from measdenoise.engine.inputs import Rows
 from measdenoise.engine.lanes import LANES, highest, like, load, lowest, total, where
 from measdenoise.engine.marks import MISSING
 from measdenoise.engine.memory import Memory
+from measdenoise.engine.products import padded
 from measdenoise.engine.workspace import working
 
 # A row's scale is a power of two, which changes no digit. It brings the largest sample within 2^±16, so that squares
@@ -22,7 +23,7 @@ MANY_ROWS, TRANSPOSED_PIECE = 32, 256  # a table with time down its columns is c
 def working_copy(raw: Rows, lead: int, memory: Memory) -> tuple[Doubles, Marks, Doubles, bool]:
     """Rows of whole stretches, in which `raw` starts at `lead`; their marks and scales; and whether any is clipped."""
     rows, count = raw.shape
-    length = -(-(lead + count) // STRETCH) * STRETCH
+    length = padded(lead + count, STRETCH)
     y, marks = working("samples", (rows, length)), working("marks", (rows, length), np.uint8)
     y[:, :lead] = y[:, lead + count :] = np.nan
     piece = TRANSPOSED_PIECE if rows >= MANY_ROWS and abs(raw.strides[0]) < abs(raw.strides[1]) else max(count, 1)

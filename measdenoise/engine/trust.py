@@ -7,7 +7,7 @@ import numpy as np
 from measdenoise.arraytypes import Doubles, Marks
 from measdenoise.engine.clock import LARGEST_SHIFT
 from measdenoise.engine.compiled import compiled_in_place, inlined
-from measdenoise.engine.lanes import LANES, Lanes, like, load, store, total, where
+from measdenoise.engine.lanes import LANE_NUMBERS, LANES, Lanes, like, load, store, total, where
 from measdenoise.engine.layout import Layout
 from measdenoise.engine.marks import MISSING
 from measdenoise.engine.noise.model import SLOT
@@ -22,7 +22,6 @@ CHANCE_ROUGHNESS, CLEAR_ROUGHNESS = 1.1, 1.2
 NEIGHBOURS = ((1, 1), (4, LARGEST_SHIFT))
 
 _SLOTS = REACH // SLOT - 1
-_ORDER = np.arange(LANES, dtype=np.float32)
 # Trust passes from slot to slot along a straight line.
 _FROM_BEFORE = np.maximum(SLOT // 2 - 1 - np.arange(SLOT), 0) / (SLOT - 1)
 _FROM_AFTER = _FROM_BEFORE[::-1].copy()
@@ -54,7 +53,7 @@ def _measure(y: Doubles, shifts: Doubles, marks: Marks, layout: Layout, known: D
                     share = min(max(where(span > 1e-3, lead / span, even), 0), 1)
                     rise = like(known, (load(y, at) - load(y, at - before)) * GAIN)
                     whole = like(known, (load(y, at + after) - load(y, at - before)) * GAIN)
-                    room = min(load(_ORDER, 0) + (at - first), (last - 1 - at) - load(_ORDER, 0))
+                    room = min(load(LANE_NUMBERS, 0) + (at - first), (last - 1 - at) - load(LANE_NUMBERS, 0))
                     usable = where(abs(span + lead) < np.inf, room, -1) > -0.5
                     timed += where(usable, _miss(rise, whole, share), 0)
                     plain += where(usable, _miss(rise, whole, like(known, even)), 0)

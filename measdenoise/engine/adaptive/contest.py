@@ -85,7 +85,7 @@ def _judge(
     for row in range(0, len(held), length):
         for start in range(row + first, row + last, tile):
             stop, origin, continues = min(start + tile, row + last), start - margin - PAD, start > row + first
-            count = -(-(stop - start) // size) * size + 2 * margin
+            count = padded(stop - start, size) + 2 * margin
             for at in range(start if continues else start - margin, start - margin + count, LANES):
                 move = dof_move = extra = squared = like(held, 0)
                 if row <= at < row + length:

@@ -14,7 +14,7 @@ import numpy as np
 
 from measdenoise.arraytypes import Floats, Indices
 from measdenoise.engine.compiled import inner
-from measdenoise.engine.lanes import LANES, highest, like, load, local, local_rows, store, where
+from measdenoise.engine.lanes import LANE_NUMBERS, LANES, highest, like, load, local, local_rows, store, where
 from measdenoise.engine.soft import ramp
 
 LONGEST = 2048  # samples in a window
@@ -27,9 +27,6 @@ HARMONIC_SPAN = 2  # and only within an octave above a strong mode; far from any
 BAND_GROWTH, NARROWEST_BAND = 0.4, 8  # pooled bands widen with frequency
 DOUBTFUL_EXCESS, CLEAR_EXCESS = 1.5, 3.0  # a band's power over the noise, in standard errors
 MODEL_ERROR = 0.1  # relative, of the noise model itself
-
-
-_ORDER = np.arange(1, LANES + 1, dtype=np.float32)
 
 
 class Pools(NamedTuple):
@@ -50,7 +47,7 @@ def sparse_rule(
     """
     power, threshold, tops = powers[k], math.log(n) + THRESHOLD_MARGIN, like(share, 0)
     for i in range(0, len(power), LANES):
-        tops = where(load(power, i) > load(colour, i) * (threshold * level), load(_ORDER, 0) + i, tops)
+        tops = where(load(power, i) > load(colour, i) * (threshold * level), load(LANE_NUMBERS, 0) + (i + 1), tops)
     top = int(highest(tops))
     if not top:
         return 0

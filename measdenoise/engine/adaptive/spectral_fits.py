@@ -139,7 +139,7 @@ def _shares(fit: _Fit, first: int, layout: Layout, wanted: Indices, pooled: bool
                 spent += share[mode] * colour[mode]
             dof[lane], filled[lane], most = 2 * spent + TREND_DOF * colour[0], near, max(most, near)
     for lane in range(LANES):
-        rest = room.shares[lane, filled[lane] : -(-most // LANES) * LANES if most > 0 else 0]
+        rest = room.shares[lane, filled[lane] : padded(max(most, 0))]
         for mode in range(len(rest)):
             rest[mode] = 0
     return most

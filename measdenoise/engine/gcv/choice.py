@@ -91,7 +91,7 @@ def score(
         b.rows[w], b.need[w] = w, 1
     for k in range(networks):
         rows, first, last = b.rows[:count], t.bounds[k], t.bounds[k + 1]
-        start, stop = -(-first // PAIRED) * PAIRED, -(-last // PAIRED) * PAIRED  # the next network's first may come too
+        start, stop = padded(first, PAIRED), padded(last, PAIRED)  # the next network's first may come too
         multiply(b.parts, b.folded, t.analysis[start * half : stop * half], half, b.z[start:], modes, rows, True, False)
         for row in range(count):
             w, inside, in_finer = rows[row], like(b.z, 0), like(b.z, 0)

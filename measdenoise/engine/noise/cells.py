@@ -28,6 +28,7 @@ from measdenoise.engine.noise.model import (
 from measdenoise.engine.noise.quantisation import Steps, rounding
 from measdenoise.engine.noise.roughness import Slots
 from measdenoise.engine.noise.trimming import READING_ERROR, first_inverse, trimmed_mean
+from measdenoise.engine.products import padded
 from measdenoise.engine.soft import TINY, ramp
 from measdenoise.engine.windows import tile
 
@@ -70,7 +71,7 @@ def learn_cells(y: Doubles, layout: Layout, frames: Frames, slots: Slots, cells:
     first, last = layout.first // CELL, -(-layout.last // CELL)
     if _steady(frames, first, last, layout.origin, cells):
         windows = tile(layout.widened(BEHIND), LONG_FRAME, 1)
-        wanted = _in_contexts(cells["lined"] > 0, LONG_FRAME, -(-layout.length // LONG_FRAME) * LONG_FRAME)
+        wanted = _in_contexts(cells["lined"] > 0, LONG_FRAME, padded(layout.length, LONG_FRAME))
         row, position = np.divmod(windows.starts, layout.length)
         read_long_frames(y, layout, windows.only(wanted[row, position // LONG_FRAME]), frames.fine)
     if _learn(frames, slots, first, last, cells):

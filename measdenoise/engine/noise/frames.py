@@ -20,6 +20,7 @@ from measdenoise.engine.layout import Layout
 from measdenoise.engine.memory import Memory
 from measdenoise.engine.noise.model import BANDS
 from measdenoise.engine.noise.roughness import GAIN
+from measdenoise.engine.products import padded
 from measdenoise.engine.windows import INNER, Windows, sine_taper, tile, tile_all
 from measdenoise.engine.workspace import working
 
@@ -54,8 +55,8 @@ def read_frames(y: Doubles, layout: Layout, memory: Memory) -> Frames:
         array[:, layout.first // step if memory.resumes else 0 :] = blank
         return array
 
-    hops, long_frames = layout.length // HOP, -(-layout.length // LONG_FRAME)
-    fine = carried("fine", FRAME, long_frames * LONG_FRAME // FRAME, (BANDS,), np.float32, np.nan)
+    hops = layout.length // HOP
+    fine = carried("fine", FRAME, padded(layout.length, LONG_FRAME) // FRAME, (BANDS,), np.float32, np.nan)
     share, fast = (carried(name, HOP, hops, (), np.float64, 0) for name in ("share", "fast"))
     frames = Frames(carried("roots", HOP, hops, (BANDS,), np.float32, np.nan), share, fast, fine)
     for windows in tile_all(layout, FRAME, 2, SHORTEST_FRAME):
