@@ -38,7 +38,7 @@ class NoiseReference:
             for column in columns:
                 samples = reader.samples(range(column, column + 1), start, min(stop, start + MOST_QUIET_SAMPLES))
                 try:
-                    rows += learn_noise(samples).spectra
+                    rows += learn_noise(samples, axis=1).spectra
                 except DataError as error:
                     raise DataError(f"quiet samples of {quiet.channel_name(column)}: {error}") from error
         return NoiseProfile(tuple(rows))

@@ -3,22 +3,59 @@
 from __future__ import annotations
 
 import math
+import sys
+from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from measdenoise.engine.axis_evidence import FEWEST_SAMPLES, MUCH_LONGER, speaks_for_other
 from measdenoise.errors import DataError
 
 Rows = NDArray[Any]  # channels × samples, of any real type; missing samples are NaN or infinite
 Times = NDArray[Any]  # int64 or floating
 NOT_A_TIME = np.iinfo(np.int64).min
+TALL_TABLE = 50  # rows for each column
+
+
+def time_axis(y: ArrayLike, axis: int | None) -> int:
+    """The axis that was named; else the rows of a pandas table, and the last axis of anything else."""
+    return axis if axis is not None else 0 if _is_pandas(y, "DataFrame") else -1
+
+
+def index_times(y: ArrayLike, axis: int) -> ArrayLike | None:
+    """The index of a Series or DataFrame, if it runs along `axis` and holds more than labels or row numbers."""
+    if not _is_pandas(y, "Series", "DataFrame") or axis not in (0, -np.ndim(y)):
+        return None
+    index: Any = y.index  # type: ignore[union-attr]
+    if _is_pandas(index, "RangeIndex") and index.step == 1 and index.name is None:
+        return None
+    index = index.to_timestamp() if _is_pandas(index, "PeriodIndex") else index
+    return index if index.dtype.kind in "iufMm" else None
+
+
+def check_last_axis(rows: Rows, channels: tuple[int, ...]) -> None:
+    """Refuse samples whose time axis was not named, if it does not seem to be the last."""
+    count, shape = rows.shape[1], (*channels, rows.shape[1])
+    if not (channels and rows.size):
+        return
+    longest = channels.index(max(channels))
+    too_short = count < FEWEST_SAMPLES and len(rows) >= TALL_TABLE * count
+    may_be_time = MUCH_LONGER * shape[longest] > count
+    if too_short or (may_be_time and speaks_for_other(shape, len(channels), longest, rows.reshape(shape).__getitem__)):
+        doubt = "too short to denoise" if too_short else f"but they look like signals along axis {longest}"
+        direction = "down the columns" if len(shape) == 2 else "along that axis"
+        raise DataError(
+            f"samples of shape {shape} would be {len(rows)} channels of {count}, {doubt}; "
+            f"pass axis={longest} if time runs {direction}, or axis={len(channels)} if it runs along the last axis"
+        )
 
 
 def as_rows(y: ArrayLike, axis: int) -> tuple[Rows, tuple[int, ...]]:
     """The samples as rows, and the shape that the channels had."""
     try:
-        array = np.asanyarray(y)
+        array = _as_array(y)
         if array.dtype == object:  # a list with None for missing samples
             array = array.astype(np.float64)
     except (TypeError, ValueError) as error:
@@ -40,9 +77,11 @@ def as_rows(y: ArrayLike, axis: int) -> tuple[Rows, tuple[int, ...]]:
 
 def as_times(t: ArrayLike, count: int) -> tuple[Times, float | None]:
     """Timestamps as int64 or floats, and the seconds in one unit if their type says."""
-    times = np.atleast_1d(np.asanyarray(t))
+    times = np.atleast_1d(_as_array(t))
     if times.dtype == object:
-        raise DataError("t holds Python objects; give numbers, or convert dates with numpy.array(t, 'datetime64[us]')")
+        if not all(isinstance(each, datetime) for each in times.flat):
+            raise DataError("t holds Python objects; give numbers, datetimes, datetime64 or timedelta64")
+        times = np.array([_without_zone(each) for each in times.flat], "datetime64[us]").reshape(times.shape)
     if times.dtype.kind not in "iufMm":
         raise DataError(f"t has type {times.dtype}; it must be numbers, datetime64 or timedelta64")
     if times.shape != (count,):
@@ -56,3 +95,26 @@ def as_times(t: ArrayLike, count: int) -> tuple[Times, float | None]:
     if times.dtype.kind == "f":
         return np.asarray(np.ma.filled(times, np.nan)), seconds
     return np.asarray(np.ma.filled(times.astype(np.int64, copy=False), NOT_A_TIME)), seconds
+
+
+def _is_pandas(value: object, *classes: str) -> bool:
+    """Whoever holds a pandas object has imported pandas, so it is never imported here."""
+    pandas = sys.modules.get("pandas")
+    return any(isinstance(value, getattr(pandas, name, ())) for name in classes)
+
+
+def _as_array(given: Any) -> NDArray[Any]:
+    """NumPy alone would make Python objects of pandas' zone-aware times and of its numbers with `NA`."""
+    if _is_pandas(given, "Series", "DataFrame", "Index"):
+        types = list(given.dtypes) if given.ndim == 2 else [given.dtype]
+        if given.ndim == 1 and getattr(given.dtype, "tz", None):
+            return np.asarray(given, given.dtype.base)  # in UTC, which no change of the clocks disturbs
+        if all(each.kind in "biuf" for each in types) and np.any(given.isna()):
+            return np.asarray(given.astype(np.float64))
+    return np.asanyarray(given)
+
+
+def _without_zone(moment: datetime) -> datetime | None:
+    if moment != moment:  # pandas' NaT
+        return None
+    return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment

@@ -12,7 +12,7 @@ from measdenoise.engine.compiled import compiled_in_place
 from measdenoise.engine.gcv import choice
 from measdenoise.engine.gcv import method as gcv
 from measdenoise.engine.gcv.candidates import candidates
-from measdenoise.engine.inputs import as_rows, as_times
+from measdenoise.engine.inputs import as_rows, as_times, index_times
 from measdenoise.engine.job import Job, check_options, seconds_per_step
 from measdenoise.engine.memory import Memory, Span
 from measdenoise.engine.noise.model import BAND_CENTRES, BANDS
@@ -75,6 +75,8 @@ def inspect(
     if channels:
         raise DataError(f"inspect takes one channel, but the samples have shape {np.shape(y)}")
     check_number("at", at, start, start + rows.shape[1] - 1, whole=True)
+    if t is None and rate is None:
+        t = index_times(y, -1)
     times, own_unit = (None, None) if t is None else as_times(t, rows.shape[1])
     job = Job(chosen, seconds_per_step(chosen, rate, t is not None, own_unit or time_unit), t is not None, (), -1, 1)
     block, memory = job.block(rows, times, start, slice(0, 1), at, at + 1), Memory()

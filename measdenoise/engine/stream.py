@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from measdenoise.engine.block import context
-from measdenoise.engine.inputs import as_rows, as_times
+from measdenoise.engine.inputs import as_rows, as_times, index_times, time_axis
 from measdenoise.engine.job import Job, Memories, check_options, seconds_per_step
 from measdenoise.engine.noise.model import CELL
 from measdenoise.engine.recent import Recent
@@ -41,7 +41,7 @@ class Stream:
         method: Method = "adaptive",
         latency: float | timedelta | None = None,
         *,
-        axis: int = -1,
+        axis: int | None = None,
         time_unit: float | None = None,
         start: int = 0,
         threads: int | None = None,
@@ -110,16 +110,19 @@ class Stream:
         """Nothing changes until the chunk has passed every check, so a refused chunk loses nothing."""
         if self._closed:
             raise DataError("this stream was flushed, which ends its record; make a new Stream for more samples")
-        rows, channels = as_rows(chunk, self._axis)
+        job, started = self._job, self._samples.dtype is not None
+        axis = time_axis(chunk, self._axis)
+        rows, channels = as_rows(chunk, axis)
         count = rows.shape[1]
-        job = self._job
         if job is not None and not count:
             return
+        if t is None and self._rate is None and not (job and started and not job.timed):
+            t = index_times(chunk, axis)
         times, own_unit = (None, None) if t is None else as_times(t, count)
-        if job is None or self._samples.dtype is None:
+        if job is None or not started:
             if count or t is not None or channels:
                 seconds = seconds_per_step(self.settings, self._rate, t is not None, own_unit or self._time_unit)
-                job = Job(self.settings, seconds, t is not None, channels, self._axis, self._threads)
+                job = Job(self.settings, seconds, t is not None, channels, axis, self._threads)
                 self._nothing = job.run(
                     rows, times, self._origin, self._origin, self._origin, np.ma.isMaskedArray(chunk)
                 )

@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 
 from measdenoise.arraytypes import Doubles
 from measdenoise.engine.compiled import compiled_in_place
-from measdenoise.engine.inputs import as_rows
+from measdenoise.engine.inputs import as_rows, check_last_axis, time_axis
 from measdenoise.engine.layout import Layout, runs
 from measdenoise.engine.memory import Memory
 from measdenoise.engine.noise.frames import HOP, read_frames
@@ -16,12 +16,16 @@ from measdenoise.settings import NoiseProfile
 FEWEST_SAMPLES = 32
 
 
-def learn_noise(quiet: ArrayLike, axis: int = -1) -> NoiseProfile:
+def learn_noise(quiet: ArrayLike, axis: int | None = None) -> NoiseProfile:
     """Learn the noise from samples that hold nothing else, at the rate of the data to be denoised.
 
     An offset, slow drift and holes do no harm. Pass the result as `noise=`. Several channels give one profile each.
+    `axis` is as for `denoise`.
     """
-    rows, _ = as_rows(quiet, axis)
+    along = time_axis(quiet, axis)
+    rows, channels = as_rows(quiet, along)
+    if axis is None and along == -1:
+        check_last_axis(rows, channels)
     return NoiseProfile(tuple(tuple(_spectrum(row.astype(np.float64)).tolist()) for row in rows))
 
 
