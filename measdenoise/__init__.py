@@ -58,6 +58,7 @@ __all__ = [
     "Status",
     "Stream",
     "Stretch",
+    "Verdict",
     "concatenate",
     "default_output",
     "denoise",
@@ -76,6 +77,7 @@ __all__ = [
     "read_attributes",
     "read_result",
     "save_settings",
+    "survey",
 ]
 
 # These load on first use, so that `--help` does not wait for numpy, nor work on arrays for h5py.
@@ -118,7 +120,9 @@ _MODULES = {
     "export_csv": "batch.csv_export",
     "inspect": "engine.inspection",
     "is_result": "hdf5.results",
-    "learn_noise": "engine.noise",
+    "learn_noise": "engine.noise.reference",
+    "survey": "engine.arrays",
+    "Verdict": "verdict",
     "list_channels": "batch.channels",
     "load_settings": "batch.settings_file",
     "open_source": "live",
@@ -139,9 +143,9 @@ if TYPE_CHECKING:
     from measdenoise.batch.publishing import default_output, protect_inputs, publishing
     from measdenoise.batch.settings_file import load_settings, save_settings
     from measdenoise.batch.summary import ChannelSummary, FileSummary
-    from measdenoise.engine.arrays import denoise
+    from measdenoise.engine.arrays import denoise, survey
     from measdenoise.engine.inspection import Inspection, inspect
-    from measdenoise.engine.noise import learn_noise
+    from measdenoise.engine.noise.reference import learn_noise
     from measdenoise.engine.stream import Stream
     from measdenoise.hdf5.attribute_texts import read_attributes
     from measdenoise.hdf5.channel import Channel
@@ -167,6 +171,7 @@ if TYPE_CHECKING:
     from measdenoise.networks.estimators import RBFClassifier as RBFClassifier
     from measdenoise.networks.estimators import RBFRegressor as RBFRegressor
     from measdenoise.result import Diagnostics, Flag, Result, concatenate
+    from measdenoise.verdict import Verdict
 else:
 
     def __getattr__(name: str) -> object:

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields
 from enum import IntFlag
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from measdenoise.verdict import TALLY, Verdict, combined
 
 DIAGNOSTIC_STEP = 128
 
@@ -20,6 +23,7 @@ class Flag(IntFlag):
     FILLED = 2  # missing, and replaced by the fit
     SPIKE = 4
     CLIPPED = 8
+    INVALID = 16  # a code for a failed reading, padding or a stuck reading
 
 
 @dataclass(frozen=True)
@@ -60,6 +64,7 @@ class Result:
         diagnostics: What was chosen along the signal.
         start: The sample number of the first value.
         axis: The time axis.
+        tally: The totals from which the `verdicts` follow.
     """
 
     values: NDArray[np.float64]
@@ -69,6 +74,12 @@ class Result:
     diagnostics: Diagnostics
     start: int
     axis: int = -1
+    tally: NDArray[Any] = field(default_factory=lambda: np.zeros(0, TALLY), repr=False)
+
+    @cached_property
+    def verdicts(self) -> tuple[Verdict, ...]:
+        """One for each channel, in the order of the input's flattened channels."""
+        return tuple(map(Verdict.of, self.tally))
 
 
 def concatenate(parts: Sequence[Result]) -> Result:
@@ -82,5 +93,7 @@ def concatenate(parts: Sequence[Result]) -> Result:
         join = np.ma.concatenate if any(np.ma.isMaskedArray(array) for array in arrays) else np.concatenate
         return join(arrays, axis=-1 if name == "sample" else parts[0].axis)
 
-    diagnostics = Diagnostics(*(joined([p.diagnostics for p in parts], field.name) for field in fields(Diagnostics)))
-    return replace(Result(*(joined(parts, field.name) for field in fields(Result))), diagnostics=diagnostics)
+    diagnostics = Diagnostics(*(joined([p.diagnostics for p in parts], each.name) for each in fields(Diagnostics)))
+    values, std, derivative, flags = (joined(parts, name) for name in ("values", "std", "derivative", "flags"))
+    tally = combined([part.tally for part in parts])
+    return Result(values, std, derivative, flags, diagnostics, parts[0].start, parts[0].axis, tally)

@@ -8,6 +8,7 @@ from numbers import Integral, Real
 from typing import Literal, get_args
 
 from measdenoise.errors import SettingsError
+from measdenoise.findings import Findings
 
 Method = Literal["adaptive", "gcv"]
 Kernel = Literal["gaussian", "inverse_multiquadric"]
@@ -20,19 +21,23 @@ LONGEST_FILL = 256
 
 @dataclass(frozen=True)
 class NoiseProfile:
-    """Noise that is known in advance; `learn_noise` makes one from a quiet recording.
+    """Noise that is known in advance. `survey` makes one from a record, and `learn_noise` from a quiet recording.
 
     `spectra` holds one row for each channel, or a single row for all. A row is the noise's power in even steps from
     zero frequency to half the sample rate, scaled so that white noise of variance v has v everywhere.
+    A survey adds its `findings` for each row. Without them, the noise is taken to keep its level.
     """
 
     spectra: tuple[tuple[float, ...], ...]
+    findings: tuple[Findings, ...] = ()
 
     def __post_init__(self) -> None:
         if len({len(row) for row in self.spectra}) != 1 or len(self.spectra[0]) < 2:
             raise SettingsError("a noise profile needs rows of one length, at least 2; make it with learn_noise")
         if not all(0 <= power < math.inf for row in self.spectra for power in row):
             raise SettingsError("a noise profile's powers must be finite and not negative; make it with learn_noise")
+        if len(self.findings) not in (0, len(self.spectra)):
+            raise SettingsError("a noise profile needs findings for each of its rows, or for none; make it with survey")
 
 
 @dataclass(frozen=True)
@@ -43,9 +48,10 @@ class Settings:
         method: "adaptive" blends many window lengths; "gcv" uses one and is many times faster.
         smoothing: Above 1 is smoother than automatic, below 1 sharper. It multiplies the assumed noise power.
         max_bandwidth: Nothing above this frequency is kept. In Hz, so it needs a time base in seconds.
-        noise: The standard deviation of white noise in the data's unit, or a `NoiseProfile`. None estimates it.
+        noise: The standard deviation of white noise in the data's unit, or a `NoiseProfile`. None surveys it.
         remove_spikes: Replace isolated spikes by the fit. They are flagged either way.
         hum: Remove mains hum near this frequency (50 or 60 Hz), with its harmonics.
+        period: For angles and phases that wrap around: the size of one turn, such as 360.
         fill: Fill holes of at most this many samples.
         std: Also return a standard error for each sample.
         derivative: Also return the first (1) or second (2) derivative.
@@ -70,6 +76,7 @@ class Settings:
     lam: float | None = None
     kernel: Kernel = "gaussian"
     criterion: Criterion = "gcv"
+    period: float | None = None
 
     def __post_init__(self) -> None:
         for name, choices in (
@@ -93,6 +100,8 @@ class Settings:
             check_number("lam", self.lam, 0, 1e30)
         if self.max_bandwidth is not None:
             check_positive("max_bandwidth", self.max_bandwidth)
+        if self.period is not None:
+            check_positive("period", self.period)
         if self.noise is not None and not isinstance(self.noise, NoiseProfile):
             check_positive("noise", self.noise, "; for a quiet recording, pass noise=learn_noise(recording)")
             check_number("noise", self.noise, 1e-150, 1e150)  # its square must exist

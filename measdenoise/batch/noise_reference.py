@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from pathlib import Path
 
-from measdenoise.engine.noise import learn_noise
+from measdenoise.engine.noise.reference import learn_noise
 from measdenoise.errors import DataError, SettingsError
 from measdenoise.hdf5.discovery import read_contents
 from measdenoise.hdf5.reading import open_source

@@ -1,15 +1,20 @@
-"""Denoise an array that is all in memory."""
+"""Denoise or survey an array that is all in memory."""
 
+from __future__ import annotations
+
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from measdenoise.engine.inputs import as_rows, as_times, check_last_axis, index_times, time_axis
+from measdenoise.engine.inputs import Rows, Times, as_rows, as_times, check_last_axis, index_times, time_axis
 from measdenoise.engine.job import Job, check_options, seconds_per_step
+from measdenoise.engine.noise.profiles import Profiles, as_setting
+from measdenoise.engine.sampling import Stretch
 from measdenoise.errors import DataError
 from measdenoise.result import Result
-from measdenoise.settings import Method, Settings
+from measdenoise.settings import Method, NoiseProfile, Settings
 
 
 def denoise(
@@ -38,18 +43,69 @@ def denoise(
         time_unit: Seconds per unit of a numeric `t`, such as 1e-9 for nanoseconds.
         threads: How many threads to use; by default one for each core, up to 8.
     """
-    chosen = Settings(method=method, std=std, derivative=derivative, **settings)
-    threads = check_options(rate, time_unit, threads)
-    if np.isscalar(y) and not isinstance(y, str | bytes):
-        raise DataError(f"y={y!r} is a single number; give an array, or feed samples one by one to a Stream")
-    along = time_axis(y, axis)
-    rows, channels = as_rows(y, along)
-    if axis is None and along == -1:
-        check_last_axis(rows, channels)
-    if t is None and rate is None:
-        t = index_times(y, along)
-    count = rows.shape[1]
-    times, own_unit = (None, None) if t is None else as_times(t, count)
-    seconds = seconds_per_step(chosen, rate, t is not None, own_unit or time_unit)
-    job = Job(chosen, seconds, t is not None, channels, along, threads)
-    return job.run(rows, times, 0, 0, count, np.ma.isMaskedArray(y))
+    record = Record.of(
+        y, t, rate, axis, time_unit, threads, Settings(method, std=std, derivative=derivative, **settings)
+    )
+    return record.denoise(0, range(record.count), np.ma.isMaskedArray(y))
+
+
+def survey(
+    y: ArrayLike,
+    t: ArrayLike | None = None,
+    rate: float | None = None,
+    axis: int | None = None,
+    *,
+    time_unit: float | None = None,
+    threads: int | None = None,
+    **settings: Any,
+) -> NoiseProfile:
+    """The verdict on each channel's noise that `denoise` would reach with the same arguments.
+
+    Pass it as `noise=` to treat a stream, a part of the record or a similar record alike.
+    """
+    record = Record.of(y, t, rate, axis, time_unit, threads, Settings(**settings))
+    if not len(record.rows):
+        raise DataError("there is no channel to survey")
+    return as_setting(record.noise())
+
+
+@dataclass(frozen=True)
+class Record:
+    """Samples in memory as rows, their timestamps, and the job that is to be done on them."""
+
+    rows: Rows
+    times: Times | None
+    job: Job
+
+    @classmethod
+    def of(
+        cls, y: ArrayLike, t: ArrayLike | None, rate: float | None, axis: int | None, time_unit: float | None,
+        threads: int | None, settings: Settings,
+    ) -> Record:  # fmt: skip
+        """From the arguments of `denoise`, which are checked."""
+        threads = check_options(rate, time_unit, threads)
+        if np.isscalar(y) and not isinstance(y, str | bytes):
+            raise DataError(f"y={y!r} is a single number; give an array, or feed samples one by one to a Stream")
+        along = time_axis(y, axis)
+        rows, channels = as_rows(y, along)
+        if axis is None and along == -1:
+            check_last_axis(rows, channels)
+        if t is None and rate is None:
+            t = index_times(y, along)
+        times, own_unit = (None, None) if t is None else as_times(t, rows.shape[1])
+        seconds = seconds_per_step(settings, rate, t is not None, own_unit or time_unit)
+        return cls(rows, times, Job(settings, seconds, t is not None, channels, along, threads))
+
+    @property
+    def count(self) -> int:
+        return int(self.rows.shape[1])
+
+    def read(self, start: int, stop: int) -> Stretch:
+        return self.rows[:, start:stop], None if self.times is None else self.times[start:stop]
+
+    def noise(self) -> Profiles:
+        return self.job.noise_of(self.read, self.count)
+
+    def denoise(self, origin: int, wanted: range, masked: bool = False) -> Result:
+        """The `wanted` sample numbers, if the first sample's is `origin`."""
+        return self.job.run(self.rows, self.times, self.noise(), origin, wanted.start, wanted.stop, masked)

@@ -9,12 +9,14 @@ from contextlib import suppress
 from functools import lru_cache
 
 from measdenoise.arraytypes import Array
-from measdenoise.engine import finishing, preparation
+from measdenoise.engine import cleaning, finishing, preparation
 from measdenoise.engine.adaptive import method as adaptive
 from measdenoise.engine.cleaning import Block
+from measdenoise.engine.division import CELL
 from measdenoise.engine.gcv import method as gcv
 from measdenoise.engine.memory import CannotResumeError, Memory, Remembered, Span
-from measdenoise.engine.noise.model import CELL
+from measdenoise.engine.noise.profiles import Profiles, scaled
+from measdenoise.engine.noise.survey import survey_rows
 from measdenoise.result import DIAGNOSTIC_STEP
 from measdenoise.settings import Settings
 
@@ -26,17 +28,23 @@ def context(settings: Settings, seconds_per_sample: float | None, timed: bool) -
     return -(raw.start // CELL) * CELL, raw.stop - CELL
 
 
+def survey_block(block: Block, settings: Settings) -> Profiles:
+    """The noise profile of each row, in the data's unit. The block must be all that is to be surveyed."""
+    clean = cleaning.clean(block, 0, block.last, settings, Memory())
+    return scaled(survey_rows(clean), clean.scale)
+
+
 def process(
-    block: Block, settings: Settings, into: dict[str, Array], before: Remembered | None, final: bool
+    block: Block, profiles: Profiles, settings: Settings, into: dict[str, Array], before: Remembered | None, final: bool
 ) -> Remembered | None:
-    """Write the fields of `Result` and `Diagnostics` for the wanted samples, as channels × time.
+    """Write the fields of `Result` and `Diagnostics` for the wanted samples, as channels × time, and the tally.
 
     A block that follows another may be given what that one returned, which it does if its samples are `final`.
     """
     if before is not None:
         with suppress(CannotResumeError):
-            return _process(block, settings, into, Memory(before, final))
-    return _process(block, settings, into, Memory(None, final))
+            return _process(block, profiles, settings, into, Memory(before, final))
+    return _process(block, profiles, settings, into, Memory(None, final))
 
 
 def _plan(
@@ -51,14 +59,16 @@ def _plan(
     return fitted, rounds, preparation.plan(samples, noise, settings, seconds_per_sample, memory)
 
 
-def _process(block: Block, settings: Settings, into: dict[str, Array], memory: Memory) -> Remembered | None:
+def _process(
+    block: Block, profiles: Profiles, settings: Settings, into: dict[str, Array], memory: Memory
+) -> Remembered | None:
     timed, wanted = block.t is not None, Span(block.first, block.last, block.last)
     fitted, rounds, planned = _plan(wanted, settings, None if timed else block.seconds, timed, memory)
-    ready = preparation.prepare(block, settings, planned, memory)
+    ready = preparation.prepare(block, profiles, settings, planned, memory)
     layout, noise = ready.layout.wanting(fitted), ready.noise.scaled(settings.smoothing)
     if rounds is None:
         smoothed = gcv.smooth_gcv(ready.y, layout, noise, settings)
     else:
         smoothed = adaptive.smooth_adaptive(ready.y, layout, noise, settings.std, rounds, memory)
-    finishing.deliver(smoothed, ready, settings, timed, into)
+    finishing.deliver(smoothed, ready, block, settings, into)
     return memory.remembered()

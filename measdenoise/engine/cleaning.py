@@ -7,14 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from measdenoise.arraytypes import Doubles, Indices, Marks
-from measdenoise.engine import clipping, clock, cycles, holes, hum, regrid, spikes, trust
+from measdenoise.engine import angles, clock, cycles, holes, hum, regrid, screening, spikes, trust
 from measdenoise.engine.inputs import Rows, Times
 from measdenoise.engine.layout import Layout
-from measdenoise.engine.marks import CLIPPED, CUT
+from measdenoise.engine.marks import CUT
 from measdenoise.engine.memory import Memory
-from measdenoise.engine.noise.estimate import FIELDS, Evidence
 from measdenoise.engine.noise.model import SLOT
-from measdenoise.engine.noise.quantisation import measure_steps
+from measdenoise.engine.roughness import Slots
 from measdenoise.engine.samples import working_copy
 from measdenoise.errors import DataError
 from measdenoise.settings import Settings
@@ -28,7 +27,6 @@ class Block(NamedTuple):
     origin: The sample number of the first.
     first, last: The sample numbers between which output is wanted.
     seconds: Seconds per unit of `t`, or per sample if there is no `t`; None if unknown.
-    spectra: Each channel's noise spectrum, if the user gave it.
     """
 
     raw: Rows
@@ -37,15 +35,14 @@ class Block(NamedTuple):
     first: int
     last: int
     seconds: float | None
-    spectra: Doubles | None
 
 
 class Clean(NamedTuple):
     """Flat samples in units of `scale` (rows × 1), and what was done to them.
 
     Attributes:
-        unclipped: The layout without the samples on a rail.
-        evidence: The table of `Evidence`.
+        measured, with_hum: The samples before any was moved in time, and before they were freed of hum.
+        table: The fields of `slots`, and then `bridged`.
         step: The time from one grid point to the next along a row, in seconds if known.
         outliers, outlier_values: Where spikes may be, and their values.
         grid: How to get back to the samples' own times, if they were moved.
@@ -54,24 +51,36 @@ class Clean(NamedTuple):
     y: Doubles
     marks: Marks
     layout: Layout
-    unclipped: Layout
-    evidence: Doubles
+    measured: Doubles
+    with_hum: Doubles
+    table: Doubles
     scale: Doubles
     step: Doubles
     outliers: Indices
     outlier_values: Doubles
     grid: regrid.Regridded | None
 
+    @property
+    def slots(self) -> Slots:
+        return Slots(*self.table[:-1])
+
+    @property
+    def bridged(self) -> Doubles:
+        """How many samples of each slot are estimates (rows × slots)."""
+        return self.table[-1]
+
 
 def reach(settings: Settings, seconds_per_sample: float | None) -> int:
-    plain = max(clipping.REACH, spikes.REACH + holes.REACH, clock.REACH + regrid.REACH)
+    plain = max(screening.REACH + max(spikes.REACH + holes.REACH, regrid.REACH), clock.REACH + regrid.REACH)
     return plain + (cycles.reach(settings.hum, seconds_per_sample) if settings.hum else 0)
 
 
 def clean(block: Block, origin: int, stop: int, settings: Settings, memory: Memory) -> Clean:
     """Rows that begin at sample `origin`, from the block's samples before `stop`."""
     lead, own = max(block.origin - origin, 0), slice(max(origin - block.origin, 0), stop - block.origin)
-    rows, marks, scale, clipped = working_copy(block.raw[:, own], lead, memory)
+    rows, marks, scale = working_copy(block.raw[:, own], lead, memory)
+    if settings.period:
+        angles.unwrap(rows, marks, settings.period / scale[:, 0])
     step, shifts = np.broadcast_to(block.seconds or 1.0, rows.shape[1]), None
     if block.t is not None:
         cuts, shifts, step = clock.read_clock(block.t[own], lead, rows.shape[1])
@@ -80,26 +89,24 @@ def clean(block: Block, origin: int, stop: int, settings: Settings, memory: Memo
     layout, bridged = holes.segments(marks, origin)
     _check_frequencies(settings, step, marks[0], slice(max(block.first - origin, 0), block.last - origin))
     y, marks = rows.ravel(), marks.ravel()
-    unclipped = layout.without(marks & CLIPPED > 0) if clipped else layout
     if shifts is not None:
         shifts = trust.trusted_shifts(y, shifts, marks, layout)
-    if clipped or shifts is not None:
+    if settings.period or shifts is not None:
         memory.refuse()
 
     holes.bridge(y, bridged, shifts, marks, layout)
-    table = np.zeros((FIELDS, layout.rows, layout.length // SLOT))
-    slots, steps, estimates = Evidence.of(table)
+    table = np.zeros((len(Slots._fields) + 1, layout.rows, layout.length // SLOT))
+    slots, estimates = Slots(*table[:-1]), table[-1]
     changed = every_slot = np.arange(layout.size // SLOT)
-    slots.measure(y, unclipped, every_slot)
-    measure_steps(y, slots, steps)
+    slots.measure(y, layout, every_slot)
     if len(bridged):
         estimates.ravel()[:] = np.bincount(bridged // SLOT, minlength=estimates.size)
     outliers = spikes.mark_outliers(y, marks, slots, layout)
     values = y[outliers]
     holes.bridge(y, outliers, shifts, marks, layout)
 
-    grid = None if shifts is None else regrid.regrid(y, shifts, marks, layout)
-    y = y if grid is None else grid.y
+    measured, grid = y, None if shifts is None else regrid.regrid(y, shifts, marks, layout)
+    y = with_hum = y if grid is None else grid.y
     if settings.hum:
         quiet = hum.without_hum(y, layout, settings.hum * np.abs(step))
         y, values = quiet, values + (quiet[outliers] - y[outliers])
@@ -107,8 +114,8 @@ def clean(block: Block, origin: int, stop: int, settings: Settings, memory: Memo
         changed = (
             np.unique(np.clip([outliers - 1, outliers + 1], 0, layout.size - 1) // SLOT) if len(outliers) else outliers
         )
-    slots.measure(y, unclipped, changed)
-    return Clean(y, marks, layout, unclipped, table, scale, step, outliers, values, grid)
+    slots.measure(y, layout, changed)
+    return Clean(y, marks, layout, measured, with_hum, table, scale, step, outliers, values, grid)
 
 
 def _check_frequencies(settings: Settings, step: Doubles, marks: Marks, wanted: slice) -> None:

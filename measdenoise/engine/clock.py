@@ -51,6 +51,8 @@ def read_clock(t: Times, lead: int, length: int) -> Clock:
     shifts, step = working("clock shifts", length), working("step", length)
     scratch = working("clock", (3, length + 2 * GRID_REACH))
     uneven = _against_grid(padded[STRETCH:], bounds, direction, rounding, scratch, shifts, step)
+    if uneven:
+        shifts[np.isnan(step)] = 0  # where the rate is unknown, the samples are taken in order
     return Clock(cuts, shifts if uneven else None, step)
 
 

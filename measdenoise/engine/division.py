@@ -3,9 +3,9 @@
 from itertools import pairwise
 from typing import NamedTuple
 
-from measdenoise.engine.noise.model import CELL
 from measdenoise.result import DIAGNOSTIC_STEP
 
+CELL = 2048  # samples; blocks begin and end at multiples of this, and a stream makes as many final at once
 # Samples in all channels of a block. Long blocks spend less time in the interpreter, and short ones fit the cache.
 BLOCK, QUICK_BLOCK = 1 << 18, 1 << 19  # the second for "gcv" on even samples
 SMALLEST_SHARE = 1 << 14  # less is not worth another thread
@@ -36,6 +36,12 @@ def steps(rows: int, first: int, last: int, step: int, threads: int) -> list[Tas
     """For a stream: the same groups of channels in every call."""
     bounds = [first, *range(first - first % CELL + step, last, step), last]
     return [Task(group, bounds) for group in _groups(rows, _shared(-(-rows // LARGEST_GROUP), rows * CELL, threads))]
+
+
+def whole_rows(rows: int, length: int, threads: int) -> list[slice]:
+    """Groups of channels that make about one block each."""
+    count = -(-rows * max(length, CELL // 4) // BLOCK)
+    return _groups(rows, min(_shared(count, rows * length, threads), rows))
 
 
 def _shared(count: int, samples: int, threads: int) -> int:

@@ -7,11 +7,14 @@ from dataclasses import replace
 import numpy as np
 
 from measdenoise.arraytypes import Array, Doubles, Indices
-from measdenoise.engine import bandwidth, cycles, derivative, holes, regrid
+from measdenoise.engine import angles, bandwidth, cycles, derivative, excursions, holes, regrid, tallying, unmeasured
 from measdenoise.engine.blend import Smoothed
-from measdenoise.engine.marks import CUT, MISSING, PUBLIC
-from measdenoise.engine.noise.model import CELL, SLOT
+from measdenoise.engine.cleaning import Block
+from measdenoise.engine.marks import CUT, HELD, MISSING, PUBLIC
+from measdenoise.engine.noise.model import SLOT
 from measdenoise.engine.preparation import Prepared
+from measdenoise.engine.workspace import working
+from measdenoise.findings import Doubt
 from measdenoise.result import DIAGNOSTIC_STEP, Flag
 from measdenoise.settings import Settings
 
@@ -23,34 +26,56 @@ def reach(settings: Settings, seconds_per_sample: float | None, timed: bool) -> 
     return limit + slope + regrid.INTERPOLATION_REACH * timed + (settings.fill and settings.fill + 1)
 
 
-def deliver(smoothed: Smoothed, ready: Prepared, settings: Settings, timed: bool, into: dict[str, Array]) -> None:
-    layout = ready.layout
-    series = _series(smoothed, ready, settings, timed)
+def deliver(smoothed: Smoothed, ready: Prepared, block: Block, settings: Settings, into: dict[str, Array]) -> None:
+    layout, timed, own = ready.layout, block.t is not None, slice(block.first - block.origin, block.last - block.origin)
+    marks = working("flags", layout.size, np.uint8)
+    flags = np.bitwise_and(layout.wanted(ready.marks), PUBLIC, out=layout.wanted(marks))
+    if settings.method == "adaptive":  # only its short windows keep one sample and smooth the next
+        # Where the noise is in doubt little is removed, and nothing in so rough a result stands alone.
+        largest = ready.largest * (ready.profiles["doubt"] == Doubt.NONE)[:, None]
+        lone = excursions.kept_excursions(ready.y, smoothed.values, layout, largest, ready.noise.plausible)
+        marks[lone[marks[lone] == 0]] = Flag.SPIKE
+    marks[ready.spikes] |= int(Flag.SPIKE)
+    unmeasured.flag_by_profile(flags, block.raw, own, ready)
+    values = _whole_fit(smoothed.values, ready, settings, timed)
+    into["tally"][:] = tallying.tally(ready, values, marks)
+
+    series = _series(values, smoothed, ready, settings, timed)
     filled = _fill(series, ready, settings.fill) if settings.fill else ready.spikes[:0]
+    marks[filled] |= int(Flag.FILLED)
     if "std" in series:
         unfitted = np.concatenate([ready.spikes, filled])
         series["std"][unfitted] = np.fmax(series["std"][unfitted], np.sqrt(ready.noise.plausible_at(unfitted)))
     if not settings.remove_spikes:
         series["values"][ready.spikes] = ready.spike_values
-    ready.marks[ready.spikes] |= int(Flag.SPIKE)
-    ready.marks[filled] |= int(Flag.FILLED)
-    flags = np.bitwise_and(layout.wanted(ready.marks), PUBLIC, out=into["flags"])
-    if np.bitwise_or.reduce(flags, None) & MISSING:
-        rows, places = np.divmod(np.flatnonzero(flags & int(Flag.MISSING | Flag.FILLED) == MISSING), flags.shape[1])
-        for flat in series.values():
-            layout.wanted(flat)[rows, places] = np.nan
+    held = unmeasured.settle(series, flags, ready, settings.remove_spikes) if flags.any() else None
+    into["flags"][:] = flags
     for name, flat in series.items():
         np.multiply(layout.wanted(flat), ready.scale, out=into[name])
+    if settings.period:
+        into["values"][:] = angles.wrapped(into["values"], block.raw, own, settings.period)
+    if held is not None:
+        into["values"][held] = block.raw[:, own][held]
     _describe(smoothed, ready, settings, into)
 
 
-def _series(smoothed: Smoothed, ready: Prepared, settings: Settings, timed: bool) -> dict[str, Doubles]:
-    """Values, and the standard error and derivative if asked for, as far out as holes are filled from."""
-    values, variance, grid = smoothed.values, smoothed.variance, ready.grid
-    layout = ready.layout.widened(settings.fill and settings.fill + 1)
+def _whole_fit(values: Doubles, ready: Prepared, settings: Settings, timed: bool) -> Doubles:
+    """With the steady tones put back, and nothing above the greatest bandwidth."""
+    if ready.tones is not None:
+        fitted = ready.layout.widened(reach(settings, None if timed else float(ready.step[0]), timed))
+        fitted.wanted(values)[:] += fitted.wanted(ready.tones)
     if settings.max_bandwidth:
         around = ready.layout.widened(reach(replace(settings, max_bandwidth=None), None, timed))
         values = bandwidth.limit_bandwidth(values, around, settings.max_bandwidth * np.abs(ready.step))
+    return values
+
+
+def _series(
+    values: Doubles, smoothed: Smoothed, ready: Prepared, settings: Settings, timed: bool
+) -> dict[str, Doubles]:
+    """Values, and the standard error and derivative if asked for, as far out as holes are filled from."""
+    variance, grid = smoothed.variance, ready.grid
+    layout = ready.layout.widened(settings.fill and settings.fill + 1)
     series = {"values": values if grid is None else grid.restored(values, layout, ready.noise)}
     if variance is not None:
         # A sharper result does not make the noise smaller, and what the limit took away may have been signal.
@@ -59,8 +84,8 @@ def _series(smoothed: Smoothed, ready: Prepared, settings: Settings, timed: bool
             own /= settings.smoothing
         if settings.max_bandwidth:
             own += (layout.wanted(values) - layout.wanted(smoothed.values)) ** 2
-        if ready.rounding_bias.any():
-            own += ready.rounding_bias[:, np.arange(layout.first, layout.last) // CELL]
+        if ready.profiles["ripple"].any():
+            own += ready.profiles["ripple"][:, None] ** 2
         np.sqrt(own, out=own)
     if settings.derivative:
         on_grid = layout.widened(regrid.INTERPOLATION_REACH * timed)
@@ -77,6 +102,7 @@ def _fill(series: dict[str, Doubles], ready: Prepared, longest: int) -> Indices:
     cuts[:: layout.length] = True
     filled, before, after = holes.fillable(ready.marks & MISSING == 0, cuts, longest)
     wanted = (filled % layout.length >= layout.first) & (filled % layout.length < layout.last)
+    wanted &= ready.marks[filled] & HELD == 0
     long = wanted & (after - before - 1 > holes.LONGEST_BRIDGE)
     lined, before, after = filled[long], before[long], after[long]
     for flat in series.values():
@@ -92,6 +118,7 @@ def _describe(smoothed: Smoothed, ready: Prepared, settings: Settings, into: dic
     if settings.max_bandwidth:
         dof = np.minimum(dof, np.nan_to_num((1 + bandwidth.PASSED) * settings.max_bandwidth * step, nan=1))
     level = np.sqrt(ready.noise.plausible[:, :: DIAGNOSTIC_STEP // SLOT][:, entries]) * ready.scale
+    dof = np.where(into["flags"][:, -layout.first % DIAGNOSTIC_STEP :: DIAGNOSTIC_STEP] & HELD, 0, dof)
     into["noise"][:], into["dof"][:] = np.where(np.isnan(dof), np.nan, level), dof
     np.divide(dof, 2 * step, out=into["bandwidth"])
     np.exp(choices[..., 1], out=into["lam"])

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from measdenoise.engine.arrays import Record
+from measdenoise.engine.cleaning import Block
 from measdenoise.engine.compiled import compiled_in_place
 from measdenoise.engine.gcv import choice
 from measdenoise.engine.gcv import method as gcv
 from measdenoise.engine.gcv.candidates import candidates
-from measdenoise.engine.inputs import as_rows, as_times, index_times
-from measdenoise.engine.job import Job, check_options, seconds_per_step
 from measdenoise.engine.memory import Memory, Span
-from measdenoise.engine.noise.model import BAND_CENTRES, BANDS
+from measdenoise.engine.noise.model import BAND_CENTRES
 from measdenoise.engine.preparation import plan, prepare
 from measdenoise.engine.windows import tile_all
 from measdenoise.errors import DataError
@@ -70,18 +70,16 @@ def inspect(
     The window and its curves are those of the "gcv" method, whichever method is set.
     """
     chosen = Settings(**settings)
-    check_options(rate, time_unit, 1)
-    rows, channels = as_rows(y, -1)
-    if channels:
+    record = Record.of(y, t, rate, -1, time_unit, 1, chosen)
+    job, memory = record.job, Memory()
+    if job.channels:
         raise DataError(f"inspect takes one channel, but the samples have shape {np.shape(y)}")
-    check_number("at", at, start, start + rows.shape[1] - 1, whole=True)
-    if t is None and rate is None:
-        t = index_times(y, -1)
-    times, own_unit = (None, None) if t is None else as_times(t, rows.shape[1])
-    job = Job(chosen, seconds_per_step(chosen, rate, t is not None, own_unit or time_unit), t is not None, (), -1, 1)
-    block, memory = job.block(rows, times, start, slice(0, 1), at, at + 1), Memory()
+    check_number("at", at, start, start + record.count - 1, whole=True)
     need = Span(at, at + 1, at + 1).widened(gcv.reach(chosen))
-    ready = prepare(block, chosen, plan(need, need, chosen, None if job.timed else job.seconds, memory), memory)
+    planned = plan(need, need, chosen, None if job.timed else job.seconds, memory)
+    ready = prepare(
+        Block(record.rows, record.times, start, at, at + 1, job.seconds), record.noise(), chosen, planned, memory
+    )
     layout, noise, scale = ready.layout, ready.noise.scaled(chosen.smoothing), ready.scale[0, 0]
     windows = next(iter(tile_all(layout, gcv.reach(chosen), gcv.OVERLAP)), None)
     if windows is None:
@@ -104,10 +102,9 @@ def inspect(
     ]
     winner = among.networks[best // among.lams.shape[1]]
     first = layout.origin + int(windows.starts[0])
-    spectrum = noise.spectrum.reshape(-1, BANDS)[noise.cell_of(np.array(layout.first))]
     return Inspection(
         BAND_CENTRES / (2 * np.pi),
-        spectrum * ready.noise.plausible_at(np.array(layout.first)) * scale * scale,
+        noise.spectrum[0] * ready.noise.plausible_at(np.array(layout.first)) * scale * scale,
         range(first, first + n),
         tuple(reversed(curves)),
         float(among.lams.flat[best]),

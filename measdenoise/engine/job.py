@@ -9,17 +9,20 @@ from itertools import pairwise
 
 import numpy as np
 
-from measdenoise.arraytypes import Array, Doubles
+from measdenoise.arraytypes import Array
 from measdenoise.engine import division
-from measdenoise.engine.block import context, process
+from measdenoise.engine.block import context, process, survey_block
 from measdenoise.engine.cleaning import Block
+from measdenoise.engine.division import CELL
 from measdenoise.engine.inputs import Rows, Times
 from measdenoise.engine.memory import Remembered
-from measdenoise.engine.noise.model import CELL
+from measdenoise.engine.noise.profiles import Profiles, blank, of_setting
+from measdenoise.engine.sampling import Read, sample_of_record
 from measdenoise.engine.threads import default_threads, run_all
 from measdenoise.errors import SettingsError
 from measdenoise.result import DIAGNOSTIC_STEP, Diagnostics, Flag, Result
-from measdenoise.settings import NoiseProfile, Settings, check_number, check_positive
+from measdenoise.settings import Settings, check_number, check_positive
+from measdenoise.verdict import TALLY, combined
 
 Memories = dict[int, Remembered | None]  # by the first row of each group of channels
 
@@ -44,8 +47,24 @@ class Job:
     def context(self) -> tuple[int, int]:
         return context(self.settings, None if self.timed else self.seconds, self.timed)
 
+    def noise_of(self, read: Read, count: int) -> Profiles:
+        """The noise that was given, or else the survey of a record of `count` samples."""
+        if self.settings.noise is None:
+            return self.survey(*sample_of_record(read, count))
+        return of_setting(self.settings.noise, math.prod(self.channels))
+
+    def survey(self, raw: Rows, t: Times | None) -> Profiles:
+        """Of all these samples."""
+        profiles, count = blank(len(raw)), raw.shape[1]
+
+        def work(rows: slice) -> None:
+            profiles[rows] = survey_block(Block(raw[rows], t, 0, 0, count, self.seconds), self.settings)
+
+        run_all(work, division.whole_rows(len(raw), count, self.threads) if raw.size else [], self.threads)
+        return profiles
+
     def run(
-        self, raw: Rows, t: Times | None, origin: int, first: int, last: int, masked: bool,
+        self, raw: Rows, t: Times | None, profiles: Profiles, origin: int, first: int, last: int, masked: bool,
         memories: Memories | None = None, final: bool = False,
     ) -> Result:  # fmt: skip
         """Denoise samples `first` to `last`. `raw` starts at sample `origin`, and its ends count as the record's.
@@ -58,6 +77,7 @@ class Job:
         series: dict[str, Array] = {name: np.empty((rows, last - first)) for name in ("values", *extras)}
         series["flags"] = np.empty((rows, last - first), np.uint8)
         described = {name: np.empty((rows, len(samples))) for name in _DIAGNOSTICS}
+        tallies: dict[int, Array] = {}  # by the first sample of each block
         if memories is None or last - first >= division.LONG_PUSH:
             if memories and final:
                 memories.clear()
@@ -70,7 +90,9 @@ class Job:
                 entries = slice(-(-a // DIAGNOSTIC_STEP) - entry, -(-b // DIAGNOSTIC_STEP) - entry)
                 into = {name: array[channels, a - first : b - first] for name, array in series.items()}
                 into |= {name: array[channels, entries] for name, array in described.items()}
-                remembered = process(self.block(raw, t, origin, channels, a, b), self.settings, into, remembered, final)
+                into["tally"] = tallies.setdefault(a, np.zeros(rows, TALLY))[channels]
+                block = Block(raw[channels], t, origin, a, b, self.seconds)
+                remembered = process(block, profiles[channels], self.settings, into, remembered, final)
             if final:
                 memories[group] = remembered
 
@@ -98,25 +120,12 @@ class Job:
             diagnostics,
             first,
             self.axis,
+            combined([tallies[start] for start in sorted(tallies)] or [np.zeros(rows, TALLY)]),
         )
-
-    def block(self, raw: Rows, t: Times | None, origin: int, channels: slice, first: int, last: int) -> Block:
-        spectra = None if self._spectra is None else self._spectra[channels]
-        return Block(raw[channels], t, origin, first, last, self.seconds, spectra)
 
     def _shaped(self, rows: Array) -> Array:
         shaped = rows.reshape(*self.channels, rows.shape[1])
         return shaped if self.axis in (-1, len(self.channels)) else np.moveaxis(shaped, -1, self.axis)
-
-    @cached_property
-    def _spectra(self) -> Doubles | None:
-        noise, rows = self.settings.noise, math.prod(self.channels)
-        if noise is None:
-            return None
-        spectra = np.array(noise.spectra if isinstance(noise, NoiseProfile) else [[float(noise) ** 2] * 2])
-        if len(spectra) not in (1, rows):
-            raise SettingsError(f"the noise profile has {len(spectra)} channels and the samples have {rows}")
-        return np.broadcast_to(spectra, (rows, spectra.shape[1]))
 
 
 def check_options(rate: float | None, time_unit: float | None, threads: int | None) -> int:

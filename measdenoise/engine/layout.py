@@ -62,13 +62,6 @@ class Layout(NamedTuple):
     def only(self, segments: Mask) -> Layout:
         return self._replace(begin=self.begin[segments], end=self.end[segments])
 
-    def without(self, samples: Mask) -> Layout:
-        """Cut the segments at these samples."""
-        cuts = np.zeros(self.size, bool)
-        cuts[self.begin] = True
-        begin, end = runs(self.covered() & ~samples, cuts)
-        return self._replace(begin=begin, end=end)
-
     def covered(self) -> Mask:
         """Which samples lie in a segment."""
         bounds = np.concatenate([[0], np.column_stack([self.begin, self.end]).ravel(), [self.size]])

@@ -1,9 +1,13 @@
-"""What is known of each sample: the bits of `Flag`, and two that stay inside the engine."""
+"""What is known of each sample: the bits of `Flag`, and two that stay inside the engine.
+
+Inside the engine every sample that is not a measurement is `MISSING`. One that is also `HELD` comes back unchanged.
+"""
 
 from measdenoise.result import Flag
 
-MISSING, CLIPPED = int(Flag.MISSING), int(Flag.CLIPPED)
+MISSING, CLIPPED, INVALID = int(Flag.MISSING), int(Flag.CLIPPED), int(Flag.INVALID)
+HELD = CLIPPED | INVALID
 PUBLIC = int(~Flag(0))
-CUT = 16  # it does not continue from the sample before
-OUTLIER = 32  # it may be a spike, and is left out of the fits
+CUT = 64  # it does not continue from the sample before
+OUTLIER = 128  # it may be a spike, and is left out of the fits
 UNUSABLE = MISSING | OUTLIER

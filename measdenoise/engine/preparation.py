@@ -1,4 +1,4 @@
-"""What the fits need: clean samples with their context, and the noise model."""
+"""What the fits need: clean samples with their context, and the noise along them."""
 
 from __future__ import annotations
 
@@ -7,23 +7,26 @@ from typing import NamedTuple
 import numpy as np
 
 from measdenoise.arraytypes import Array, Doubles, Indices, Marks
-from measdenoise.engine import cleaning, holes, spikes
+from measdenoise.engine import cleaning, excursions, holes, spikes, tones
 from measdenoise.engine.cleaning import Block, Clean
-from measdenoise.engine.clipping import STRETCH
+from measdenoise.engine.division import CELL
 from measdenoise.engine.layout import Layout
 from measdenoise.engine.marks import MISSING
 from measdenoise.engine.memory import Memory, Span
-from measdenoise.engine.noise import estimate
-from measdenoise.engine.noise.estimate import Evidence, estimate_noise
-from measdenoise.engine.noise.model import CELL, SLOT, Noise
+from measdenoise.engine.noise import level
+from measdenoise.engine.noise.model import SLOT, Noise, tempered
+from measdenoise.engine.noise.profiles import Profiles, scaled
 from measdenoise.engine.regrid import Regridded
+from measdenoise.engine.screening import STRETCH
+from measdenoise.engine.workspace import working
 from measdenoise.settings import Settings
 
 
 class Plan(NamedTuple):
-    """The noise model's plan; what is to `clean`, from which `raw` samples; and the `whole` that arrays must span."""
+    """Where the `level` is missing; what is `fitted`; what is to `clean`, from which `raw` samples; and the `whole`."""
 
-    noise: estimate.Plan
+    level: Span
+    fitted: Span
     clean: Span
     raw: Span
     whole: Span
@@ -33,15 +36,21 @@ class Prepared(NamedTuple):
     """As `Clean`, with the block's wanted samples in the `layout`.
 
     Attributes:
-        rounding_bias: A coarse converter's squared bias (rows × cells).
+        y: The samples to fit, and `clean` the same before anything was set aside.
+        tones: The steady tones that were set aside from them, if there are any.
+        largest: The largest second difference in each slot (rows × slots).
+        profiles: In the units of the samples.
         spikes, spike_values: Where the wanted samples are spikes, and their values.
     """
 
     y: Doubles
+    clean: Doubles
+    tones: Doubles | None
     marks: Marks
+    largest: Doubles
     layout: Layout
     noise: Noise
-    rounding_bias: Doubles
+    profiles: Profiles
     scale: Doubles
     step: Doubles
     spikes: Indices
@@ -51,16 +60,15 @@ class Prepared(NamedTuple):
 
 def plan(samples: Span, noise: Span, settings: Settings, seconds_per_sample: float | None, memory: Memory) -> Plan:
     """For fits that read these clean samples, and the noise there."""
-    noise_plan = estimate.plan(noise, memory)
-    samples = (samples | noise_plan.samples).aligned(STRETCH)
-    memory.missing("outliers", samples)
-    clean = memory.missing("samples", samples)
-    return Plan(
-        noise_plan, clean, clean.widened(cleaning.reach(settings, seconds_per_sample)), samples | noise_plan.whole
-    )
+    levels, fitted = memory.missing("level", noise.aligned(level.ALIGNMENT)), samples.aligned(tones.HOP)
+    whole = fitted.widened(tones.BEHIND, 0) | noise.aligned(level.ALIGNMENT) | levels.widened(level.REACH)
+    whole = whole.aligned(STRETCH)
+    memory.missing("outliers", whole)
+    clean = memory.missing("samples", whole)
+    return Plan(levels, fitted, clean, clean.widened(cleaning.reach(settings, seconds_per_sample)), whole)
 
 
-def prepare(block: Block, settings: Settings, planned: Plan, memory: Memory) -> Prepared:
+def prepare(block: Block, profiles: Profiles, settings: Settings, planned: Plan, memory: Memory) -> Prepared:
     origin = max(min(planned.whole.start, planned.raw.start), block.origin) // CELL * CELL
     new = max(planned.raw.start // cleaning.ALIGNMENT * cleaning.ALIGNMENT, origin) if memory.resumes else origin
     clean = cleaning.clean(block, new, planned.raw.stop, settings, memory)
@@ -68,19 +76,54 @@ def prepare(block: Block, settings: Settings, planned: Plan, memory: Memory) -> 
     places, rows, values = memory.join_events("outliers", places + new, rows, clean.outlier_values)
     if memory.resumes or memory.keeps:
         clean = _with_the_past(clean, origin, planned.clean.start, block.t is not None, memory)
-    y, layout = clean.y, clean.layout
+    y, layout, profiles = clean.y, clean.layout, scaled(profiles, 1 / clean.scale)
 
-    spectra = None if block.spectra is None else block.spectra / clean.scale / clean.scale
-    noise, bias = estimate_noise(y, clean.unclipped, Evidence.of(clean.evidence), spectra, planned.noise, memory)
+    noise = _noise(clean, layout.wanting(planned.level), profiles, memory)
     found = rows * layout.length + places - origin
     if len(found):
         # Filtered noise has so little curvature that a sample can stand out by that measure alone.
         wanted = (places >= block.first) & (places < block.last)
         found, values = found[wanted], values[wanted]
-        clear = (values - y[found]) ** 2 > spikes.SMALLEST**2 * noise.plausible_at(found)
+        clear = (values - y[found]) ** 2 > spikes.SMALLEST**2 * noise.variance.ravel()[found // SLOT]
         found, values = found[clear], values[clear]
+    fitted = layout.wanting(planned.fitted)
+    steady, largest, tails = tones.steady_tones(y, fitted, profiles), clean.slots.largest, profiles["tails"][:, None]
+    excess = (
+        excursions.cut_tails(y, fitted, largest, profiles["level"][:, None] ** 2 + 0 * largest, tails)
+        if tails.any()
+        else None
+    )
+    if steady is not None or excess is not None:
+        y = working("samples to fit", layout.size)
+        y[:] = clean.y
+        for part in (each for each in (steady, excess) if each is not None):
+            fitted.wanted(y)[:] -= fitted.wanted(part)
     layout = layout.wanting(Span(block.first, block.last, block.last))
-    return Prepared(y, clean.marks, layout, noise, bias, clean.scale, clean.step, found, values, clean.grid)
+    return Prepared(
+        y,
+        clean.y,
+        steady,
+        clean.marks,
+        largest,
+        layout,
+        noise,
+        profiles,
+        clean.scale,
+        clean.step,
+        found,
+        values,
+        clean.grid,
+    )
+
+
+def _noise(clean: Clean, missing: Layout, profiles: Profiles, memory: Memory) -> Noise:
+    believed, plausible = np.zeros((2, *clean.bridged.shape))
+    if missing.last > missing.first:
+        levels = level.follow_level(clean.y, missing, clean.slots, clean.bridged, profiles)
+        own = slice(missing.first // SLOT, missing.last // SLOT)
+        believed[:, own], plausible[:, own] = level.variances(levels, profiles)
+    memory.join("level", missing.origin, (SLOT, SLOT), believed, plausible)
+    return Noise(believed, tempered(profiles["shape"]), plausible)
 
 
 def _with_the_past(clean: Clean, origin: int, start: int, timed: bool, memory: Memory) -> Clean:
@@ -95,9 +138,7 @@ def _with_the_past(clean: Clean, origin: int, start: int, timed: bool, memory: M
         return array
 
     y, marks = carried("past samples", clean.y, 1, 0), carried("past marks", clean.marks, 1, MISSING)
-    evidence = carried("past evidence", clean.evidence, SLOT, np.nan).reshape(-1, rows, length // SLOT)
+    table = carried("past slots", clean.table, SLOT, np.nan).reshape(-1, rows, length // SLOT)
     step = carried("past steps", clean.step, 1, 1)[0] if timed else np.broadcast_to(clean.step[0], length)
     layout = holes.segments(marks, origin)[0]
-    return clean._replace(
-        y=y.ravel(), marks=marks.ravel(), layout=layout, unclipped=layout, evidence=evidence, step=step
-    )
+    return clean._replace(y=y.ravel(), marks=marks.ravel(), layout=layout, table=table, step=step)

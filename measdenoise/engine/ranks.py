@@ -1,4 +1,4 @@
-"""Running medians, sixteen at a time."""
+"""Quantiles of rows, and running medians sixteen at a time."""
 
 import numpy as np
 
@@ -52,3 +52,12 @@ def running_median(series: Doubles, reach: int, step: int) -> Doubles:
                 for i in range(first + lane * step, min(first + (lane + 1) * step, series.shape[1])):
                     result[row, i] = found[lane]
     return result
+
+
+def row_quantile(rows: Doubles, share: float | Doubles) -> Doubles:
+    """Of each row (rows × 1), skipping NaN; NaN where it holds nothing else. `share` may be one for each row."""
+    ordered = np.sort(rows, 1)
+    last = np.maximum((ordered == ordered).sum(1, keepdims=True) - 1, 0)
+    below = (last * share).astype(np.intp)
+    low, high = (np.take_along_axis(ordered, at, 1) for at in (below, np.minimum(below + 1, last)))
+    return low + (high - low) * (last * share - below)

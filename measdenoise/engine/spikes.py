@@ -9,8 +9,8 @@ from measdenoise.engine.compiled import compiled_in_place, inner
 from measdenoise.engine.layout import Layout
 from measdenoise.engine.marks import MISSING, OUTLIER
 from measdenoise.engine.noise.model import SLOT
-from measdenoise.engine.noise.roughness import USUAL_REACH, USUAL_STEP, Slots
 from measdenoise.engine.ranks import running_median
+from measdenoise.engine.roughness import USUAL_REACH, USUAL_STEP, Slots
 from measdenoise.engine.workspace import working
 
 REACH = (USUAL_REACH + USUAL_STEP + 1) * SLOT
@@ -21,6 +21,8 @@ WIDEST = 2
 NEIGHBOURS = 6
 USUAL_GAIN = 1.23  # on the noise, of a sample's distance from its six neighbours' parabola
 AGREEMENT, SHARE_LEFT = 2.7, 0.08  # without the spike, curvature is within this many deviations, or this share of it
+# A narrow line has shoulders, and a spike has none. They count from this many deviations, and this share of its height.
+SHOULDERS, SHOULDER_SHARES = 1.1, (0.25, 0.09)  # for one sample, and for two
 
 
 def mark_outliers(y: Doubles, marks: Marks, slots: Slots, layout: Layout) -> Indices:
@@ -71,8 +73,21 @@ def _stands_out(around: Doubles, before: int, misses: Doubles, gains: Doubles, d
             else:
                 worst = max(worst, abs(miss))
         if height > THRESHOLD * deviation and worst < max(AGREEMENT * deviation, SHARE_LEFT * height):
-            return True
+            return not _has_shoulders(around, before, deviation)
     return False
+
+
+@inner
+def _has_shoulders(around: Doubles, before: int, deviation: float) -> bool:
+    if before != NEIGHBOURS // 2:
+        return False
+    far, near = (around[0] + around[-1]) / 2, (around[1] + around[-2]) / 2
+    if abs(far - near) > 2 * AGREEMENT * deviation:  # another spike lies among them
+        return False
+    base = (far + near) / 2
+    height, shoulders = (around[before] + around[-1 - before]) / 2 - base, (around[2] + around[-3]) / 2 - base
+    share = SHOULDER_SHARES[len(around) - NEIGHBOURS - 1]
+    return shoulders * np.sign(height) > max(SHOULDERS * deviation, share * abs(height))
 
 
 @cache

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timedelta
+from itertools import groupby, pairwise
 from numbers import Integral
 from typing import Any
 
@@ -12,27 +14,32 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from measdenoise.engine.block import context
+from measdenoise.engine.division import CELL
 from measdenoise.engine.inputs import as_rows, as_times, index_times, time_axis
 from measdenoise.engine.job import Job, Memories, check_options, seconds_per_step
-from measdenoise.engine.noise.model import CELL
+from measdenoise.engine.noise.profiles import Profiles, blank, of_setting
 from measdenoise.engine.recent import Recent
+from measdenoise.engine.sampling import FIRST_CHECKPOINT, StreamSample, Stretch, checkpoint
 from measdenoise.errors import DataError, SettingsError
 from measdenoise.result import Result, concatenate
 from measdenoise.settings import Method, Settings, check_number
 
 
 class Stream:
-    """The streaming form of `denoise`: however the input is cut, the results are those of one call.
+    """The streaming form of `denoise`: however the input is cut, the results are the same.
+
+    It surveys the noise in what it has seen so far. With `noise=survey(y)`, it gives what `denoise(y)` gives.
 
     Args:
         rate, method, axis, time_unit, threads, settings: As for `denoise`.
         latency: How far final values may trail the input: an int counts samples, and a float or timedelta seconds.
             Less than the default costs accuracy and time.
-        start: The sample number of the first sample. To denoise part of a record, start `margin` samples early.
+        start: The sample number of the first sample. To denoise part of a record, start `margin` samples early,
+            and give the whole record's survey as `noise`.
 
     Attributes:
         latency: A value is final once at most this many later samples have arrived.
-        margin: Samples further than this from a value have no effect on it.
+        margin: Samples further than this from a value affect it only through the survey.
     """
 
     def __init__(
@@ -67,7 +74,9 @@ class Stream:
         self._memories: Memories = {}
         self._masked = False
         self._closed = False
-        self._origin = self._emitted = self._received = int(start)
+        self._start = self._origin = self._emitted = self._received = int(start)
+        self._sample = StreamSample()
+        self._surveyed: tuple[int, Profiles] | None = None  # a checkpoint, and the noise found there
         self._nothing: Result | None = None
 
     def push(self, chunk: ArrayLike, t: ArrayLike | None = None) -> Result:
@@ -77,14 +86,17 @@ class Stream:
         if final <= self._emitted:
             self._nothing = self._nothing or self._denoise(self._emitted, self._emitted, self._received)
             return self._nothing
-        if self._hurried:
-            # Each quantum sees exactly as far ahead as the latency allows, whatever else has arrived.
-            ends = range(self._emitted - self._emitted % self._quantum + self._quantum, final + 1, self._quantum)
-            result = concatenate(
-                [self._denoise(max(end - self._quantum, self._emitted), end, end + self._ahead) for end in ends]
-            )
-        else:
-            result = self._denoise(self._emitted, final, self._received, final=True)
+        # Each quantum sees exactly as far ahead as the latency allows, whatever else has arrived.
+        ends: Sequence[int] = range(
+            self._emitted - self._emitted % self._quantum + self._quantum, final + 1, self._quantum
+        )
+        if not self._hurried:  # none looks further anyway, so those that share a survey are worked together
+            ends = [max(group) for _, group in groupby(ends, lambda end: self._checkpoint(end + self._ahead))]
+        parts = [
+            self._denoise(first, end, end + self._ahead, not self._hurried)
+            for first, end in pairwise([self._emitted, *ends])
+        ]
+        result = parts[0] if len(parts) == 1 else concatenate(parts)
         self._advance(final)
         return result
 
@@ -123,8 +135,10 @@ class Stream:
             if count or t is not None or channels:
                 seconds = seconds_per_step(self.settings, self._rate, t is not None, own_unit or self._time_unit)
                 job = Job(self.settings, seconds, t is not None, channels, axis, self._threads)
+                if self.settings.noise is not None:
+                    self._surveyed = 0, of_setting(self.settings.noise, len(rows))
                 self._nothing = job.run(
-                    rows, times, self._origin, self._origin, self._origin, np.ma.isMaskedArray(chunk)
+                    rows, times, blank(0), self._origin, self._origin, self._origin, np.ma.isMaskedArray(chunk)
                 )
                 self._job = job
         elif channels != job.channels:
@@ -141,16 +155,35 @@ class Stream:
             if times is not None:
                 self._times.append(times[None])
             self._received += count
+            if self.settings.noise is None:
+                self._sample.keep(self._read, self._received - self._start)
 
     def _denoise(self, first: int, last: int, seen: int, final: bool = False) -> Result:
         job = self._job or Job(self.settings, self._rate and 1 / self._rate, False, (), -1, 1)
         empty = self._samples.dtype is None
         raw = np.empty((math.prod(job.channels), 0)) if empty else self._samples.view()[:, : seen - self._origin]
         t = self._times.view()[0, : seen - self._origin] if job.timed and not empty else None
-        return job.run(raw, t, self._origin, first, last, self._masked, self._memories, final)
+        profiles = self._noise(job, seen) if last > first else blank(0)
+        return job.run(raw, t, profiles, self._origin, first, last, self._masked, self._memories, final)
+
+    def _checkpoint(self, seen: int) -> int:
+        return checkpoint(seen - self._start) if self.settings.noise is None else 0
+
+    def _noise(self, job: Job, seen: int) -> Profiles:
+        count = self._checkpoint(seen)
+        if self._surveyed is None or self._surveyed[0] != count:
+            self._surveyed = count, job.survey(*self._sample.at(count, self._read))
+            self._memories.clear()  # that work was done under another noise
+        return self._surveyed[1]
+
+    def _read(self, start: int, stop: int) -> Stretch:
+        """Samples that are still held, counted from the stream's start."""
+        own = slice(start + self._start - self._origin, stop + self._start - self._origin)
+        return self._samples.view()[:, own], None if self._times.dtype is None else self._times.view()[0, own]
 
     def _advance(self, emitted: int) -> None:
         drop = max(emitted - emitted % CELL - self._behind - self._origin, 0)
+        drop *= emitted - self._start >= FIRST_CHECKPOINT  # until then, each survey reads from the start
         self._samples.drop(drop)
         self._times.drop(drop)
         self._origin += drop

@@ -11,7 +11,7 @@ from measdenoise.engine.lanes import LANE_NUMBERS, LANES, Lanes, like, load, sto
 from measdenoise.engine.layout import Layout
 from measdenoise.engine.marks import MISSING
 from measdenoise.engine.noise.model import SLOT
-from measdenoise.engine.noise.roughness import GAIN
+from measdenoise.engine.roughness import GAIN
 from measdenoise.engine.soft import TINY, ramp
 from measdenoise.engine.workspace import working
 
@@ -20,6 +20,8 @@ REACH = 128
 CHANCE_ROUGHNESS, CLEAR_ROUGHNESS = 1.1, 1.2
 # The nearest neighbours show jitter on a fast signal, and further ones show packets on a slow one.
 NEIGHBOURS = ((1, 1), (4, LARGEST_SHIFT))
+TIED = 0.05  # of the usual time between them
+TIE_PENALTY = 2.0  # a coarse clock is far more common than true repeats, so in doubt such samples are taken as even
 
 _SLOTS = REACH // SLOT - 1
 # Trust passes from slot to slot along a straight line.
@@ -55,7 +57,11 @@ def _measure(y: Doubles, shifts: Doubles, marks: Marks, layout: Layout, known: D
                     whole = like(known, (load(y, at + after) - load(y, at - before)) * GAIN)
                     room = min(load(LANE_NUMBERS, 0) + (at - first), (last - 1 - at) - load(LANE_NUMBERS, 0))
                     usable = where(abs(span + lead) < np.inf, room, -1) > -0.5
-                    timed += where(usable, _miss(rise, whole, share), 0)
+                    # Samples that share one time would differ by noise alone.
+                    tied = span < TIED * (before + after)
+                    timed += where(
+                        usable, where(tied, abs(whole) * (TIE_PENALTY * math.sqrt(0.5)), _miss(rise, whole, share)), 0
+                    )
                     plain += where(usable, _miss(rise, whole, like(known, even)), 0)
                 misses[slot, 2 * pair] += total(timed)
                 misses[slot, 2 * pair + 1] += total(plain)

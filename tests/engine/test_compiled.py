@@ -9,7 +9,7 @@ import measdenoise
 SCRIPT = """
 import numpy as np
 from measdenoise.engine import holes
-print(len(holes.segments(np.array([[0, 0, 0, 0, 16, 0, 0, 0]], np.uint8), 0)[0].begin))
+print(len(holes.segments(np.array([[0, 0, 0, 0, 64, 0, 0, 0]], np.uint8), 0)[0].begin))
 """
 
 
@@ -24,5 +24,5 @@ def test_an_update_to_one_file_reaches_the_cached_loops_of_another(tmp_path, mon
     assert segments() == 2
     assert list(package.rglob("holes._segments*.nbi"))
     marks = package / "engine" / "marks.py"
-    marks.write_text(marks.read_text("utf-8").replace("CUT = 16", "CUT = 64"), "utf-8")
+    marks.write_text(marks.read_text("utf-8").replace("CUT = 64", "CUT = 32"), "utf-8")
     assert segments() == 1

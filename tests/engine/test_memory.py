@@ -75,6 +75,7 @@ def test_a_stream_in_dirty_memory_gives_what_one_call_does(method, seed, dirty_w
     y, t, settings = random_job(seed)
     whole = md.denoise(y, t, method=method, **settings)
     dirty_workspace()
+    settings["noise"] = md.survey(y, t, **settings)
     rng, stream, parts = np.random.default_rng(seed), md.Stream(method=method, **settings), []
     for a, b in pairwise([0, *np.sort(rng.integers(0, y.shape[1], rng.choice([3, 30]))), y.shape[1]]):
         parts.append(stream.push(y[:, a:b], None if t is None else t[a:b]))
@@ -93,7 +94,7 @@ def test_a_stream_in_dirty_memory_gives_what_one_call_does(method, seed, dirty_w
 def test_a_stream_does_not_work_its_context_again(method, monkeypatch):
     y, cleaned, copy = mixture(60_000) + white(60_000), [], cleaning.working_copy
     monkeypatch.setattr(cleaning, "working_copy", lambda raw, *rest: cleaned.append(raw.size) or copy(raw, *rest))
-    stream = md.Stream(method=method)
+    stream = md.Stream(method=method, noise=1.0)
     for chunk in np.split(y, 60):
         stream.push(chunk)
     assert sum(cleaned) < 2 * len(y)
@@ -103,14 +104,16 @@ def test_a_stream_does_not_work_its_context_again(method, monkeypatch):
 @pytest.mark.parametrize("gain", [1e-12, 1e-3, 1e3, 1e40])
 def test_a_stream_follows_a_change_of_range(method, gain):
     scale = np.repeat([1, gain], 30_000)
-    y, stream = (mixture(60_000) + white(60_000)) * scale, md.Stream(method=method)
+    y = (mixture(60_000) + white(60_000)) * scale
+    stream = md.Stream(method=method, noise=md.survey(y))
     found = md.concatenate([*map(stream.push, np.split(y, 30)), stream.flush()])
     settled = np.abs(np.arange(60_000) - 30_000) > stream.margin
     assert_allclose((found.values / scale)[settled], (md.denoise(y, method=method).values / scale)[settled], atol=1e-3)
 
 
 def test_a_stream_takes_chunks_of_several_types():
-    y, stream = np.round(100 * (mixture(30_000) + white(30_000))), md.Stream(method="gcv")
+    y = np.round(100 * (mixture(30_000) + white(30_000)))
     y[20_000:] += 1e-3
+    stream = md.Stream(method="gcv", noise=md.survey(y))
     parts = [stream.push(y[a : a + 10_000].astype(kind)) for a, kind in ((0, "i2"), (10_000, ">f4"), (20_000, "f8"))]
     assert_allclose(md.concatenate([*parts, stream.flush()]).values, md.denoise(y, method="gcv").values, atol=0.1)

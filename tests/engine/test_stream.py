@@ -30,9 +30,19 @@ def record(kind):
         t = np.cumsum(rng.exponential(1, N) * np.where(rng.random(N) < 2e-4, -300, 1))
     if kind == "converter":
         y = np.clip(np.round(y / 2), -8, 8).astype("i2")
+    if kind == "clipped":
+        y = np.clip(30 * np.sin(np.arange(N) ** 1.5 / 2e5) + y, -12, 25)
+        y[15_000:24_000] = 25
+    if kind == "ties":
+        t = np.cumsum(rng.random(N) < np.repeat(rng.choice([0.005, 0.02, 0.3, 0.7], 9), N // 9))
+    if kind == "angles":
+        y = (40 * mixture(N) + white(N)) % 360
+    if kind == "tones":
+        y += 0.25 * np.sin(0.9 * np.arange(N)) + np.random.default_rng(1).laplace(size=N)
     if kind == "clean":
         y = 1e5 * mixture(N) + white(N)
     settings = {"rate": 1000, "hum": 50, "max_bandwidth": 120, "fill": 200} if kind == "options" else {}
+    settings |= {"period": 360} if kind == "angles" else {}
     return y, t, settings | {"std": True, "derivative": int(kind != "plain")}
 
 
@@ -43,11 +53,15 @@ def streamed(y, t, cuts, **settings):
 
 
 @each_method
-@pytest.mark.parametrize("kind", ["plain", "coloured", "holes", "timestamps", "converter", "clean", "options"])
-def test_chunking_changes_nothing(method, kind):
+@pytest.mark.parametrize(
+    "kind",
+    ["plain", "coloured", "holes", "timestamps", "converter", "clean", "options", "clipped", "ties", "angles", "tones"],
+)
+def test_a_stream_with_the_survey_gives_what_one_call_does(method, kind):
     y, t, settings = record(kind)
     whole = md.denoise(y, t, method=method, **settings)
-    parts = streamed(y, t, np.sort(np.random.default_rng(0).integers(0, N, 14)), method=method, **settings)
+    cuts = np.sort(np.random.default_rng(0).integers(0, N, 14))
+    parts = streamed(y, t, cuts, method=method, noise=md.survey(y, t, **settings), **settings)
     assert_allclose(parts.values, whole.values, atol=1e-3, rtol=0)
     assert_allclose(parts.std, whole.std, atol=1e-3)
     assert_array_equal(parts.flags, whole.flags)
@@ -56,6 +70,36 @@ def test_chunking_changes_nothing(method, kind):
     assert_allclose(parts.diagnostics.dof, whole.diagnostics.dof, atol=1e-3)
     if whole.derivative is not None:
         assert_allclose(parts.derivative, whole.derivative, atol=1e-3 * settings.get("rate", 1), rtol=1e-4)
+
+
+@each_method
+@pytest.mark.parametrize("kind", ["plain", "coloured", "holes", "timestamps", "converter", "ties", "options"])
+def test_chunking_changes_nothing(method, kind):
+    y, t, settings = record(kind)
+    cuts = np.sort(np.random.default_rng(0).integers(0, N, 40))
+    one, many = (streamed(y, t, each, method=method, **settings) for each in ([], cuts))
+    assert_allclose(many.values, one.values, atol=1e-3, rtol=0)
+    assert_array_equal(many.flags, one.flags)
+
+
+def test_a_stream_settles_on_the_noise_and_forgets_an_old_one():
+    k = np.arange(1_100_000)
+    truth, changed = 10 * np.sin(k / 900), k >= 300_000
+    y = truth + np.where(changed, filtered([1], [1, -0.6], len(k)), white(len(k)))
+    result = streamed(y, None, range(50_000, len(k), 50_000), method="gcv")
+    early = result.diagnostics.noise[20_000 // 128 : 290_000 // 128]
+    assert early.max() < 1.25 * early.min()
+    late = slice(950_000, None)
+    assert error(result.values[late], truth[late]) < 1.1 * error(md.denoise(y[late], method="gcv").values, truth[late])
+
+
+def test_a_stream_s_verdict_is_that_of_one_call():
+    y = mixture(N) + white(N)
+    whole, parts = md.denoise(y).verdicts[0], streamed(y, None, [9000, 30_000], noise=md.survey(y)).verdicts[0]
+    assert vars(parts) == {
+        name: pytest.approx(value, rel=1e-4) if isinstance(value, float) else value
+        for name, value in vars(whole).items()
+    }
 
 
 @each_method
@@ -70,7 +114,9 @@ def test_threads_change_nothing(method):
 def test_any_stretch_can_be_had_from_its_margin(method):
     y = mixture(60_000) + white(60_000)
     margin = md.Stream(method=method).margin
-    found = streamed(y[30_001 - margin : 30_100 + margin], None, [], method=method, start=30_001 - margin)
+    found = streamed(
+        y[30_001 - margin : 30_100 + margin], None, [], method=method, start=30_001 - margin, noise=md.survey(y)
+    )
     assert found.start == 30_001 - margin
     assert_allclose(found.values[margin:-margin], md.denoise(y, method=method).values[30_001:30_100], atol=1e-3)
 
@@ -89,10 +135,12 @@ def test_the_stated_latency_holds_sample_by_sample(method):
 
 @each_method
 def test_a_preview_is_the_rest_and_changes_nothing(method):
-    y, stream = mixture(12_000) + white(12_000), md.Stream(method=method)
+    y = mixture(12_000) + white(12_000)
+    settings = {"method": method, "noise": md.survey(y)}
+    stream = md.Stream(**settings)
     assert len(stream.preview().values) == 0
     first, preview = stream.push(y[:10_000]), stream.preview()
-    assert_allclose(np.r_[first.values, preview.values], md.denoise(y[:10_000], method=method).values, atol=1e-3)
+    assert_allclose(np.r_[first.values, preview.values], md.denoise(y[:10_000], **settings).values, atol=1e-3)
     assert_allclose(stream.preview(newest=50).values, preview.values[-50:], atol=1e-3)
     whole = md.concatenate([first, stream.push(y[10_000:]), stream.flush()])
     assert_allclose(whole.values, md.denoise(y, method=method).values, atol=1e-3)
@@ -137,6 +185,7 @@ def test_concurrent_callers_agree_and_leave_blas_as_it_was():
 
 
 def test_parts_join_along_the_stream_s_own_axis():
-    y, stream = white(30_000).reshape(-1, 2), md.Stream(method="gcv", axis=0)
+    y = white(30_000).reshape(-1, 2)
+    stream = md.Stream(method="gcv", axis=0, noise=md.survey(y, axis=0))
     whole = md.concatenate([*map(stream.push, np.array_split(y, 7)), stream.flush()])
     assert_allclose(whole.values, md.denoise(y, axis=0, method="gcv").values, atol=1e-3)

@@ -17,7 +17,7 @@ from measdenoise.engine.adaptive.neighbourhoods import PAD, around, interpolate,
 from measdenoise.engine.compiled import compiled_in_place, inlined, inner
 from measdenoise.engine.lanes import LANES, Lanes, like, load, local, local_rows, store, where
 from measdenoise.engine.layout import Layout
-from measdenoise.engine.noise.model import CELL, SLOT, Noise
+from measdenoise.engine.noise.model import SLOT, Noise
 from measdenoise.engine.products import padded
 
 # A degree of freedom that was picked from among many costs about 2·log(their number), not the 2 of unbiased risk.
@@ -30,6 +30,8 @@ VETO_SHARPNESS, VETO_PRICE, VETO_TEMPERATURE = 8, 15.0, 7.5
 WIENER_CHARGE, RIVAL_CHARGE, WIENER_PRIOR_SHARE = 2.5, 4.0, 0.3
 WIENER_HANDICAP = 5.0  # its lowest band alone spends more than a smooth signal needs
 SPECTRAL_HANDICAP = 2.0  # at equal price, a smooth fit is the plainer account
+# Noise that rises with frequency swings further within a few samples, so freedom costs this power of its rise more.
+RISING_SURCHARGE = 0.08
 LARGEST_CHANGE = 1e6  # noise levels; keeps squares within single precision
 
 REACH = 3  # neighbourhoods
@@ -58,15 +60,19 @@ def reach(neighbourhood: int) -> int:
 
 
 class Referee(NamedTuple):
-    """One over the noise in each flat slot. Prices count its power at low frequencies, where fits differ."""
+    """One over the noise in each flat slot.
+
+    Prices count its power in its loudest band, or chance excursions there would pass for proof.
+    """
 
     inverse_variance: Floats
     inverse_colour: Floats
 
     @classmethod
     def of(cls, noise: Noise) -> Referee:
-        low = np.repeat(noise.spectrum[..., :4].mean(-1), CELL // SLOT, axis=1)[:, : noise.variance.shape[1]]
-        return cls(*((1 / each).astype(np.float32).ravel() for each in (noise.variance * low, low)))
+        colour = np.broadcast_to(noise.spectrum.max(1, keepdims=True), noise.variance.shape)
+        surcharge = (colour / noise.spectrum[:, :4].mean(1, keepdims=True)) ** RISING_SURCHARGE
+        return cls(*((1 / each).astype(np.float32).ravel() for each in (noise.variance * colour, colour / surcharge)))
 
     def judge(self, holder: Estimate, challenger: Sums, layout: Layout, neighbourhood: int, terms: Terms) -> None:
         """Move `holder` towards `challenger` at the wanted samples, which must be whole neighbourhoods and lanes."""

@@ -9,7 +9,7 @@ from measdenoise.arraytypes import Doubles, Indices
 from measdenoise.engine.compiled import compiled_in_place, inner
 from measdenoise.engine.lanes import LANES, evens, highest, like, load, odds, store
 from measdenoise.engine.layout import Layout
-from measdenoise.engine.noise.model import CELL, SLOT, Noise, band_response
+from measdenoise.engine.noise.model import SLOT, Noise, band_response
 from measdenoise.engine.products import table
 from measdenoise.engine.workspace import working
 
@@ -31,7 +31,7 @@ def search(y: Doubles, layout: Layout, noise: Noise, strides: list[int]) -> list
         while summed < stride:
             _halve(sums if summed > 1 else y, summed, layout.widened(REACH * strides[-1]), sums)
             summed *= 2
-        colours = noise.seen_through(_response(stride)).reshape(layout.rows, -1, LANES)
+        colours = noise.seen_through(_response(stride))
         suspects.append(found[: _suspects(sums, stride, layout, noise.variance, colours, sizes, found)] * stride)
     return suspects
 
@@ -72,11 +72,7 @@ def _suspects(
             stop, within = min(start + LANES, high, last), start * stride - row * layout.length
             least, near = np.inf, slice(within // SLOT, (within + (stop - 1 - start) * stride) // SLOT + 1)
             for slot in range(near.start, near.stop):
-                least = min(
-                    least,
-                    variance[row, slot]
-                    * min(colours[row, slot * SLOT // CELL, 0], colours[row, slot * SLOT // CELL, 1]),
-                )
+                least = min(least, variance[row, slot] * min(colours[row, 0], colours[row, 1]))
             if highest(
                 max(load(sizes[0], FARTHEST + start - low), load(sizes[1], FARTHEST + start - low))
             ) <= THRESHOLD * math.sqrt(least):
@@ -86,7 +82,7 @@ def _suspects(
                 for kind in range(2):
                     at, limit = (
                         FARTHEST + i - low,
-                        THRESHOLD**2 * variance[row, slot] * colours[row, slot * SLOT // CELL, kind],
+                        THRESHOLD**2 * variance[row, slot] * colours[row, kind],
                     )
                     if sizes[kind, at] * sizes[kind, at] > limit and _is_isolated_peak(sizes[kind, at - FARTHEST :]):
                         found[count], count = i, count + 1

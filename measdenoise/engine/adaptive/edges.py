@@ -18,7 +18,7 @@ from measdenoise.engine.adaptive.edge_trial import posterior, try_shapes
 from measdenoise.engine.compiled import compiled
 from measdenoise.engine.layout import Layout
 from measdenoise.engine.memory import Memory, Span
-from measdenoise.engine.noise.model import SLOT, Noise
+from measdenoise.engine.noise.model import SLOT, Noise, row_of
 from measdenoise.engine.windows import Windows
 
 WINDOWS = (24, 96, 384)
@@ -86,7 +86,7 @@ def find_edges(y: Doubles, layout: Layout, noise: Noise, searches: list[Span], m
 def _examine(y: Doubles, middles: Indices, n: int, noise: Noise) -> _Found:
     found = [_Found(middles[:0], middles[:0], np.empty(0), np.empty(0), np.empty((0, n)), np.empty((0, n)))]
     if len(middles):
-        colour = noise.seen_through(response(n)).max(1)[noise.cell_of(middles)]
+        colour = noise.seen_through(response(n)).max(1)[row_of(noise, middles)]
         unit = np.sqrt(noise.over(middles - n // 2, n) * colour)[:, None]
         frames = Windows(n, middles - n // 2, middles).cut(y)
         frames = np.clip((frames - frames.mean(1, keepdims=True)) / unit, -1e50, 1e50)

@@ -9,8 +9,9 @@ from measdenoise.engine.adaptive.estimate import Estimate
 from measdenoise.engine.blend import Smoothed
 from measdenoise.engine.compiled import compiled_in_place
 from measdenoise.engine.layout import Layout
-from measdenoise.engine.noise.model import BANDS, CELL, SLOT, Noise
+from measdenoise.engine.noise.model import SLOT, Noise
 from measdenoise.engine.workspace import working
+from measdenoise.findings import BANDS
 from measdenoise.result import DIAGNOSTIC_STEP
 
 # Dropped modes and smoothed-over detail add error that no fit's own variance shows. Set so that ±1.96 std holds 95%.
@@ -48,7 +49,7 @@ def _describe(layout: Layout, spectra: Doubles, kept: Doubles, choices: Doubles)
     segment = 0
     for row in range(layout.rows):
         for within in range(layout.first, layout.last, DIAGNOSTIC_STEP):
-            at, spectrum = row * layout.length + within, spectra[row, within // CELL]
+            at, spectrum = row * layout.length + within, spectra[row]
             while segment < len(layout.end) and layout.end[segment] <= at:
                 segment += 1
             left, dof = kept[at] * 1.0, 0.0

@@ -11,10 +11,11 @@ from measdenoise.arraytypes import Doubles, Floats
 from measdenoise.engine.bases import widest_modes
 from measdenoise.engine.compiled import inner
 from measdenoise.engine.lanes import LANES, Lanes, like, load, local_rows, store
-from measdenoise.engine.noise.model import BANDS, band_response
+from measdenoise.engine.noise.model import band_response
 from measdenoise.engine.products import ABREAST, four_products, table
 from measdenoise.engine.soft import nearness
 from measdenoise.engine.workspace import aligned
+from measdenoise.findings import BANDS
 
 MODES = LANES  # a window that needs more is better served by two shorter ones, or by a spectral fit
 # Mode k keeps 1 / (1 + (k / cut-off)^steepness): λ/e for a prior whose strengths e fall as a power of k.

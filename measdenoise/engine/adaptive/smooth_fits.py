@@ -12,7 +12,7 @@ from measdenoise.engine.adaptive.smooth_choice import CANDIDATES, HUGE, MODES, B
 from measdenoise.engine.compiled import compiled_in_place, inner
 from measdenoise.engine.lanes import LANES, like, load, local, store, transpose
 from measdenoise.engine.layout import Layout
-from measdenoise.engine.noise.model import CELL, Noise, mean_variance
+from measdenoise.engine.noise.model import Noise, mean_variance
 from measdenoise.engine.products import ABREAST, four_products
 from measdenoise.engine.windows import Windows, tapers, tile, tile_short
 from measdenoise.engine.workspace import aligned
@@ -49,17 +49,16 @@ def _add_fits(
     length: int,
     sums: Sums,
 ) -> None:
-    """Up to `LANES` windows whose middles lie in one cell are worked together."""
+    """Up to `LANES` windows of one row are worked together."""
     (n, starts, kinds), first = windows, 0
     z, inverse = local(_BLOCK, y), local(LANES, y)
     dropped, noise, spent = local(_BLOCK, shapes), local(MODES, shapes), local(CANDIDATES, shapes)
     say, dof, low, high, lowest = local(LANES, shapes), local(LANES, shapes), 0, 0, 1.0
     while first < len(starts):
         if not low <= starts[first] < high:
-            row, within = divmod(starts[first] + n // 2, length)
-            low = row * length + within // CELL * CELL - n // 2
-            high = min(low + CELL, (row + 1) * length - n // 2)
-            lowest = mode_noise(spectrum[row, within // CELL], modes, noise, spent)
+            row = starts[first] // length
+            low, high = row * length, (row + 1) * length
+            lowest = mode_noise(spectrum[row], modes, noise, spent)
         count = 1
         while count < min(LANES, len(starts) - first) and low <= starts[first + count] < high:
             count += 1

@@ -14,10 +14,11 @@ from measdenoise.engine.compiled import compiled_in_place, inner
 from measdenoise.engine.fourier import Transform, forward, inverse, transform
 from measdenoise.engine.lanes import LANES, like, load, local, local_rows, store, transpose
 from measdenoise.engine.layout import Layout
-from measdenoise.engine.noise.model import BAND_CENTRES, BANDS, Noise, cell_of, mean_variance
+from measdenoise.engine.noise.model import BAND_CENTRES, Noise, mean_variance, row_of
 from measdenoise.engine.products import padded, table
 from measdenoise.engine.windows import AT_END, AT_START, INNER, Windows, tapers, tile
 from measdenoise.engine.workspace import working
+from measdenoise.findings import BANDS
 
 # Dense overlap at every length would gain another 1%, for half as much time again.
 OVERLAP = {64: 2, 128: 4, 256: 2, 512: 4, 1024: 2, 2048: 4}
@@ -31,7 +32,7 @@ _MOST_NEIGHBOURS = 2 * NEIGHBOUR_STEPS + 1
 
 
 class _Fit(NamedTuple):
-    """What one length's fits share. `colours` is the noise in each cell's modes; neighbours lie `steps` hops away."""
+    """What one length's fits share. `colours` is the noise in each row's modes; neighbours lie `steps` hops away."""
 
     windows: Windows
     steps: Indices
@@ -127,7 +128,7 @@ def _shares(fit: _Fit, first: int, layout: Layout, wanted: Indices, pooled: bool
     for lane in range(LANES):
         k, dof[lane], filled[lane] = first + lane, 0, 0
         if k < len(starts) and wanted[0] - n < starts[k] % layout.length < wanted[1]:
-            colour, share = fit.colours[cell_of(fit.noise, starts[k] + n // 2)], room.shares[lane]
+            colour, share = fit.colours[row_of(fit.noise, starts[k])], room.shares[lane]
             level = mean_variance(fit.variance, starts[k], n) * n / 2
             if pooled:
                 near = pooled_rule(room.powers[k % _RING], colour, level, fit.pools, share)

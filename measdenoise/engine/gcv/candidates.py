@@ -11,10 +11,11 @@ import numpy as np
 from measdenoise.arraytypes import Doubles, Floats, Indices, Precision
 from measdenoise.engine.bases import Network, network
 from measdenoise.engine.lanes import LANES
-from measdenoise.engine.noise.model import BANDS, band_response
+from measdenoise.engine.noise.model import band_response
 from measdenoise.engine.products import PAIRED, folded_rows, padded, table
 from measdenoise.engine.soft import TINY
 from measdenoise.engine.workspace import aligned
+from measdenoise.findings import BANDS
 from measdenoise.settings import Kernel, Settings
 
 NARROWEST_WIDTH = 1.4  # samples; narrower units are nearly independent, and smooth nothing

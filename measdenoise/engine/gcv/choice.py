@@ -43,7 +43,7 @@ class Batch(NamedTuple):
         change, variance: The results, likewise: the fit less the samples, and its variance.
         z, shrunk: An entry for each mode.
         own, risk, weights: An entry for each candidate.
-        cells: The window's cell in the noise model.
+        channels: The window's row in the noise model.
         energy: That of its samples.
         outside, in_finer: The energy that the last network left, and that which its finer modes took.
         need: From 0 to 1: how far the next network is needed.
@@ -64,7 +64,7 @@ class Batch(NamedTuple):
     outside: Floats
     in_finer: Floats
     need: Floats
-    cells: Indices
+    channels: Indices
     tried: Indices
     rows: Indices
 
@@ -110,14 +110,14 @@ def score(
         multiply(b.shrunk[first:], modes, missed, depth, b.risk[k * LANES :], candidates, rows, False, False)
         count = 0
         for w in rows:
-            at, cell = w * candidates + k * LANES, b.cells[w]
-            residual, left = load(b.risk, at) + b.outside[w], load(unspent[cell], k * LANES)
+            at, channel = w * candidates + k * LANES, b.channels[w]
+            residual, left = load(b.risk, at) + b.outside[w], load(unspent[channel], k * LANES)
             if criterion == GCV:
                 store(b.own, at, gcv(residual, max(left, 1e-17)))
             # A network that is barely needed must not enter with a jump.
             store(b.risk, at, unbiased_risk(residual, left, n) + (1 / b.need[w] - 1))
             if k + 1 >= fewest:
-                beyond, finer = max(n - probes[cell, 2 * k], 1.0), max(probes[cell, 2 * k + 1], 1e-3)
+                beyond, finer = max(n - probes[channel, 2 * k], 1.0), max(probes[channel, 2 * k + 1], 1e-3)
                 excess = max(
                     (b.outside[w] - beyond) / math.sqrt(2 * beyond), (b.in_finer[w] - finer) / math.sqrt(2 * finer)
                 )
@@ -152,7 +152,7 @@ def weigh(b: Batch, count: int, n: int, networks: int, criterion: int) -> None:
 def fit(b: Batch, count: int, t: Tables, mode_noise: Floats) -> None:
     """Fill in `change` for the weighted average of the fits.
 
-    Given `mode_noise` (cells × modes), also fill in the posterior `variance`, which allows for bias.
+    Given `mode_noise` (rows × modes), also fill in the posterior `variance`, which allows for bias.
     """
     networks, modes, with_variance = len(t.pairs), len(t.finer), mode_noise.shape[1] > 0
     # A full network gives what it removes, not what it keeps, so that a clean signal stays exact.
@@ -178,7 +178,7 @@ def fit(b: Batch, count: int, t: Tables, mode_noise: Floats) -> None:
                 at, taken = w * modes + i, load(b.shrunk, w * modes + i)
                 store(b.z, at, load(b.z, at) * (b.need[w] * (k < reduced) - taken))
                 if with_variance:
-                    store(b.shrunk, at, (b.need[w] - taken) * load(mode_noise[b.cells[w]], i))
+                    store(b.shrunk, at, (b.need[w] - taken) * load(mode_noise[b.channels[w]], i))
         _synthesise(b.z, t.synthesis, b.change, b.folded, t, k, rows, True)
         if with_variance:
             _synthesise(b.shrunk, t.squared, b.variance, b.folded, t, k, rows, True)

@@ -16,7 +16,7 @@ from measdenoise.engine.gcv.candidates import Candidates, Tables, candidates
 from measdenoise.engine.gcv.choice import BATCH, Batch, fit, score, weigh
 from measdenoise.engine.lanes import LANES, like, load, local, total
 from measdenoise.engine.layout import Layout
-from measdenoise.engine.noise.model import SLOT, Noise, cell_of, mean_variance
+from measdenoise.engine.noise.model import SLOT, Noise, mean_variance, row_of
 from measdenoise.engine.products import add_unfolded, fold
 from measdenoise.engine.soft import TINY
 from measdenoise.engine.windows import INNER, Windows, hop_of, tapers, tile_all
@@ -114,7 +114,7 @@ def choose(
     for w in range(len(rows)):
         k, start = rows[w], placed.windows.starts[rows[w]]
         fold(y, start, n, placed.means[k], 1 / placed.units[k], b.parts, w * b.folded)
-        b.energy[w], b.cells[w] = placed.energies[k], cell_of(noise, start + n // 2)
+        b.energy[w], b.channels[w] = placed.energies[k], row_of(noise, start)
         for i in range(given.shape[1]):
             b.own[w * given.shape[1] + i] = given[w, i]
     score(b, len(rows), n, tables, unspent, probes, criterion, fewest)

@@ -1,217 +1,235 @@
-"""Which part of one cell's steady spectrum is noise.
+"""Which part of a record's steady spectrum is noise.
 
-The cautious answer is white noise at the level of the lowest valley. The floor is raised above that only where the
-spectrum shows a smooth plateau, as filtered noise does and a drifting signal does not. Where that plateau could as well
-be a broadband signal, it counts as noise only if it is a minor part of the record.
+What the bounds leave is steady and Gaussian. It is noise if it is white; or a smooth plateau that is level from 0 Hz
+with no floor beneath it; or a smooth plateau that is a minor part of the record. Anything else is signal, and the noise
+is white, at the level of the lowest valley.
 
-`error` is the spectrum's relative standard error. `level` and `smooth` are its log over the valley, plain and smoothed.
+Arrays are rows × bands, or rows × 1. A `level` is a log power, and a `height` a level above the valley.
 """
 
 from __future__ import annotations
 
-import math
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
-from measdenoise.arraytypes import Doubles
-from measdenoise.engine.compiled import inner
-from measdenoise.engine.lanes import LANES, load, local, logarithm, store
-from measdenoise.engine.noise.model import BAND_CENTRES, BANDS
+from measdenoise.arraytypes import Array, Doubles
+from measdenoise.engine.noise.bounds import LEAST_ERROR, UNKNOWN, Bound, Bounds
+from measdenoise.engine.noise.cores import Cores
+from measdenoise.engine.noise.model import BAND_CENTRES
+from measdenoise.engine.ranks import row_quantile
 from measdenoise.engine.soft import TINY, ramp
+from measdenoise.findings import BANDS, Doubt
 
-# Where a plateau is sought: bands [a, b) are compared with [b, c). Low ranges span two octaves, to be precise enough.
-RANGES = np.array(
-    [(1, 2, 4), (2, 4, 8), (3, 6, 12), (4, 8, 13), (6, 10, 15), (8, 16, 24), (10, 15, 20), (16, 24, 32), (22, 27, 32)]
-)
-WIDE_RANGE = 10  # bands
+SMOOTHINGS = {0.8: 0.1, 2.0: 0.3, 5.0: 0.8}  # the width in bands that suits each error
+VALLEY_DEPTH = 0.12  # bands lie in the valley if they are this near it, beyond their error
 HUMP_BANDS = 5  # anything narrower that stands above its sides is a resonance
-RANDOM_WALK_SLOPE = -2  # of log power against log frequency; no signal that drifts is flatter
-STEEPEST_RISE = 2  # that of an amplifier's noise into a capacitance
-MINOR_SHARE, MAJOR_SHARE = 0.08, 0.2  # of the record's variance
-NEAR_WHITE, CLEAR_OF_WHITE = math.log(8), math.log(20)  # over the valley
-# Below a plateau. A converter is matched to its amplifier's noise, so its floor is shallower; a stop band is deeper.
-TOO_SHALLOW, SHALLOWEST_FLOOR, DEEPEST_FLOOR, TOO_DEEP = (math.log(depth) for depth in (1.5e3, 3e3, 1e6, 3e6))
-DEEPEST_DIP = 1.4  # in log power
-WIDE_VALLEY, NARROW_VALLEY = 17.0, 14.0  # bands
+SMOOTH, RESONANT = 0.04, 0.08  # the mean height of such humps, beyond their error
+# A signal that drifts falls from 0 Hz at least as steeply as a random walk, whose exponent is 2. Noise is flatter.
+STEEPEST_NOISE = 2
+NARROW_VALLEY, WIDE_VALLEY = 16.0, 19.0  # bands; the second is a white floor in its own right
+NO_FLOOR, FLOOR = 3.0, 5.0  # bands
+FIRST_ORDER, STEEPER = 0.5, 1.2  # the height above any that first-order noise reaches, which also ends flat
+DEEPEST_FLOOR, STOP_BAND = np.log(1e6), np.log(3e6)  # below a plateau
+LEVEL, CLIMBING = 0.2, 0.45  # the most that the height rises with frequency, beyond its error
+SIDE_LOBE = (2.1, 1.7)  # below the top; a filter's stop band may rise again there
+MINOR_SHARE, MAJOR_SHARE = 0.12, 0.25  # of the record's variance
+DEEPEST_DIP = 2.0  # of the lowest band below the next
+STEEPEST_EDGE = 0.8  # from band to band; windows leak, and a band at an edge is louder than its quiet readings
 NARROW_SUPPORT, WIDE_SUPPORT = 6.0, 12.0  # bands that lie on the floor
 SKIRT_BANDS = 5  # the skirt of a resonance levels off by itself near half the sample rate
-UNSUPPORTED_SHARE = 0.05  # how much of a floor is believed when the spectrum only touches it
+WALK_BANDS, WALK_SHARE = slice(4, 20), (0.5, 0.2)  # where it shows, and its share of the valley
+UNSUPPORTED_SHARE = 0.002  # how much of a floor is believed when the spectrum only touches it
+# The variance of the differences' core, over what the floor would give.
+HEAVY_CORE, SPARSE_CORE = (0.95, 0.85), (0.75, 0.55)
+TAIL_CORE, MINOR_TAIL_CORE = 0.55, 0.35  # the first is that of Student noise with three degrees of freedom
+SYMMETRIC, ONE_SIDED = 0.25, 0.5  # the skewness of second differences
+ALIKE, UNLIKE = 1.1, 1.2  # the widest of the cores over the narrowest
+ALONE, WITH_SIGNAL = 2.0, 2.6  # the mean power over the floor
+BANDS_IN_VIEW = (8.0, 14.0)
 
-_RANGES = len(RANGES)
-_LOG_FREQUENCY = np.log(BAND_CENTRES)
-_LEVER = np.array([_LOG_FREQUENCY[b:c].mean() - _LOG_FREQUENCY[a:b].mean() for a, b, c in RANGES])
-# The most that first-order noise can reach.
-_FIRST_ORDER_HEIGHT = np.array([-2 * np.log(np.sin(BAND_CENTRES[a:b] / 2)).mean() for a, b, _ in RANGES])
+_FREQUENCIES = np.append(0.85 * np.pi / BANDS, BAND_CENTRES[1:])  # the lowest band's quiet readings lie near its top
+_FIRST_ORDER_HEIGHT = -2 * np.log(np.sin(_FREQUENCIES / 2))
+_DRIFT_LEVEL = -STEEPEST_NOISE * np.log(np.tan(_FREQUENCIES / 2))
 
 
-@inner
-def noise_floor(power: Doubles, error: float, variance: float, floor: Doubles, touching: Doubles) -> float:
-    """Fill in the `floor`, and how far each band is `touching` it, from 0 to 1. `variance` is the whole signal's.
+class Floor(NamedTuple):
+    """The noise's `power` in each band, the share of it that is `believed`, and the `doubt` that limits either."""
 
-    Returns the share of the floor that is believed.
-    """
-    level, smooth = local(BANDS, power), local(BANDS, power)
-    heights, belief = local(_RANGES, power), local(_RANGES, power)
-    valley, in_valley = _lowest_valley(power, error, level, smooth)
-    lowest_band = math.log(max(power[0], _deepest(power)) / level[1])
-    for band in range(BANDS):
-        floor[band] = 0
-    for at in range(0, BANDS, LANES):
-        store(level, at, logarithm(load(level, at) / valley))
-        store(smooth, at, logarithm(load(smooth, at) / valley))
-    skirt, any_plateau = 0.0, _plateaus(level, error, heights, belief)
-    if any_plateau or _touch(smooth, floor, error, touching) < WIDE_SUPPORT + SKIRT_BANDS:
-        minor = ramp(_mean(power[1:]) / (variance + TINY), MAJOR_SHARE, MINOR_SHARE)
-        resonant = _rises_steeply(smooth, lowest_band, error)
-        if any_plateau:
-            _raise(level, smooth, in_valley, heights, belief, error, resonant, minor, floor)
-        # The lowest band's power is an upper limit too. Noise that rises with frequency lies well below the next band.
-        dip = min(max(floor[0] - level[1] - lowest_band, 0.0), DEEPEST_DIP)
-        floor[0], skirt = max(floor[0] - dip * ramp(dip / error, 2.0, 4.0), 0.0), resonant * (1 - minor)
+    power: Doubles
+    believed: Doubles
+    doubt: Array
+
+
+class _Spectrum(NamedTuple):
+    """Heights: `smooth`, and without humps. `error` is that of the smooth ones, and `valley` a power."""
+
+    smooth: Doubles
+    envelope: Doubles
+    error: Doubles
+    valley: Doubles
+    in_valley: Doubles
+
+
+def steady_floor(bound: Bound, variance: Doubles) -> Floor:
+    """From the tightest bound on each band, and the `variance` of the whole record."""
+    spectrum = _spectrum(bound)
+    plateau, resonant = _plateau(spectrum), _resonant(spectrum)
+    minor = minor_part(spectrum.valley * _mean(np.exp(plateau)), variance)
+    resonant = np.maximum(resonant, _climbs(spectrum) * (1 - minor))
+    like_noise = np.maximum(minor, 1 - _on_a_floor(spectrum, plateau))
+    height = plateau * like_noise * (1 - resonant) * ramp(spectrum.in_valley, WIDE_VALLEY, NARROW_VALLEY)
+    # The lowest bands hold most of a slow signal. Noise flattens towards 0 Hz, and their power is an upper limit too.
+    height[:, 1] = np.minimum(height[:, 1], height[:, 2] + np.maximum(height[:, 2] - height[:, 5], 0) / 4)
+    dip = np.clip(height[:, 1] - spectrum.smooth[:, 0], 0, DEEPEST_DIP)
+    height[:, 0] = height[:, 1] - dip * ramp(dip / spectrum.error[:, 0], 0.7, 1.7)
+    height[:, 1:] = np.maximum(height[:, 1:], height[:, :-1] - STEEPEST_EDGE)
+
     # A spectrum that only touches its floor between resonances probably lies above the noise even there.
-    support = _touch(smooth, floor, error, touching) - SKIRT_BANDS * skirt
-    for band in range(BANDS):
-        floor[band] = valley * math.exp(floor[band]) if floor[band] else valley
-    return math.pow(UNSUPPORTED_SHARE, ramp(support, WIDE_SUPPORT, NARROW_SUPPORT))
+    above, error = spectrum.smooth - height, spectrum.error
+    support = _touching(above, np.where(resonant > 0.5, LEAST_ERROR, error))[:, 1:].sum(1, keepdims=True)
+    # Nor is the valley a floor as far as a random walk reaches into it, which also ends flat.
+    walk = np.median((np.expm1(np.minimum(above, 50)) * np.tan(_FREQUENCIES / 2) ** 2)[:, WALK_BANDS], 1, keepdims=True)
+    supported = ramp(support - SKIRT_BANDS * resonant, NARROW_SUPPORT, WIDE_SUPPORT) * ramp(walk, *WALK_SHARE)
+    believed = np.maximum(supported**2, UNSUPPORTED_SHARE)
+    refused = _mean(np.exp(plateau)) > 2 * _mean(np.exp(height))
+    doubt = np.select(
+        [(believed < 0.5) & (resonant > 0.5), (believed < 0.5) | (refused & (minor < 0.5))],
+        [Doubt.RESONANT_SIGNAL, Doubt.BROADBAND_SIGNAL],
+    )
+    return Floor(spectrum.valley * np.exp(height), believed, doubt)
 
 
-@inner
-def hidden_by_lines(power: Doubles, error: float) -> float:
-    """From 0 to 1: whether the floor could be hidden under spectral lines. A wide valley leaves no room for that."""
-    in_valley = _lowest_valley(power, error, local(BANDS, power), local(BANDS, power))[1]
-    return ramp(in_valley, WIDE_VALLEY, NARROW_VALLEY)
+def within_cores(floor: Floor, cores: Cores, short: Bounds, variance: Doubles) -> tuple[Floor, Doubles]:
+    """Lower a floor that the differences between samples do not bear out. Also returns the belief in heavy tails.
 
-
-@inner
-def _mean(values: Doubles) -> float:
-    total = 0.0
-    for i in range(len(values)):
-        total += values[i]
-    return total / len(values)
-
-
-@inner
-def _deepest(power: Doubles) -> float:
-    return 1e-12 * (BANDS - 1) * _mean(power[1:]) + TINY
-
-
-@inner
-def _lowest_valley(power: Doubles, error: float, plain: Doubles, smooth: Doubles) -> tuple[float, float]:
-    """The power in the lowest valley, pooled over every band that agrees with it, and the number of those bands.
-
-    Also fills in the spectrum as it is judged, `plain` and `smooth`: the lowest band belongs to the signal.
+    What passed for a floor was then a signal of pulses or levels, so its shape says nothing either.
     """
-    deepest, lowest, count = _deepest(power), np.inf, 0.0
-    for band in range(BANDS):
-        plain[band] = max(power[max(band, 1)], deepest)
-    for band in range(BANDS):
-        smooth[band] = (plain[max(band - 1, 0)] + 2 * plain[band] + plain[min(band + 1, BANDS - 1)]) / 4
-        lowest = min(lowest, smooth[band])
-    valley, inside, outside = lowest * math.exp(min(error, 0.5)), math.exp(1.5 * error), math.exp(2.5 * error)
-    for _ in range(3):  # the lowest of many readings is too low by chance, so the pool is found in steps
-        reference, total, count = max(valley, lowest), 0.0, 0.0
-        for band in range(BANDS):
-            member = ramp(smooth[band] / reference, outside, inside)
-            total, count = total + member * plain[band], count + member
-        valley = total / count
-    return valley, count
+    shares = np.minimum(cores.variance / np.vecdot(cores.gains, floor.power[:, None]), 1e9)
+    share, at_most = (each.min(1, keepdims=True) for each in (shares, shares * np.exp(2 * cores.error)))
+    # Heavy tails narrow the core too. They reach either way, look alike through any filter, and are all that the
+    # `short` frames hold. Very heavy ones are a signal, unless they are a minor part of the record.
+    heaviest = np.where(minor_part(_mean(floor.power), variance) > 0.5, MINOR_TAIL_CORE, TAIL_CORE)
+    heavy = (
+        ramp(np.abs(cores.skewness), ONE_SIDED, SYMMETRIC)
+        * ramp((shares * np.exp(-cores.error))[:, 1:].max(1, keepdims=True) / (share + TINY), UNLIKE, ALIKE)
+        * np.nan_to_num(ramp(row_quantile(short.mean / floor.power, 0.5), WITH_SIGNAL, ALONE))
+        * in_view(watched_bands(floor.power, short.lenient))
+        * ramp(at_most / heaviest, 0.85, 1.0)
+        * (floor.believed > 0.5)
+    )
+    sparse = ramp(at_most, *SPARSE_CORE) * (1 - heavy)
+    white = np.minimum((cores.variance / cores.gains.sum(2)).min(1, keepdims=True), _mean(floor.power))
+    power = (floor.power * np.minimum(share / TAIL_CORE, 1) ** heavy) ** (1 - sparse) * white**sparse
+    doubt = np.where(sparse > 0.5, Doubt.SPARSE_SIGNAL, floor.doubt)
+    return Floor(power, floor.believed, doubt), heavy * ramp(at_most, *HEAVY_CORE)
 
 
-@inner
-def _touch(smooth: Doubles, floor: Doubles, error: float, touching: Doubles) -> float:
-    unit = max(min(max(error, 0.1), 0.2), 0.7 * error)
-    for band in range(BANDS):
-        touching[band] = ramp((smooth[band] - floor[band]) / unit, 2.5, 1.5)
-    touching[0] = 0
-    return BANDS * _mean(touching)
+def in_view(watched: Doubles) -> Doubles:
+    """From 0 to 1: whether short frames show the floor itself, and not a signal that fills the band."""
+    return ramp(watched.sum(1, keepdims=True), *BANDS_IN_VIEW)
 
 
-@inner
-def _plateaus(level: Doubles, error: float, heights: Doubles, belief: Doubles) -> bool:
-    """For each range, its log height above the valley, and the belief that it is a plateau. Says whether any may be."""
-    for k in range(_RANGES):
-        a, b, c = RANGES[k, 0], RANGES[k, 1], RANGES[k, 2]
-        lower, upper = _mean(level[a:b]), _mean(level[b:c])
-        # The slope is that of the excess over the valley: a drifting signal flattens too, where it sinks into noise.
-        below, above = max(math.exp(lower) - 1, 1e-3), max(math.exp(upper) - 1, 1e-3)
-        doubts = error / math.sqrt(b - a) * (1 + 1 / below), error / math.sqrt(c - b) * (1 + 1 / above)
-        heights[k], belief[k] = max(lower, upper), ramp(max(doubts[0], doubts[1]), 0.6, 0.4)
-        if belief[k]:
-            slope = math.log(above / below) / _LEVER[k]
-            flatter = (slope - RANDOM_WALK_SLOPE) * _LEVER[k] / math.hypot(doubts[0], doubts[1])
-            belief[k] *= ramp(flatter, 2.0, 3.0) * ramp(slope, -1.6, -1.3)
-    return _mean(belief) > 0
+def minor_part(noise: Doubles, variance: Doubles) -> Doubles:
+    """From 0 to 1: whether so much noise is a minor part of a record's variance."""
+    return ramp(noise / (variance + TINY), MAJOR_SHARE, MINOR_SHARE)
 
 
-@inner
-def _raise(
-    level: Doubles, smooth: Doubles, in_valley: float, heights: Doubles, belief: Doubles, error: float, resonant: float,
-    minor: float, floor: Doubles,
-) -> None:  # fmt: skip
-    """Lift the log `floor` onto each plateau, as far as it is believed to be noise."""
-    envelope, humps, white = local(BANDS, level), local(BANDS, level), local(_RANGES, level)
-    _without_humps(smooth, error, envelope)
-    for band in range(BANDS):
-        humps[band] = max(level[band] - envelope[band], 0.0)
-    for k in range(_RANGES):
-        belief[k] *= ramp(_mean(humps[RANGES[k, 0] : RANGES[k, 2]]) - error / 2, 0.4, 0.2)
-        # A plateau that is low, or stands on a white floor half the band wide, is more likely part of the signal.
-        white[k] = _has_white_floor(level, in_valley, heights[k] - _FIRST_ORDER_HEIGHT[k], error)
-        clear = ramp(heights[k], NEAR_WHITE, CLEAR_OF_WHITE) * ramp(in_valley, WIDE_VALLEY, NARROW_VALLEY)
-        belief[k] *= max(1 - white[k], clear)
-    for k in range(_RANGES):
-        doubt = max(max(white[k], resonant), _ends_flat(level, heights[k], error))
-        for other in range(_RANGES):  # a wide plateau far below it
-            if RANGES[other, 2] - RANGES[other, 0] >= WIDE_RANGE:
-                doubt = max(doubt, belief[other] * ramp(heights[k] - heights[other], 2.7, 3.5))
-        believed = belief[k] * max(minor, 1 - doubt)
-        # From its height, the floor never rises again on either side.
-        for first, stop, step in ((RANGES[k, 1], BANDS, 1), (RANGES[k, 1] - 1, -1, -1)):
-            height = heights[k]
-            for band in range(first, stop, step):
-                height = min(height, envelope[band] + error / 2)
-                floor[band] = max(floor[band], believed * height)
+def watched_bands(floor: Doubles, short: Bound) -> Doubles:
+    """From 0 to 1: whether `short` frames show nothing but the floor in each band."""
+    level, error = _smoothed(short)
+    return _touching(level - np.log(floor), error) * (np.arange(BANDS) > 0)
 
 
-@inner
-def _without_humps(smooth: Doubles, error: float, envelope: Doubles) -> None:
-    """A morphological opening, with room for the error."""
-    eroded, reach = local(BANDS, smooth), HUMP_BANDS // 2
-    for band in range(BANDS):
-        eroded[band] = np.inf
-        for near in range(max(band - reach, 0), min(band + reach + 1, BANDS)):
-            eroded[band] = min(eroded[band], smooth[near])
-    for band in range(BANDS):
-        opened = -np.inf
-        for near in range(max(band - reach, 0), min(band + reach + 1, BANDS)):
-            opened = max(opened, eroded[near])
-        envelope[band] = min(smooth[band], opened + error)
+def _spectrum(bound: Bound) -> _Spectrum:
+    smooth, error = _smoothed(bound)
+    # The valley is pooled over every band that agrees with the lowest, by its smooth level and not by its own.
+    valley = (smooth + error)[:, 1:].min(1, keepdims=True)
+    for _ in range(3):
+        members = ramp((smooth - valley) / error, 3.0, 2.0)[:, 1:] + 1e-9 * (smooth <= valley + error)[:, 1:]
+        valley = (members * smooth[:, 1:]).sum(1, keepdims=True) / members.sum(1, keepdims=True)
+    smooth = np.minimum(smooth - valley, 200)
+    in_valley = ramp((smooth - VALLEY_DEPTH) / error, 2.0, 1.0)[:, 1:].sum(1, keepdims=True)
+    opened = _running(np.maximum, _running(np.minimum, smooth))
+    return _Spectrum(smooth, np.minimum(smooth, opened + 2 * error), error, np.exp(valley), in_valley)
 
 
-@inner
-def _has_white_floor(level: Doubles, in_valley: float, over_first_order: float, error: float) -> float:
-    """Whether the valley is a white floor in its own right."""
-    # First-order noise also ends flat, but is 1.3 to 2 times as strong at a quarter of the sample rate.
-    middle = _mean(level[13:19]) - _mean(level[26:])
-    first_order = ramp(middle, 0.15 + error / 2, 0.3 + error / 2) * ramp(middle, 1.1, 0.9)
-    return ramp(in_valley, 7.0, 10.0) * (1 - first_order * ramp(over_first_order, 1.0, 0.5))
+def _smoothed(bound: Bound) -> tuple[Doubles, Doubles]:
+    """The level, smoothed the more the less certain it is, and its error. Unknown bands take after the next."""
+    level, error = np.log(np.fmax(bound.power, TINY)), np.minimum(bound.error, UNKNOWN)
+    for band in range(BANDS // 4, -1, -1):
+        level[:, band] = np.where(error[:, band] < UNKNOWN, level[:, band], level[:, band + 1])
+    usual = np.maximum(_mean(error[:, BANDS // 2 :]), LEAST_ERROR)
+    level += 0.3 * np.minimum(usual, 1.3) ** 2  # the mean of logs lies below the log of the mean
+    smooth = gain = np.zeros(1)
+    for width, share in zip(SMOOTHINGS, np.eye(len(SMOOTHINGS)), strict=True):
+        weight, kernel = np.interp(usual, list(SMOOTHINGS.values()), share), _kernel(width)
+        smooth, gain = smooth + weight * (level @ kernel), gain + weight * np.sqrt((kernel**2).sum(0))
+    # A filter's edge is no chance, and must not be smoothed away.
+    smooth = np.clip(smooth, level - 3 * np.maximum(error, usual), level + 3 * np.maximum(error, usual))
+    return smooth, np.maximum(np.maximum(error, usual) * gain, LEAST_ERROR)
 
 
-@inner
-def _ends_flat(level: Doubles, height: float, error: float) -> float:
-    """Whether a fall from this height ends on a floor, however narrow, that a sensor could have."""
-    flat = ramp(abs(_mean(level[26:29]) - _mean(level[29:])) - error, 0.3, 0.1) * ramp(_mean(level[29:]), 1.0, 0.5)
-    return flat * ramp(height, TOO_SHALLOW, SHALLOWEST_FLOOR) * ramp(height, TOO_DEEP, DEEPEST_FLOOR)
+@cache
+def _kernel(width: float) -> Doubles:
+    """It narrows towards 0 Hz, where a slow signal makes the spectrum steep."""
+    bands = np.arange(BANDS)
+    kernel = np.exp(-0.5 * ((bands[:, None] - bands) / np.minimum(width, 0.25 * bands + 0.1)) ** 2)
+    return kernel / kernel.sum(0)
 
 
-@inner
-def _rises_steeply(smooth: Doubles, lowest_band: float, error: float) -> float:
-    """Whether the spectrum climbs as only a resonance or a band of vibration does."""
-    top, least, climb = -np.inf, np.inf, 0.0
-    for band in range(2, BANDS):
-        top = max(top, smooth[band])
-    for band in range(BANDS):
-        beyond = smooth[band] - STEEPEST_RISE * _LOG_FREQUENCY[band] + (0.0 if band else lowest_band)
-        least = min(least, beyond)
-        climb = max(climb, ramp(top - smooth[band], 2.0, 1.5) * (beyond - least))
-    return ramp(climb - 2 * error, 0.2, 0.5)
+def _plateau(spectrum: _Spectrum) -> Doubles:
+    """The envelope from where it turns flatter than a drifting signal, and level below there."""
+    smooth, envelope, error = spectrum[:3]
+    most = np.log(np.maximum(np.expm1(smooth + error), 1e-3)) - _DRIFT_LEVEL
+    least = np.log(np.maximum(np.expm1(envelope - 2 * error), 1e-30)) - _DRIFT_LEVEL
+    starts = ramp(_from_the_top(least) - most, 0.1, 0.4)
+    held = np.maximum(np.maximum.accumulate(starts, 1) * envelope, _from_the_top(starts * envelope))
+    return np.clip(held, 0, np.maximum(smooth, 0))
+
+
+def _resonant(spectrum: _Spectrum) -> Doubles:
+    """Whether it has narrow humps, or dips between wider ones.
+
+    The lowest bands are left out: an amplifier's noise has a hump there, and so has many a slow signal.
+    """
+    smooth, envelope, error = (each[:, HUMP_BANDS:] for each in spectrum[:3])
+    below_top = smooth.max(1, keepdims=True) - smooth
+    humps = (smooth - envelope) * ramp(below_top, STOP_BAND, DEEPEST_FLOOR)
+    sides = np.minimum(np.maximum.accumulate(smooth, 1), _from_the_top(smooth))
+    loud = ramp(spectrum.smooth[:, 2:].max(1, keepdims=True) - sides, *SIDE_LOBE)
+    dips = np.maximum(sides - smooth - 3.5 * error, 0) * loud
+    return ramp(_mean(np.maximum(humps, dips)), SMOOTH, RESONANT)
+
+
+def _climbs(spectrum: _Spectrum) -> Doubles:
+    """Whether it rises anywhere, as only a resonance, a band of vibration or a differentiator's output does."""
+    smooth, error = spectrum.smooth, spectrum.error
+    rise = smooth - 2 * error - np.minimum.accumulate(smooth + 2 * error, 1)
+    loud = ramp(smooth[:, 2:].max(1, keepdims=True) - smooth, *SIDE_LOBE)
+    return ramp((rise * loud).max(1, keepdims=True), LEVEL, CLIMBING)
+
+
+def _on_a_floor(spectrum: _Spectrum, plateau: Doubles) -> Doubles:
+    steeper = ramp((plateau - spectrum.error - _FIRST_ORDER_HEIGHT).max(1, keepdims=True), FIRST_ORDER, STEEPER)
+    depth = plateau.max(1, keepdims=True)
+    return ramp(spectrum.in_valley, NO_FLOOR, FLOOR) * steeper * ramp(depth, STOP_BAND, DEEPEST_FLOOR)
+
+
+def _touching(height: Doubles, error: Doubles) -> Doubles:
+    return ramp((height - VALLEY_DEPTH) / error, 3.0, 1.5)
+
+
+def _running(extreme: np.ufunc, values: Doubles) -> Doubles:
+    near = np.clip(np.arange(BANDS) + np.arange(HUMP_BANDS)[:, None] - HUMP_BANDS // 2, 0, BANDS - 1)
+    return extreme.reduce(values[:, near], 1)
+
+
+def _from_the_top(values: Doubles) -> Doubles:
+    """The greatest value in each band or any higher one."""
+    return np.maximum.accumulate(values[:, ::-1], 1)[:, ::-1]
+
+
+def _mean(values: Doubles) -> Doubles:
+    return values.mean(1, keepdims=True)

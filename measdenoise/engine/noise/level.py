@@ -1,143 +1,164 @@
-"""How the noise's level changes with time."""
+"""How the noise's level changes along a record, relative to its profile.
 
-import math
+A fall is always followed. A rise is followed only as far as the bands that hold noise alone share it equally.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
 
 import numpy as np
+from scipy import ndimage
 
-from measdenoise.arraytypes import Array, Doubles, Floats, Record
-from measdenoise.engine.compiled import compiled_in_place, inner
-from measdenoise.engine.lanes import LANES, evens, like, load, local, local_rows, logarithm, odds, store, where
+from measdenoise.arraytypes import Doubles, Floats, Indices
+from measdenoise.engine.compiled import compiled_in_place
 from measdenoise.engine.layout import Layout
-from measdenoise.engine.noise import keying
-from measdenoise.engine.noise.dependence import variance_factor
-from measdenoise.engine.noise.floor import UNSUPPORTED_SHARE
-from measdenoise.engine.noise.frames import HOP, Frames
-from measdenoise.engine.noise.model import BANDS, CELL, GROUPS, SLOT
-from measdenoise.engine.noise.roughness import USUAL_REACH, USUAL_STEP, Slots
-from measdenoise.engine.ranks import medians
-from measdenoise.engine.soft import ramp
+from measdenoise.engine.noise import law
+from measdenoise.engine.noise.floor import in_view
+from measdenoise.engine.noise.frames import read_frames
+from measdenoise.engine.noise.model import SLOT, band_response
+from measdenoise.engine.noise.profiles import Profiles
+from measdenoise.engine.ranks import running_median
+from measdenoise.engine.roughness import Slots
+from measdenoise.engine.soft import TINY, ramp
+from measdenoise.findings import BANDS
 
-STEP, REACH = 128, 448  # samples that share one level, and more on either side; a shorter burst than that is signal
-ALIGNMENT = USUAL_STEP * SLOT
-FEW_FRAMES, ENOUGH_FRAMES = 2.0, 7.0  # between holes or clipped runs, so few say less than the cell does
-MEDIAN_OVER_MEAN = 0.952  # of a group's power, for Gaussian noise
-ROUGHNESS_MARGIN = 1.35  # allows for the median's own scatter, and for noise with heavy tails
+ALIGNMENT = 256  # samples
+REACH = 1280
+GROUPS = 4  # of bands, which must agree that the level has changed
+FRAME, HOP = 4 * BANDS, 2 * BANDS
+POOLED_HOPS, STEP_HOPS = 7, 2  # a level is the median of 16 frames, so a burst of under 512 samples is not followed
+POOLED_SLOTS, STEP_SLOTS = 8, 8  # and likewise for the roughness
+JUMP_SLOTS = 14  # on either side; medians place a jump no better than this
+NEARBY_SLOTS = 16
+STEADY, CHANGED = 0.3, 0.45  # their mean log of the squared roughness over that expected; chance gives 0.07
+FURTHEST = 20.0  # the most by which one slot counts as rougher or smoother
+AGREES, DIFFERS = 3.0, 4.5  # standard errors above the quietest group
+DIVIDED, UNANIMOUS = 2.1, 2.9  # groups that agree
+FEW_FRAMES, ENOUGH_FRAMES = 3.0, 8.0
+ROUGHNESS_MARGIN, LOWER_MARGIN = 1.35, 2.0  # allow for the medians' own scatter
+END_MARGIN = 4.0
 MOST_BRIDGED = 0.6
+VARIANCE_PER_SQUARED_STEP = 1 / 6  # rounding gives 1/12, but with little dither its error lingers and weighs double
 
-_FRAMES = (LANES * STEP + 2 * REACH) // HOP
-_GROUPS = LANES * STEP // keying.GROUP + 2 * keying.POOLED
+_CURVATURE_RESPONSE = band_response(np.array([[1.0], [-2], [1]]))[:, 0]
 
 
-def follow_level(y: Doubles, layout: Layout, frames: Frames, slots: Slots, bridged: Doubles, cells: Array) -> Doubles:
-    """The variance that is believed, and that which is plausible, in the wanted slots (2 × rows × slots).
+class Levels(NamedTuple):
+    """For each slot (rows × slots).
+
+    Attributes:
+        usual: The variance that the profile and its law give.
+        followed: The factor on it, as far as the bands agree.
+        shared: The factor that every band has reached, whether they agree or not.
+        present: The share of the samples nearby that were measured.
+    """
+
+    usual: Doubles
+    followed: Doubles
+    shared: Doubles
+    present: Doubles
+
+
+def variances(levels: Levels, profiles: Profiles) -> tuple[Doubles, Doubles]:
+    """The variance that is believed, and that which is plausible."""
+    highest = np.maximum(profiles["highest_rise"], 1)[:, None]
+    least = VARIANCE_PER_SQUARED_STEP * profiles["step"][:, None] ** 2
+    # Estimates in holes carry no noise of their own but share their neighbours', so fits meet more than was measured.
+    usual = levels.usual / levels.present
+    believed = np.minimum(levels.followed, 1 + (highest - 1) * ramp(levels.followed / highest, 4.0, 2.0))
+    return np.maximum(usual * believed * profiles["believed"][:, None], least), np.maximum(
+        usual * levels.followed, least
+    )
+
+
+def follow_level(y: Doubles, layout: Layout, slots: Slots, bridged: Doubles, profiles: Profiles) -> Levels:
+    """For the wanted slots, whose bounds must be multiples of `ALIGNMENT` or the rows' end.
 
     `bridged` counts each slot's samples that are estimates.
     """
-    variances = np.zeros((2, *bridged.shape))
-    _follow(
-        y.reshape(layout.rows, -1),
-        frames.roots,
-        slots.roughness,
-        slots.value,
-        bridged,
-        cells,
-        layout.first,
-        layout.last,
-        variances,
+    near = layout.widened(REACH)
+    columns = slice(near.first // SLOT, near.last // SLOT)
+    roughness, lower, bridged = slots.roughness[:, columns], slots.lower[:, columns], bridged[:, columns]
+    usual, curvature = law.variances(near.wanted(y), profiles), (profiles["shape"] @ _CURVATURE_RESPONSE)[:, None]
+    if (lawful := law.has_law(profiles)).any():
+        # A law was not fitted to the slots at a segment's ends, so there it may not exceed what the slot itself shows.
+        np.minimum(usual, END_MARGIN * lower**2 / curvature, out=usual, where=np.isnan(roughness) & lawful[:, None])
+    followed, shared, present = np.ones((3, *roughness.shape))
+    if bridged.any():
+        present -= np.minimum(_mean_nearby(bridged, NEARBY_SLOTS // 2) / SLOT, MOST_BRIDGED)
+    expected = usual * present * curvature + TINY
+    rough = np.minimum(roughness**2, 1e100 * expected) / expected
+    # Reading the bands costs more than all the rest, so it is done only where the roughness has changed.
+    change = np.abs(_mean_nearby(np.log(np.clip(np.where(rough > 0, rough, 1), 1 / FURTHEST, FURTHEST))))
+    if len(rows := np.flatnonzero((change > STEADY).any(1) & (profiles["highest_rise"] > 0))):
+        changed, rough = ramp(change[rows], STEADY, CHANGED), rough[rows]
+        agreed, quietest = _by_bands(y, near, rows, changed, (usual * present)[rows], profiles[rows])
+        # Dense steps and pulses raise every band, but not the typical difference; nor denser ones the smallest.
+        least = np.where(rough >= 0, (lower[rows] + 2 * profiles["step"][rows, None]) ** 2 / expected[rows], np.nan)
+        typical, least = (
+            running_median(each, POOLED_SLOTS, STEP_SLOTS) for each in (np.where(rough > 0, rough, np.nan), least)
+        )
+        most = np.fmin((ROUGHNESS_MARGIN * typical) ** changed, np.maximum(LOWER_MARGIN * least, 1))
+        followed[rows] = _with_sharp_jumps(np.fmin(np.exp(agreed * changed), most), rough)
+        shared[rows] = np.exp(quietest * changed)
+    wanted = slice((layout.first - near.first) // SLOT, (layout.last - near.first) // SLOT)
+    return Levels(*(each[:, wanted] for each in (usual, followed, shared, present)))
+
+
+def _mean_nearby(series: Doubles, reach: int = NEARBY_SLOTS) -> Doubles:
+    """Running sums drift, and the rounding keeps that from telling where a block began."""
+    return ndimage.uniform_filter1d(series, 2 * reach + 1, mode="constant").round(9)
+
+
+def _by_bands(
+    y: Doubles, near: Layout, rows: Indices, changed: Doubles, usual: Doubles, profiles: Profiles
+) -> tuple[Doubles, Doubles]:
+    """For each slot, the log factor that the groups of bands agree on, and that of the quietest group."""
+    watched = profiles["watched"]
+    bands = watched.sum(1, keepdims=True)
+    # Each group takes an equal share of the watched bands.
+    edges = np.pad(watched.cumsum(1), ((0, 0), (1, 0)))[:, None] * (GROUPS / (bands[:, None] + 1e-9))
+    weights = np.diff(np.clip(edges - np.arange(GROUPS)[:, None], 0, 1)) / (2 * profiles["shape"][:, None] + TINY)
+
+    read = ndimage.maximum_filter1d(changed[:, :: HOP // SLOT], 2 * (POOLED_HOPS + STEP_HOPS) + 1)[:, :-1] > 0
+    own, hops = read.nonzero()
+    starts = rows[own] * near.length + near.first + hops * HOP
+    own, hops, starts = (each[near.holds(starts, starts + FRAME)] for each in (own, hops, starts))
+    middle = (usual[own, hops * HOP // SLOT + 1] + usual[own, hops * HOP // SLOT + 2]) / 2
+    powers = np.full((len(rows), GROUPS, usual.shape[1] * SLOT // HOP), np.nan)
+    _group_powers(read_frames(y, starts, FRAME, 1 / (middle + TINY)), own, hops, weights, powers)
+
+    medians = running_median(powers.reshape(-1, powers.shape[2]), POOLED_HOPS, STEP_HOPS).reshape(powers.shape)
+    freedom = np.maximum(bands / GROUPS * 0.9, 1)[:, None]  # independent readings in a group, for each frame
+    levels = np.log(np.nan_to_num(medians[..., ::STEP_HOPS], nan=1.0) + TINY) + 1 / (3 * freedom)
+    frames = ndimage.convolve1d(1.0 * (powers[:, 0] > 0), np.ones(2 * POOLED_HOPS + 1), mode="constant")[:, ::STEP_HOPS]
+    quietest = levels.min(1)
+    agrees = ramp((levels - quietest[:, None]) * np.sqrt(freedom * 2 * POOLED_HOPS) / 1.25, DIFFERS, AGREES)
+    agreed = (agrees * levels).sum(1) / agrees.sum(1)
+    agreed *= np.where(agreed > 0, ramp(agrees.sum(1), DIVIDED, UNANIMOUS), 1)
+    known = in_view(watched) * ramp(frames, FEW_FRAMES, ENOUGH_FRAMES)
+    agreed, quietest = np.repeat([agreed * known, quietest * known], STEP_HOPS * HOP // SLOT, 2)
+    return agreed, quietest
+
+
+def _with_sharp_jumps(followed: Doubles, rough: Doubles) -> Doubles:
+    """Near a jump, each slot takes the level on the side that it is as rough as. Those beside it take the higher."""
+    low, high = (
+        np.log(extreme(followed, 2 * JUMP_SLOTS + 1))
+        for extreme in (ndimage.minimum_filter1d, ndimage.maximum_filter1d)
     )
-    return variances
+    own = np.log(ndimage.maximum_filter1d(np.nan_to_num(rough), 5) + TINY)
+    sharp = low + (high - low) * ramp((own - low) / (high - low + 1e-9), 0.3, 0.6)
+    jump = ramp(high - low, np.log(1.5), np.log(2.5))
+    return followed ** (1 - jump) * np.exp(sharp * jump)
 
 
 @compiled_in_place
-def _follow(
-    y: Doubles, roots: Floats, roughness: Doubles, values: Doubles, bridged: Doubles, cells: Array, first: int,
-    last: int, variances: Doubles,
-) -> None:  # fmt: skip
-    powers, levels = local_rows(GROUPS, _FRAMES, np.float64), local_rows(GROUPS, LANES, np.float64)
-    usual, usual_value = local(LANES, np.float64), local(LANES, np.float64)
-    moments, typical_powers = local_rows(2, _GROUPS, np.float64), local(LANES, np.float64)
-    for row in range(len(cells)):
-        for start in range(first, last, LANES * STEP):
-            stop = min(start + LANES * STEP, last)
-            _group_powers(roots[row], cells[row], (start - REACH) // HOP, (stop + REACH) // HOP, powers)
-            for k in range(LANES):
-                typical_powers[k] = cells[row, min(start + k * STEP, stop - 1) // CELL]["typical"] * MEDIAN_OVER_MEAN
-            for group in range(GROUPS):
-                own = powers[group * _FRAMES : (group + 1) * _FRAMES]
-                medians(own, REACH // HOP, REACH // HOP, STEP // HOP, levels[group * LANES :])
-                ratios = load(levels, group * LANES) / load(typical_powers, 0)
-                store(levels, group * LANES, where(ratios > -1, logarithm(min(max(ratios, 1e-30), 1e30)), 0))
-            medians(roughness[row], start // SLOT, USUAL_REACH, USUAL_STEP, usual)
-            if cells[row, start // CELL]["law"]["belief"] or cells[row, (stop - 1) // CELL]["law"]["belief"]:
-                medians(values[row], start // SLOT, REACH // SLOT, STEP // SLOT, usual_value)
-            count = -(-(stop - start) // keying.GROUP) + 2 * keying.POOLED
-            keying.measure_groups(
-                y[row], roughness[row], values[row], start // keying.GROUP - keying.POOLED, moments[: 2 * count]
-            )
-            for k in range((stop - start) // STEP):
-                at = start + k * STEP
-                cell, low, high = cells[row, at // CELL], max(at - REACH, 0), at + STEP + REACH
-                variance = cell["variance"] * _relative(cell, levels[k:], roots[row, low // HOP : high // HOP])
-                # Dense steps and pulses raise every frame's spectrum, but not the typical difference.
-                typical = usual[k * STEP // ALIGNMENT]
-                if ROUGHNESS_MARGIN * typical * typical < variance * cell["curvature"]:
-                    variance = ROUGHNESS_MARGIN * typical * typical / cell["curvature"]
-                believed = cell["believed"]
-                keyed, most = keying.overestimate(moments[2 * (k * STEP // keying.GROUP) :], variance)
-                if keyed and not cell["least"]:  # a coarse converter flickers between two levels too
-                    variance *= math.pow(most / variance, keyed)
-                    believed *= math.pow(UNSUPPORTED_SHARE, keyed)
-                # Estimates carry no noise of their own but share their neighbours', so fits meet more than frames show.
-                near, missing = bridged[row, low // SLOT : high // SLOT], 0.0
-                for i in range(len(near)):
-                    missing += near[i]
-                present = 1 - min(missing / (SLOT * len(near)), MOST_BRIDGED)
-                for slot in range(at // SLOT, (at + STEP) // SLOT):
-                    own = variance / (present * present)
-                    if cell["law"]["belief"]:
-                        own *= variance_factor(cell["law"], values[row, slot], usual_value[k])
-                    variances[0, row, slot] = max(own * believed, cell["least"])
-                    variances[1, row, slot] = max(own, cell["least"])
-
-
-@inner
-def _group_powers(roots: Floats, cells: Array, first: int, last: int, powers: Doubles) -> None:
-    """For frames from `first` on (groups × frames). They are absolute, since cells differ in their floors."""
-    sums = local(LANES, powers)
-    for k in range(_FRAMES):
-        frame = first + k
-        if 0 <= frame < min(last, len(roots)):
-            weights = cells[frame * HOP // CELL]["weights"]
-            low, high = like(powers, load(roots, frame * BANDS)), like(powers, load(roots, frame * BANDS + LANES))
-            low, high = (
-                (low * low) * (low * low) * load(weights, 0),
-                (high * high) * (high * high) * load(weights, LANES),
-            )
-            for _ in range(3):  # halve 32 bands to 4 groups
-                low = high = evens(low, high) + odds(low, high)
-            store(sums, 0, low)
-        else:
-            store(sums, 0, like(powers, np.nan))
+def _group_powers(readings: Floats, rows: Indices, hops: Indices, weights: Doubles, powers: Doubles) -> None:
+    for k in range(len(rows)):
         for group in range(GROUPS):
-            powers[group * _FRAMES + k] = sums[group]
-
-
-@inner
-def _relative(cell: Record, levels: Doubles, roots: Floats) -> float:
-    """The power in a neighbourhood as a multiple of its cell's floor, from the log of each group's.
-
-    Noise rises in all bands together, so the level is that of the quietest groups of bands. A rise that differs from
-    group to group is a burst of signal, and is not followed.
-    """
-    quietest, known = np.inf, 0.0
-    for group in range(GROUPS):
-        quietest = min(quietest, levels[group * LANES] + 20 * ramp(cell["bands"][group], 2.0, 0.5))
-    said = agreeing = pooled = 0.0
-    for group in range(GROUPS):
-        say = ramp(cell["bands"][group], 0.5, 4.0) + 1e-9
-        agrees = say * ramp(levels[group * LANES] - quietest, 0.9, 0.5)
-        said, agreeing, pooled = said + say, agreeing + agrees, pooled + agrees * levels[group * LANES]
-    for k in range(len(roots)):
-        known += roots[k, 0] > 0
-    unanimous = ramp(agreeing / said, 0.4, 0.6) if pooled > 0 else 1.0
-    return math.exp(pooled / agreeing * unanimous * ramp(known, FEW_FRAMES, ENOUGH_FRAMES))
+            power, own = 0.0, weights[rows[k], group]
+            for band in range(1, BANDS):
+                power += (readings[k, 0, band] + readings[k, 1, band]) * own[band]
+            powers[rows[k], group, hops[k]] = power

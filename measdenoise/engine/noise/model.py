@@ -7,15 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from measdenoise.arraytypes import Doubles, Floats, Indices, Real
-from measdenoise.engine.compiled import compiled, inlined, inner
+from measdenoise.engine.compiled import compiled, inlined
 from measdenoise.engine.products import product
-from measdenoise.engine.soft import TINY
+from measdenoise.findings import BANDS
 
-BANDS = 32  # even steps from zero frequency to half the sample rate
-GROUPS = 4  # of bands, which must agree that the level has changed
-CELL = 2048  # samples that share one spectrum
 SLOT = 32  # samples that share one level
-BEHIND, AHEAD = 6144, 3072  # a cell's context: the samples before and after its start that its spectrum is learnt from
 QUIETEST_BAND = 1e-2  # of the loudest: leakage from loud bands hides anything lower from a short window
 BAND_CENTRES = np.pi * (np.arange(BANDS) + 0.5) / BANDS  # radians per sample
 
@@ -23,7 +19,7 @@ BAND_CENTRES = np.pi * (np.arange(BANDS) + 0.5) / BANDS  # radians per sample
 class Noise(NamedTuple):
     """Attributes:
     variance: What the fits may remove (rows × slots).
-    spectrum: Its share in each band, with a mean of 1 (rows × cells × bands).
+    spectrum: Its share in each band, with a mean of 1 (rows × bands).
     plausible: What may be there, which is more where the estimate is in doubt (rows × slots).
     """
 
@@ -38,28 +34,18 @@ class Noise(NamedTuple):
     def plausible_at(self, samples: Indices) -> Doubles:
         return self.plausible.ravel()[samples // SLOT]
 
-    def cell_of(self, samples: Indices) -> Indices:
-        return cell_of(self, samples)
-
     def seen_through(self, response: Floats) -> Floats:
-        """For each flat cell, the share of the variance that passes each filter in a `table` (bands × filters)."""
-        return product(self.spectrum.reshape(-1, BANDS), response)
+        """For each row, the share of the variance that passes each filter in a `table` (bands × filters)."""
+        return product(self.spectrum, response)
 
     def scaled(self, factor: float) -> Noise:
         return self if factor == 1 else Noise(self.variance * factor, self.spectrum, self.plausible * factor)
 
 
 @inlined
-def cell_of(noise: Noise, sample: Real) -> Real:
-    """The flat cell number of a flat position. Outside compiled loops it takes arrays."""
-    row, within = divmod(sample, noise.variance.shape[1] * SLOT)
-    return row * noise.spectrum.shape[1] + within // CELL
-
-
-@inlined
-def context_of(cell: int, step: int) -> slice:
-    """In a series with an entry every `step` samples."""
-    return slice(max(cell * CELL - BEHIND, 0) // step, (cell * CELL + AHEAD) // step)
+def row_of(noise: Noise, sample: Real) -> Real:
+    """The row of a flat position. Outside compiled loops it takes arrays."""
+    return sample // (noise.variance.shape[1] * SLOT)
 
 
 @inlined
@@ -73,16 +59,10 @@ def mean_variance(variance: Doubles, start: int, n: int) -> float:
     return mean
 
 
-@inner
-def temper(spectrum: Doubles) -> None:
-    """Make one spectrum as `Noise` holds it: of limited depth, and with a mean of 1."""
-    least, mean = TINY, 0.0
-    for band in range(BANDS):
-        least = max(least, QUIETEST_BAND * spectrum[band])
-    for band in range(BANDS):
-        mean += max(spectrum[band], least) / BANDS
-    for band in range(BANDS):
-        spectrum[band] = max(spectrum[band], least) / mean
+def tempered(shapes: Doubles) -> Doubles:
+    """Spectra as `Noise` holds them: of limited depth, and with a mean of 1."""
+    raised = np.maximum(shapes, QUIETEST_BAND * shapes.max(1, keepdims=True))
+    return raised / raised.mean(1, keepdims=True)
 
 
 def band_response(filters: Floats) -> Doubles:

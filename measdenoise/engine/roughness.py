@@ -46,6 +46,13 @@ class Slots(NamedTuple):
         _measure(y, layout, slots, taps, *rank, *(each.ravel() for each in self))
 
 
+def finer(y: Doubles, layout: Layout) -> Doubles:
+    """Each slot's roughness by sixth differences, which pass less of a fast signal."""
+    slots = Slots(*np.empty((len(Slots._fields), layout.rows, layout.length // SLOT)))
+    slots.measure(y, layout, np.arange(layout.size // SLOT), SIXTH, MIDDLE)
+    return slots.roughness
+
+
 @compiled_in_place
 def _measure(
     y: Doubles, layout: Layout, slots: Indices, taps: Doubles, rank: int, usual: float,

@@ -1,0 +1,84 @@
+"""Which samples a survey reads: all of a short record, and a fixed number of stretches of a long one or of a stream."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from measdenoise.engine.inputs import NOT_A_TIME, Rows, Times
+
+Stretch = tuple[Rows, Times | None]
+Read = Callable[[int, int], Stretch]  # from a start to a stop
+
+RECORD_STRETCH, RECORD_STRETCHES = 1 << 14, 16
+# A stream must keep its stretches, so they are fewer. Its checkpoints double until they lie this far apart.
+STREAM_STRETCH, STREAM_STRETCHES = 1 << 12, 8
+FIRST_CHECKPOINT, CHECKPOINT_STEP = 1 << 13, 1 << 17
+WIDEST_SPACING = 1 << 16  # of a stream's stretches, so that it forgets what is over half a million samples old
+GAP = 128  # missing samples between stretches
+
+
+def is_read_whole(count: int) -> bool:
+    return count <= RECORD_STRETCH * RECORD_STRETCHES
+
+
+def sample_of_record(read: Read, count: int) -> Stretch:
+    """Evenly spread stretches of a record of `count` samples, from its start to its end."""
+    if is_read_whole(count):
+        return read(0, count)
+    starts = [k * (count - RECORD_STRETCH) // (RECORD_STRETCHES - 1) for k in range(RECORD_STRETCHES)]
+    return _joined(starts, [read(start, start + RECORD_STRETCH) for start in starts])
+
+
+def checkpoint(seen: int) -> int:
+    """How many of the samples that a stream has `seen` its profile rests on."""
+    if seen <= FIRST_CHECKPOINT:
+        return seen
+    return seen - seen % min(1 << seen.bit_length() - 1, CHECKPOINT_STEP)
+
+
+class StreamSample:
+    """The stretches that a stream's checkpoints need. Samples are counted from its start."""
+
+    def __init__(self) -> None:
+        self._stretches: dict[int, Stretch] = {}  # by their ends
+        self._taken = 0
+
+    def keep(self, read: Read, received: int) -> None:
+        """Copy those that are complete now."""
+        for end in range(self._taken + STREAM_STRETCH, received + 1, STREAM_STRETCH):
+            if not end % _spacing(end):
+                rows, times = read(end - STREAM_STRETCH, end)
+                self._stretches[end] = rows.copy(), None if times is None else times.copy()
+            self._taken = end
+
+    def at(self, count: int, read: Read) -> Stretch:
+        """For the checkpoint at `count` samples. No earlier one may follow, so what only those need is dropped."""
+        if count < FIRST_CHECKPOINT:
+            return read(0, count)
+        ends = range(count, 0, -_spacing(count))[:STREAM_STRETCHES][::-1]
+        self._stretches = {end: each for end, each in self._stretches.items() if end in ends or end > count}
+        return _joined(ends, [self._stretches[end] for end in ends])
+
+
+def _spacing(count: int) -> int:
+    """It only ever doubles, so a checkpoint needs no stretch that the one before it has dropped."""
+    return min(max((1 << (count - 1).bit_length()) // STREAM_STRETCHES, STREAM_STRETCH), WIDEST_SPACING)
+
+
+def _joined(places: Sequence[int], stretches: Sequence[Stretch]) -> Stretch:
+    """End to end, with a gap between those that did not follow each other."""
+    (first, times), length = stretches[0], stretches[0][0].shape[1]
+    gaps = [0] + [GAP * (later - earlier != length) for earlier, later in pairwise(places)]
+    starts = (np.cumsum(gaps) + length * np.arange(len(gaps))).tolist()
+    exact = np.result_type(np.float32, *(rows.dtype for rows, _ in stretches))
+    samples = np.full((len(first), starts[-1] + length), np.nan, exact)
+    if times is not None:
+        times = np.full(samples.shape[1], np.nan if times.dtype.kind == "f" else NOT_A_TIME, times.dtype)
+    for start, (rows, own_times) in zip(starts, stretches, strict=True):
+        samples[:, start : start + length] = rows
+        if times is not None:
+            times[start : start + length] = own_times
+    return samples, times
