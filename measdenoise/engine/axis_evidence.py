@@ -32,13 +32,21 @@ def is_dwarfed(length: int, other: int) -> bool:
     return length <= SHORT and other >= MUCH_LONGER * length
 
 
+def may_rival(length: int, other: int) -> bool:
+    """Whether the `other` axis is long enough to be taken for time in place of the axis of `length`."""
+    return MUCH_LONGER * other > length
+
+
 def speaks_for_other(shape: tuple[int, ...], axis: int, other: int, read: Read) -> bool:
-    """Whether the evidence is that time runs along the `other` axis rather than along `axis`."""
-    if shape[other] < FEWEST_SAMPLES or shape[axis] < 2 or 0 in shape:
-        return False
-    patches = list(_patches(shape, axis, other, read))
+    """Whether the lengths and the samples say that time runs along the `other` axis rather than along `axis`."""
     if is_dwarfed(shape[axis], shape[other]):
-        return any(_is_smoother_along_rows(patch) or is_ordered(patch) for patch in patches)
+        return any(_is_smoother_along_rows(patch) or is_ordered(patch) for patch in _patches(shape, axis, other, read))
+    return lists_channels(shape, axis, other, read)
+
+
+def lists_channels(shape: tuple[int, ...], axis: int, other: int, read: Read) -> bool:
+    """Whether the samples alone say so: they are in no order along `axis`, and smoother along the `other`."""
+    patches = _patches(shape, axis, other, read)
     return any(_is_smoother_along_rows(patch) and not is_ordered(patch.T, alike=True) for patch in patches)
 
 
@@ -73,6 +81,8 @@ def _is_smoother_along_rows(patch: Doubles) -> bool:
 
 def _patches(shape: tuple[int, ...], axis: int, other: int, read: Read) -> Iterator[Doubles]:
     """Patches whose rows run along `other`. They are spread over its length, since a pulse may lie anywhere."""
+    if shape[other] < FEWEST_SAMPLES or shape[axis] < 2:
+        return
     region = [slice(length // 2, length // 2 + 1) for length in shape]
     region[axis] = slice(0, min(shape[axis], SHORT))
     width = min(shape[other], PATCH_WIDTH)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from measdenoise.engine.axis_evidence import FEWEST_SAMPLES, MUCH_LONGER, speaks_for_other
+from measdenoise.engine.axis_evidence import FEWEST_SAMPLES, may_rival, speaks_for_other
 from measdenoise.errors import DataError
 
 Rows = NDArray[Any]  # channels × samples, of any real type; missing samples are NaN or infinite
@@ -42,7 +42,7 @@ def check_last_axis(rows: Rows, channels: tuple[int, ...]) -> None:
         return
     longest = channels.index(max(channels))
     too_short = count < FEWEST_SAMPLES and len(rows) >= TALL_TABLE * count
-    may_be_time = MUCH_LONGER * shape[longest] > count
+    may_be_time = may_rival(count, shape[longest])
     if too_short or (may_be_time and speaks_for_other(shape, len(channels), longest, rows.reshape(shape).__getitem__)):
         doubt = "too short to denoise" if too_short else f"but they look like signals along axis {longest}"
         direction = "down the columns" if len(shape) == 2 else "along that axis"

@@ -11,12 +11,14 @@ from measdenoise.hdf5.units import seconds_per
 # Looked up on a dataset and then on each group above it, as attributes or as one-value datasets.
 RATE = (
     "samplingrate", "samplerate", "samplingfrequency", "samplefrequency", "samplingfreq", "samplefreq",
-    "fs", "sfreq", "srate", "rate", "framerate", "outputdatarate",
+    "fs", "sfreq", "srate", "rate", "framerate", "outputdatarate", "acquisitionsamplerate",
 )  # fmt: skip
 INTERVAL = (
     "dt", "deltat", "timestep", "sampleinterval", "samplinginterval", "sampleperiod", "samplingperiod",
     "xinc", "xincrement", "xspacing", "wfincrement",
 )  # fmt: skip
+# These do not say that they are times, so without a unit they give an axis in unknown units.
+STEP = ("spacing", "increment", "interval", "stepsize", "xstep", "deltax", "dx")
 START = ("t0", "starttime", "startingtime", "xorg", "xorigin", "xstart", "wfstartoffset")
 TIME_UNIT = ("timeunit", "timeunits", "xunit", "xunits")
 SAMPLE_COUNT = ("nsamples", "numsamples", "npoints", "numpoints")
@@ -29,11 +31,13 @@ STANDARD_MARKS = ("conventions", "ncproperties", "nwbversion", "nexusversion", "
 # Text attributes of timestamps that tie them to a date: NeXus's and CF's.
 EPOCH = ("start", "calendar")
 
-# Members whose contents describe the group that holds them: NWB's, SNIRF's and home-made ones.
-DESCRIBING_MEMBERS = ("starting_time", "metaDataTags", "metadata", "meta")
+# Members whose contents describe the group that holds them: NWB's, SNIRF's, OptoDAS's and home-made ones.
+DESCRIBING_MEMBERS = ("startingtime", "metadatatags", "metadata", "meta", "header")
 
 # Attributes that name a dataset's dimensions in order: NeXus, PRODML and xarray.
 DIMENSION_NAMES = ("axes", "dimensions", "dims")
+# The same for every array of a group, as its attribute or as a dataset of texts.
+SHARED_DIMENSION_NAMES = ("dims", "dimensionnames")
 
 # Attributes that name the channels of a 2-D dataset.
 COLUMN_NAMES = ("columns", "columnnames", "channelnames", "channellabels", "labels")
@@ -45,7 +49,7 @@ SCALINGS = (
     ("yinc", "yorg", True),  # Keysight, whose floats are already volts
 )
 # With one of these beside integers, the file does not say whether the unit holds before or after scaling.
-UNDEFINED_SCALINGS = ("scalingfactor", "scale", "gain", "slope", "lsb")
+UNDEFINED_SCALINGS = ("scalingfactor", "scale", "gain", "slope", "lsb", "datascale")
 FILL = ("fillvalue", "missingvalue")
 
 # Words in the names of datasets.
@@ -55,6 +59,15 @@ TOTAL_WORDS = frozenset({"total", "sum", "cumulative", "accumulated"})
 FLAG_WORDS = frozenset(
     {"flag", "flags", "mask", "bitmask", "status", "state", "severity", "qc", "quality", "valid", "checksum", "digital"}
 )
+
+# The last word in the name of a dataset, table or group that holds settings.
+SETTINGS_WORDS = frozenset(
+    {"header", "metadata", "config", "configuration", "settings", "parameters", "params", "coefficients", "coeffs"}
+)
+# The last word in the name of a list of events, and words for what is measured of each event.
+EVENT_WORDS = frozenset({"events", "hits", "triggers", "pulses", "peaks", "features"})
+EVENT_QUANTITIES = frozenset({"energy", "energies", "amplitudes", "heights", "areas", "charges", "integrals"})
+PER_EVENT = "one value for each event"
 
 # Attributes, on a dataset or its group, that mark something other than a measurement: (name, value, what it is).
 MARKS = (

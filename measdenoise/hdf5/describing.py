@@ -6,13 +6,9 @@ import math
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
-from measdenoise.hdf5 import conventions
 from measdenoise.hdf5.encoding import find_encoding, find_units
-from measdenoise.hdf5.node import Node, first
-from measdenoise.hdf5.probing import probe, steps_of
-from measdenoise.hdf5.rates import find_rate
+from measdenoise.hdf5.node import Node
+from measdenoise.hdf5.rates import RATE_TOLERANCE, find_rate, find_step
 from measdenoise.hdf5.records import Layout, Rate, Source, Timestamps
 from measdenoise.hdf5.standards import statement_about
 from measdenoise.hdf5.storage import unreadable_because
@@ -20,47 +16,17 @@ from measdenoise.hdf5.time_axes import TimeAxes
 from measdenoise.hdf5.time_choice import TimeChoice
 from measdenoise.hdf5.units import seconds_per
 
-# With nothing else to go by, time is the axis that is at least this many times longer than the other.
-CLEARLY_LONGER = 2
-# Timestamps bear out a rate if their usual step is within this share of its interval; host clocks jitter.
-RATE_TOLERANCE = 0.1
-
-
-def choose_axis(node: Node, time_axes: TimeAxes, choice: TimeChoice, notes: list[str]) -> int | None:
-    """The axis along which time runs; None if that is open to doubt."""
-    shape = node.shape or ()
-    long_axes = [axis for axis, length in enumerate(shape) if length > 1]
-    if len(long_axes) == 1:
-        return long_axes[0]
-    if choice.axis is not None:
-        return choice.axis % len(shape) if -len(shape) <= choice.axis < len(shape) else None
-    given = time_axes.given(node, choice.time) if choice.time else None
-    if given and shape.count(given.layout.samples) == 1:
-        return shape.index(given.layout.samples)
-    if (declared := time_axes.declared_axis(node)) is not None:
-        return declared
-    count = first(holder.fact(*conventions.SAMPLE_COUNT) for holder in node.lineage())
-    for matching in (
-        [axis for axis in long_axes if time_axes.timestamps(node, axis, [])],
-        [axis for axis in long_axes if count and count.value == shape[axis]],
-    ):
-        if len(matching) == 1:
-            return matching[0]
-    shorter, longer = sorted(long_axes, key=shape.__getitem__)[-2:]
-    if len(long_axes) > 2 or shape[longer] < CLEARLY_LONGER * shape[shorter]:
-        return None
-    notes.append(f"time is taken to run along the longer axis, {longer}; --axis changes that")
-    return longer
-
 
 def describe(path: Path, node: Node, axis: int, time_axes: TimeAxes, notes: list[str]) -> Source:
     """The dataset with its time base and unit. Doubts are added to `notes`."""
     rate, stamps = find_rate(node, notes), time_axes.timestamps(node, axis, notes)
     if rate and stamps and not stamps.segments:
-        rate, stamps = _reconcile(node, rate, stamps, time_axes.nodes[stamps], notes)
+        rate, stamps = _reconcile(node, rate, stamps, time_axes.usual_step(stamps), notes)
     if not (rate or stamps):
         stamps = time_axes.scan_axis(node, axis)
     statement, layout = statement_about(node), Layout(node.shape or (), axis)
+    if not (rate or stamps) and layout.channels == 1:  # among several channels, a spacing may be that of the channels
+        rate, stamps = find_step(node)
     units, encoding = find_units(node, notes), find_encoding(node)
     per_channel = [each for each in (encoding.scale, encoding.offset) if isinstance(each, tuple)]
     as_stated = statement.axis in (None, axis)
@@ -87,12 +53,9 @@ def describe(path: Path, node: Node, axis: int, time_axes: TimeAxes, notes: list
 
 
 def _reconcile(
-    node: Node, rate: Rate, stamps: Timestamps, clock: Node, notes: list[str]
+    node: Node, rate: Rate, stamps: Timestamps, seconds: float, notes: list[str]
 ) -> tuple[Rate | None, Timestamps | None]:
     """Keep both if they agree. Else the timestamps stand, unless they lack a unit and the rate is the dataset's own."""
-    steps = steps_of(probe(clock, stamps.layout, stamps.column))
-    steps = steps[steps > 0]
-    seconds = (stamps.seconds_per_unit or 1) * float(np.median(steps)) if steps.size else math.nan
     if math.isclose(seconds * rate.hertz, 1, rel_tol=RATE_TOLERANCE):
         return rate, stamps if stamps.units else replace(stamps, units="s", seconds_per_unit=1.0)
     if not stamps.seconds_per_unit and rate.origin.startswith(f"{node.path}@"):
@@ -112,7 +75,7 @@ def with_choice(source: Source, node: Node, time_axes: TimeAxes, choice: TimeCho
             source = replace(source, rate=None, timestamps=replace(given, given=True))
         else:
             source = replace(source, notes=(*source.notes, f"{choice.time} does not give a time for each sample"))
-    if choice.time_units and source.timestamps and not source.timestamps.segments:
+    if choice.time_units and source.timestamps and not (source.timestamps.segments and source.timestamps.units):
         stamps = replace(source.timestamps, units=choice.time_units, seconds_per_unit=seconds_per(choice.time_units))
         source = replace(source, rate=None, timestamps=stamps)
     return source

@@ -25,14 +25,14 @@ def element_of(stored: Any) -> tuple[Any, tuple[int, ...]]:
 
 
 def dtype_of(element: Any) -> np.dtype[Any] | None:
-    """None where numpy has no such type."""
+    """None where numpy has no such type. Dates and durations are read as the integers that they are."""
     if element.get_class() == h5t.TIME:
         return next((np.dtype(name) for known, name in _TIME_TYPES if known == element), None)
     try:
         dtype: np.dtype[Any] = element.dtype
     except (TypeError, ValueError):
         return None
-    return dtype
+    return np.dtype(dtype.str[0] + "i8") if dtype.kind in "Mm" else dtype
 
 
 def members_of(element: Any) -> dict[str, Any]:
@@ -73,7 +73,8 @@ class FieldReader:
             element, self._inner = element_of(stored)
         self._stored_dtype = np.dtype(dtype_of(element))
         self._is_time = element.get_class() == h5t.TIME
-        self._memory_type = stored if self._is_time else h5t.py_create(np.dtype((self._stored_dtype, self._inner)))
+        as_stored = element.get_class() in (h5t.TIME, h5t.OPAQUE)  # HDF5 converts neither
+        self._memory_type = stored if as_stored else h5t.py_create(np.dtype((self._stored_dtype, self._inner)))
         for member in reversed(path):
             outer = h5t.create(h5t.COMPOUND, self._memory_type.get_size())
             outer.insert(member, 0, self._memory_type)

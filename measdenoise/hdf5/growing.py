@@ -15,6 +15,7 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
+from measdenoise.engine.axis_evidence import FEWEST_SAMPLES
 from measdenoise.hdf5.clocks import named_like_time
 from measdenoise.hdf5.discovery import Contents
 from measdenoise.hdf5.fields import FieldReader
@@ -24,7 +25,6 @@ from measdenoise.hdf5.probing import PROBE_SAMPLES
 from measdenoise.hdf5.rates import find_rate
 from measdenoise.hdf5.reading import as_rows, decode
 from measdenoise.hdf5.records import Layout, Location, Skipped, Source
-from measdenoise.hdf5.screening import FEWEST_SAMPLES
 from measdenoise.hdf5.storage import open_dataset
 from measdenoise.hdf5.survey import Survey
 from measdenoise.hdf5.time_choice import TimeChoices

@@ -175,6 +175,18 @@ class Node:
                 return scalar._as_fact
         return first(member.fact(*keys) for member in self._describers) if self._describers else None
 
+    def member(self, *keys: str) -> Node | None:
+        """The member under the first of `keys`, here or in a group such as `header` that describes this one."""
+        found = (holder._members_by_key.get(key) for holder in (self, *self._describers) for key in keys)
+        return next(filter(None, found), None)
+
+    def listed(self, *keys: str) -> list[Any]:
+        """The numbers or texts in the small dataset that `member` finds."""
+        member = self.member(*keys)
+        stored = member.read() if member and member.size and member.dtype and member.dtype.kind in "iufSO" else None
+        values = [] if stored is None else plain(stored)
+        return values if isinstance(values, list) else [values]
+
     def text(self, *keys: str) -> str | None:
         """The first of `keys` that is stated, if it is text and not empty."""
         fact = self.fact(*keys)
@@ -197,6 +209,10 @@ class Node:
             )
         return [str(name) for name in fact.value] if fact and isinstance(fact.value, list) else []
 
+    @cached_property
+    def _members_by_key(self) -> dict[str, Node]:
+        return {conventions.key(name): member for name, member in self.members.items()}
+
     @property
     def _is_one_value(self) -> bool:
         return (self.size == 1 and self.dtype is not None and self.dtype.kind in "iufSO") or self._is_matlab_text
@@ -215,7 +231,7 @@ class Node:
 
     @cached_property
     def _describers(self) -> list[Node]:
-        found = (self.members.get(name) for name in conventions.DESCRIBING_MEMBERS)
+        found = (self._members_by_key.get(key) for key in conventions.DESCRIBING_MEMBERS)
         return [member for member in found if member and member.parent is self]
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -35,6 +37,23 @@ def probe(node: Node, layout: Layout, column: int = 0) -> NDArray[Any]:
     except InputError:  # reported if this dataset is denoised; the others are still of use
         return np.empty(0)
     return np.asarray(head[np.isfinite(head)])
+
+
+def probe_region(node: Node, region: tuple[slice, ...]) -> NDArray[Any]:
+    """A small box of stored numbers that is at most 2-D, with NaN for those that are missing."""
+    shape, lengths = node.shape or (), [part.stop - part.start for part in region]
+    # The box is read as evenly spaced channels along one of its sides, whose samples lie along the other.
+    along = int(np.argmax(lengths))
+    layout, sides = Layout(shape, along), region[:along] + region[along + 1 :]
+    corners = [[part.start for part in sides], [part.stop - 1 for part in sides]]
+    low, high = (int(np.ravel_multi_index(corner, layout.channel_shape)) for corner in corners)
+    step = max((high - low) // max(math.prod(lengths) // lengths[along] - 1, 1), 1)
+    try:
+        reader = ArrayReader(node.files, node.location, layout, replace(find_encoding(node), scale=1.0, offset=0.0))
+        rows = reader.read(range(low, high + 1, step), region[along].start, region[along].stop)
+    except InputError:
+        return np.full(lengths, np.nan)
+    return np.moveaxis(rows.reshape(*lengths[:along], *lengths[along + 1 :], -1), -1, along)
 
 
 def steps_of(head: NDArray[Any]) -> NDArray[np.float64]:

@@ -8,6 +8,7 @@ import re
 import numpy as np
 from h5py import h5t
 
+from measdenoise.engine.axis_evidence import FEWEST_SAMPLES, is_ordered
 from measdenoise.hdf5 import conventions
 from measdenoise.hdf5.encoding import unit_of
 from measdenoise.hdf5.node import Node
@@ -17,7 +18,6 @@ from measdenoise.hdf5.standards import statement_about
 from measdenoise.hdf5.storage import Absences
 from measdenoise.hdf5.units import counts_from_date
 
-FEWEST_SAMPLES = 8
 FEWEST_SAMPLES_WITHOUT_TIME = 32  # shorter ones are nearly always coefficients or settings
 MOST_SAMPLES = 2**40
 MOST_CHANNELS = 100_000
@@ -25,7 +25,11 @@ MOST_CHANNELS = 100_000
 MOST_SPARSE_SAMPLES, LEAST_SHARE = 2**30, 0.001
 RESETS = 0.15
 RARELY = 0.01  # even a quiet converter's last bit changes in more of its samples than this
+FEWEST_LETTERS = 16  # a signal on a few levels may consist of codes that are all printable
+MOSTLY = 0.5
 
+_PRINTABLE = re.compile(r"[^\x00-\x08\x0b\x0c\x0e-\x1f\x7f\ufffd]+")
+_SIGNS_OF_TEXT = re.compile(r'\n|^<\?xml|</\w{3,}>|^\[?\{ ?"\w+" ?:')
 _KINDS = {"b": "flags", "S": "text", "O": "text or references"}
 _NO_UNIT = (None, "1", "none", "None")
 _COUNTING_UNITS = (*_NO_UNIT, "counts", "frames")
@@ -88,6 +92,40 @@ def named_as(node: Node, source: Source) -> str | None:
         if steps.size and np.count_nonzero(steps < 0) <= RESETS * np.count_nonzero(steps):
             return "a running total"
     return None
+
+
+def holds_text(node: Node, source: Source) -> str | None:
+    """Catches XML, JSON and logs that are stored as an array of bytes."""
+    if not (node.is_integer and node.is_vector and node.dtype and node.dtype.itemsize == 1):
+        return None
+    stored = probe(node, source.layout).astype(np.int64).astype(np.uint8).tobytes().rstrip(b"\0")
+    text = stored.decode(errors="replace").removesuffix("\ufffd")  # the probe may end within a letter
+    is_text = _PRINTABLE.fullmatch(text) and _SIGNS_OF_TEXT.search(text) and len(set(text)) >= FEWEST_LETTERS
+    return "text stored as bytes" if is_text else None
+
+
+def among_settings(node: Node) -> str | None:
+    """Catches the tables in a header or configuration. For datasets that have no time base of their own."""
+    for holder in node.lineage():
+        last = _last_word(holder)
+        # `sweepSpec` is a specification, but `mass_spec` a spectrometer, whose group holds few single values.
+        is_specification = last == "spec" and len(holder.scalars) > MOSTLY * len(holder.members)
+        if last in conventions.SETTINGS_WORDS or is_specification:
+            return "settings or coefficients"
+    return None
+
+
+def per_event(node: Node, source: Source, paced: bool) -> str | None:
+    """What the name says, if each value is unrelated to the one before. A `paced` energy is a meter's."""
+    in_list = source.layout.axis == 0 and conventions.EVENT_WORDS.intersection(map(_last_word, (node, node.group)))
+    if not (in_list or (not paced and conventions.EVENT_QUANTITIES.intersection(conventions.words(node.name)))):
+        return None
+    head = probe(node, source.layout).astype(np.float64)
+    return None if is_ordered(head[None], alike=True) else conventions.PER_EVENT
+
+
+def _last_word(node: Node) -> str:
+    return "".join(conventions.words(node.name)[-1:])
 
 
 def first_channel_looks_like(node: Node, source: Source) -> str | None:

@@ -8,13 +8,16 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from measdenoise.engine.axis_evidence import FEWEST_SAMPLES
 from measdenoise.errors import InputError, SettingsError
 from measdenoise.hdf5 import conventions, screening
+from measdenoise.hdf5.axis_choice import choose_axis
 from measdenoise.hdf5.channel import Channel
-from measdenoise.hdf5.describing import choose_axis, describe, with_choice
+from measdenoise.hdf5.describing import describe, with_choice
 from measdenoise.hdf5.node import Node
 from measdenoise.hdf5.opening import HDF5_FAILURES
 from measdenoise.hdf5.output_format import RAW, SIGNAL, VERSION_ATTRIBUTE
+from measdenoise.hdf5.rates import record_intervals
 from measdenoise.hdf5.records import Location, Skipped, Source
 from measdenoise.hdf5.standards import cf, nexus, statement_about
 from measdenoise.hdf5.time_axes import TimeAxes, declared_coordinates
@@ -48,6 +51,15 @@ class Survey:
         for node, source in self._sources.items():
             for group in node.lineage():
                 self._lengths_under[group].add(source.layout.samples)
+        # Arrays by how many rows they have, filed under their group and the one above it.
+        self._arrays_by_rows: dict[tuple[Node, int], Source] = {
+            (group, rows): source
+            for node, source in self._sources.items()
+            for rows in source.layout.channel_shape
+            if rows >= FEWEST_SAMPLES and not screening.marked_as(node)
+            if rows != source.layout.samples or record_intervals(node)
+            for group in (node.group, node.group.group)
+        }
 
     def sort_out(self) -> tuple[list[Channel], list[Skipped]]:
         channels: list[Channel] = []
@@ -76,11 +88,12 @@ class Survey:
         choice = self._choices.for_dataset(name)
         axis = choose_axis(node, self._time_axes, choice, notes)
         if axis is None:
-            marked = screening.marked_as(node)
-            doubt = f"it is unclear which axis of {node.shape} is time; name it with --axis"
+            marked = screening.marked_as(node) or screening.among_settings(node)
+            remedies = " or ".join(f"--axis {axis}" for axis, length in enumerate(node.shape or ()) if length > 1)
+            doubt = f"it is unclear which axis of {node.shape} is time; name it with {remedies}"
             return Skipped(name, marked or doubt, undecided=not marked)
-        if (node.shape or ())[axis] < screening.FEWEST_SAMPLES:
-            return Skipped(name, f"fewer than {screening.FEWEST_SAMPLES} samples along axis {axis}")
+        if (node.shape or ())[axis] < FEWEST_SAMPLES:
+            return Skipped(name, f"fewer than {FEWEST_SAMPLES} samples along axis {axis}")
         if (count := node.size // (node.shape or ())[axis]) > screening.MOST_CHANNELS:
             marked = screening.marked_as(node)
             reason = marked or f"{count:,} channels, above the limit of {screening.MOST_CHANNELS:,}"
@@ -135,16 +148,34 @@ class Survey:
             return mark
         if node.identity in self._coordinates:
             return "a coordinate"
+        if reason := screening.holds_text(node, source) or self._not_a_series(node, source):
+            return reason
         if source.timestamps and source.timestamps.location in self._interleaved:
             return "several stations' samples in turn, as a CF indexed ragged array"
+        own_time = source.timestamps or statement_about(node).rate or _has_rate_from(node.group, source)
+        if source.layout.samples < screening.FEWEST_SAMPLES_WITHOUT_TIME and not own_time:
+            return f"fewer than {screening.FEWEST_SAMPLES_WITHOUT_TIME} samples, and no time base of its own"
         if source.has_time_base:
             return None
-        if source.layout.samples < screening.FEWEST_SAMPLES_WITHOUT_TIME:
-            return f"fewer than {screening.FEWEST_SAMPLES_WITHOUT_TIME} samples, and no time base"
         # A file that declares its axes would have declared time here too.
         dimension = self._time_axes.dimensions(node)[source.layout.axis]
         declared = (dimension.coordinate or node.group.text("nxclass")) and not nexus.is_signal(node)
         return "does not run along time" if declared and self._any_timed and not dimension.is_time else None
+
+    def _not_a_series(self, node: Node, source: Source) -> str | None:
+        """Catches lists whose entries have nothing to do with their neighbours, unless they are declared a series."""
+        statement, stamps = statement_about(node), source.timestamps
+        declared = statement.rate or statement.time or self._time_axes.dimensions(node)[source.layout.axis].is_time
+        if declared or nexus.is_signal(node) or _has_rate_from(node.whole, source) or (stamps and stamps.given):
+            return None
+        array = self._arrays_by_rows.get((node.group, source.layout.samples))
+        if array and array.layout != source.layout:
+            return f"one value for each record or channel of {array.name}"
+        if stamps and not stamps.segments:
+            return screening.per_event(node, source, paced=not self._time_axes.is_random(stamps))
+        if reason := screening.among_settings(node):
+            return reason
+        return None if _has_rate_from(node.group, source) else screening.per_event(node, source, paced=False)
 
     def _summary_of_others(self, node: Node, source: Source) -> str | None:
         """Catches decimated copies, which lie under the recording's rate without sharing it."""
@@ -157,3 +188,8 @@ class Survey:
             if source.rate and source.rate.origin.rpartition("@")[0] == holder.path:
                 break
         return None
+
+
+def _has_rate_from(holder: Node, source: Source) -> bool:
+    """True if the rate is stated on or within `holder`, rather than handed down from a group above it."""
+    return bool(source.rate and source.rate.origin.startswith((f"{holder.path}@", f"{holder.path.rstrip('/')}/")))

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 from functools import cache
 
 import h5py
+import numpy as np
 
 from measdenoise.hdf5 import conventions
 from measdenoise.hdf5.clocks import Clocks, holds_values, is_clock, named_like_time
@@ -13,12 +15,15 @@ from measdenoise.hdf5.encoding import find_encoding, unit_of
 from measdenoise.hdf5.node import Node
 from measdenoise.hdf5.opening import HDF5_FAILURES
 from measdenoise.hdf5.patterns import split_column
-from measdenoise.hdf5.probing import vector_layout
-from measdenoise.hdf5.rates import stated_time_unit
-from measdenoise.hdf5.records import Encoding, Layout, Segments, Timestamps
+from measdenoise.hdf5.probing import probe, steps_of, vector_layout
+from measdenoise.hdf5.rates import SHORTEST_RECORD, record_intervals, stated_time_unit
+from measdenoise.hdf5.records import Encoding, Layout, Location, Segments, Timestamps
 from measdenoise.hdf5.standards import cf, nexus, statement_about
 from measdenoise.hdf5.tree import Tree
 from measdenoise.hdf5.units import is_time_unit, seconds_per
+
+# Intervals between random events have quartiles 4.8 times apart; those of a jittery clock lie far closer.
+RANDOM_SPREAD = 3
 
 
 @dataclass(frozen=True)
@@ -47,7 +52,8 @@ class TimeAxes:
         self.is_clock = cache(is_clock)
         self._clocks_in = cache(self._list_clocks)
         self._timestamps_in = cache(_timestamps_in)
-        self.nodes: dict[Timestamps, Node] = {}
+        self._quartiles = cache(self._quartiles_of_steps)
+        self._nodes: dict[Location, Node] = {}
 
     def declared_axis(self, node: Node) -> int | None:
         """The axis that dimension scales, dimension names or the file's standard declare to be time."""
@@ -55,7 +61,8 @@ class TimeAxes:
             return stated
         timed = [axis for axis, dimension in enumerate(self.dimensions(node)) if dimension.is_time]
         if not timed and node.location.field and len(node.group.shape or ()) == 1:
-            return 0  # a table's rows
+            # Time runs down a table's rows, unless each holds what could be a whole record.
+            return 0 if max((node.shape or ())[1:], default=0) < SHORTEST_RECORD else None
         return timed[0] if len(timed) == 1 else None
 
     def timestamps(self, node: Node, axis: int, notes: list[str]) -> Timestamps | None:
@@ -77,6 +84,8 @@ class TimeAxes:
             return stamps
         if statement.rate:
             return None
+        if axis and (node.shape or ())[0] == samples and record_intervals(node):
+            return None  # with as many records as samples in each, a clock of this length is that of the records
         for group in node.lineage():
             clocks = self._clocks_in(group).get(samples)
             best = clocks.best_for(node.whole) if clocks else []
@@ -109,6 +118,22 @@ class TimeAxes:
         column = layout.channel_at(indices)
         return None if column is None else self._remember(clock, _timestamps_in(clock, layout, column, None))
 
+    def usual_step(self, stamps: Timestamps) -> float:
+        """In seconds, or as stored if the timestamps have no unit; NaN if they never rise."""
+        return self._quartiles(stamps)[1] * (stamps.seconds_per_unit or 1)
+
+    def is_random(self, stamps: Timestamps) -> bool:
+        """True for the times of events that come when they will, rather than by a clock."""
+        low, _, high = self._quartiles(stamps)
+        return high > RANDOM_SPREAD * low
+
+    def _quartiles_of_steps(self, stamps: Timestamps) -> list[float]:
+        if stamps.segments:
+            return [1 / stamps.segments.hertz] * 3
+        steps = steps_of(probe(self._nodes[stamps.location], stamps.layout, stamps.column))
+        steps = steps[(steps > 0) & np.isfinite(steps)]
+        return [float(each) for each in np.quantile(steps, (0.25, 0.5, 0.75))] if steps.size else [math.nan] * 3
+
     def _along(self, coordinate: Node | None, node: Node, samples: int) -> Timestamps | None:
         if not (coordinate and holds_values(coordinate) and coordinate.size - samples in (0, 1)):
             return None
@@ -128,7 +153,7 @@ class TimeAxes:
         return self._remember(clock, self._timestamps_in(clock, layout, column or 0, units))
 
     def _remember(self, clock: Node, stamps: Timestamps) -> Timestamps:
-        self.nodes[stamps] = clock
+        self._nodes[stamps.location] = clock
         return stamps
 
     def _list_clocks(self, group: Node) -> dict[int, Clocks]:
@@ -141,6 +166,9 @@ class TimeAxes:
     def _dimensions(self, node: Node) -> list[Dimension]:
         rank, group = len(node.shape or ()), node.group
         names = node.names(*conventions.DIMENSION_NAMES)
+        if not names and rank > 1 and group.shape is None:
+            keys = conventions.SHARED_DIMENSION_NAMES
+            names = group.names(*keys) or [name for name in group.listed(*keys) if isinstance(name, str)]
         if len(names) == rank:
             return [Dimension(name, group.members.get(name)) for name in names]
         if group.text("nxclass") and any(axes := nexus.axes_of(node)):

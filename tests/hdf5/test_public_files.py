@@ -55,3 +55,25 @@ def test_only_the_measurements_are_denoised(tmp_path, file, datasets):
     summary = md.denoise_file(FOLDER / file, tmp_path / "out.h5", method="gcv")
     assert {entry.channel.dataset.rpartition("/")[2] for entry in summary.channels} == datasets
     assert {entry.bandwidth_unit for entry in summary.channels} == {"Hz"}
+
+
+FORMATS = FOLDER.with_name("formats")
+
+
+@pytest.mark.skipif(not FORMATS.is_dir(), reason="the public files are absent")
+@pytest.mark.parametrize(
+    ("file", "count", "samples", "step", "time_units", "units"),
+    [
+        ("optodas__decimated.hdf5", 51, {5000}, {0.002}, "s", "strain/s"),
+        ("febus__das.h5", 1000, {250}, {0.004}, "s", None),
+        ("tektronix__dpo5000.h5", 1, {10_000}, {1e-8}, None, None),
+        ("asdf__nz_bfz.h5", 8, {37_001, 10_000}, {0.01, 0.03}, "s", None),
+        ("wavesurfer__test2.h5", 6, {28_000}, {5e-5}, "s", "V"),
+        ("lh5__legend_hpge_waveforms.lh5", 30, {8192}, {16e-9}, "s", None),
+    ],
+)
+def test_only_signals_are_listed_along_their_time_axes(file, count, samples, step, time_units, units):
+    channels = md.list_channels(FORMATS / file)
+    assert (len(channels), {channel.samples for channel in channels}) == (count, samples)
+    assert {(channel.time_units, channel.units) for channel in channels} == {(time_units, units)}
+    assert {float(f"{np.diff(channel.read_time(0, 2))[0]:.3g}") for channel in (channels[0], channels[-1])} == step

@@ -8,6 +8,12 @@ from measdenoise.hdf5 import tree
 from measdenoise.hdf5.discovery import read_contents
 
 COUNTS = (1000 * noisy()).astype(np.int32)
+SPECTRUM = np.random.default_rng(0).choice([511.0, 662.0, 1460.0], N) + noisy()
+ARRIVALS = np.random.default_rng(1).exponential(size=N).cumsum()
+
+
+def as_bytes(text):
+    return np.frombuffer(text.encode(), np.int8)
 
 
 def names_and_reasons(path):
@@ -34,6 +40,18 @@ def names_and_reasons(path):
         ({"total_counts": np.cumsum(noisy() > 1).astype(float)}, "running total"),
         ({"period": 1 + (COUNTS > 0)}, "only 1 and 2"),
         ({"gains": noisy(12)}, "fewer than 32"),
+        ({"timing/pulses_per_s": noisy(12), "header/dt": 0.1}, "no time base of its own"),
+        ({"station": as_bytes("<?xml version='1.0'?>" + "<Site name='Mühle'>12.5</Site>" * 400), "@fs": 10}, "text"),
+        ({"setup": as_bytes('{"gain": 12.5, "probes": ["left", "right"], "mode": "fast"}\0\0')}, "text stored as"),
+        ({"log": as_bytes("The pump was switched off at 12:45.\n" * 20)}, "text stored as bytes"),
+        ({"header/offsets": noisy(), "header/dt": 0.1}, "settings"),
+        ({"sweepSpec/table": noisy(), "sweepSpec/rate": 3e8, "sweepSpec/order": 1}, "settings"),
+        ({"config/gains": noisy(50, 60)}, "settings"),
+        ({"filter_coefficients": noisy()}, "settings"),
+        ({"energy": SPECTRUM}, "each event"),
+        ({"run/energy_keV": SPECTRUM, "run/time": ARRIVALS}, "each event"),
+        ({"events/width": SPECTRUM, "@fs": 1e9}, "each event"),
+        ({"features": SPECTRUM.reshape(-1, 4)}, "each event"),
         ({"nothing": h5py.Empty("f8")}, "empty"),
         ({"preview": noisy(60), "@nsamples": N, "@fs": 10}, "not the 600 samples"),
         ({"away": h5py.ExternalLink("other.h5", "/y")}, "other.h5, which is missing"),
@@ -48,8 +66,22 @@ def test_what_is_not_a_measurement_is_skipped_with_its_reason(tmp_path, extra, r
 
 def test_measurements_with_misleading_names_are_kept(tmp_path):
     kept = {"counts": np.abs(COUNTS), "dataTimeSeries": noisy(), "reaction_time": noisy(), "refractive_index": noisy()}
-    kept["total_pressure"] = noisy()
+    kept |= {"total_pressure": noisy(), "v_printable": np.round(80 + 30 * noisy()).astype(np.uint8)}
+    kept |= {"w_energy": noisy(), "x_mass_spec/intensity": noisy()}
     assert names_and_reasons(build(tmp_path / "in.h5", kept))[0] == list(kept)
+
+
+@pytest.mark.parametrize(
+    "contents",
+    [
+        {"meter/energy": SPECTRUM, "meter/time": SECONDS},
+        {"events/quake": SPECTRUM, "events/quake@fs": 100},
+        {"events/quake": SPECTRUM, "events/fs": 100},
+        {"metadata/temperature": noisy(), "metadata/time": SECONDS},
+    ],
+)
+def test_a_time_base_of_its_own_makes_a_series(tmp_path, contents):
+    assert names_and_reasons(build(tmp_path / "in.h5", contents))[0] == [next(iter(contents))]
 
 
 def test_a_leading_time_column_is_left_out(tmp_path):

@@ -7,11 +7,28 @@ from importlib.metadata import entry_points
 
 from measdenoise.errors import SettingsError
 from measdenoise.hdf5.node import Node
-from measdenoise.hdf5.standards import cf, columns, fast5, matlab, mcs, nexus, nwb, pandas, pymodaq
+from measdenoise.hdf5.standards import (
+    asdf,
+    cf,
+    columns,
+    datetimes,
+    fast5,
+    lh5,
+    matlab,
+    mcs,
+    nexus,
+    nwb,
+    pandas,
+    pymodaq,
+    wavesurfer,
+)
 from measdenoise.hdf5.statement import Convention, Statement
 
 ENTRY_POINTS = "measdenoise.conventions"
-_BUILT_IN = (nwb.read, nexus.read, pandas.read, matlab.read, mcs.read, fast5.read, pymodaq.read, cf.read, columns.read)
+_BUILT_IN = (
+    datetimes.read, nwb.read, nexus.read, pandas.read, matlab.read, mcs.read, fast5.read, pymodaq.read, lh5.read,
+    asdf.read, wavesurfer.read, cf.read, columns.read,
+)  # fmt: skip
 
 
 def statement_about(node: Node) -> Statement:
