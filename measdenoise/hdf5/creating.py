@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
@@ -35,6 +36,17 @@ def new_dataset(
             creation.set_shuffle()
             creation.set_deflate(1)
     return h5py.Dataset(h5d.create(group.id, name.encode(), _type(np.dtype(dtype)), h5s.create_simple(shape), creation))
+
+
+def write_texts(group: h5py.Group, **texts: str | Sequence[str]) -> None:
+    """Add datasets of text. Never use `group[name] = text` for that.
+
+    h5py names a dataset only after writing it. Text passes through the metadata cache, and if it pushes the header of
+    a nameless dataset out of there, HDF5 later frees that header and reports nothing.
+    """
+    for name, text in texts.items():
+        array = np.array(text, _TEXT)
+        new_dataset(group, name, array.shape, _TEXT).id.write(h5s.ALL, h5s.ALL, array)
 
 
 def set_known(target: Any, **attributes: object) -> None:

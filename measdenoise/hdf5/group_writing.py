@@ -10,7 +10,7 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
-from measdenoise.hdf5.creating import new_dataset, nexus_group, set_known
+from measdenoise.hdf5.creating import new_dataset, nexus_group, set_known, write_texts
 from measdenoise.hdf5.output_format import DERIVATIVE, DIAGNOSTICS, ERRORS, FLAGS, RAW, SIGNAL
 from measdenoise.hdf5.provenance import describe_settings, to_json
 from measdenoise.hdf5.records import Layout, Source
@@ -128,11 +128,11 @@ class GroupWriter:
             first_sample=self._span.start,
             settings=to_json(describe_settings(settings)),
         )
-        group["title"] = title
+        write_texts(group, title=title)
         if source.layout.channels > 1:
             group["columns"] = np.array(columns, np.int64)
         if source.labels:
-            group["labels"] = [source.labels[column] for column in columns]
+            write_texts(group, labels=[source.labels[column] for column in columns])
         set_known(
             self._values,
             long_name=f"{title} ({source.units})" if source.units else title,

@@ -13,7 +13,7 @@ import numpy as np
 
 from measdenoise import __version__
 from measdenoise.hdf5.attributes import decode, readable_attributes
-from measdenoise.hdf5.creating import nexus_group
+from measdenoise.hdf5.creating import nexus_group, write_texts
 from measdenoise.hdf5.opening import OpenFiles, reporting_damage
 from measdenoise.hdf5.output_format import PROCESS, SOURCE_ATTRIBUTES
 from measdenoise.hdf5.records import Source
@@ -34,11 +34,14 @@ def describe_settings(settings: Settings) -> dict[str, Any]:
 
 def write_process(entry: h5py.Group, source_file: Path, settings: Mapping[str, object]) -> h5py.Group:
     process = nexus_group(entry, PROCESS, "NXprocess")
-    process["program"] = "measdenoise"
-    process["version"] = __version__
-    process["date"] = datetime.now().astimezone().isoformat(timespec="seconds")
-    process["source_file"] = decode(str(source_file.absolute()))
-    process["settings"] = to_json(settings)
+    write_texts(
+        process,
+        program="measdenoise",
+        version=__version__,
+        date=datetime.now().astimezone().isoformat(timespec="seconds"),
+        source_file=decode(str(source_file.absolute())),
+        settings=to_json(settings),
+    )
     return process
 
 

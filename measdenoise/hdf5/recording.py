@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from measdenoise.errors import cannot_write
-from measdenoise.hdf5.creating import nexus_group, set_known
+from measdenoise.hdf5.creating import nexus_group, set_known, write_texts
 from measdenoise.hdf5.group_writing import derivative_units, label_flags
 from measdenoise.hdf5.output_format import DERIVATIVE, DIAGNOSTICS, ERRORS, FLAGS, RAW, RECORD, SIGNAL
 from measdenoise.hdf5.provenance import describe_settings, to_json, write_process
@@ -38,7 +38,7 @@ class Recording:
             self._file = create_file(path, growing=True)
             self._entry = start_entry(self._file)
             process = write_process(self._entry, path, describe_settings(settings))
-            process[RECORD] = to_json({"live_source": source})
+            write_texts(process, **{RECORD: to_json({"live_source": source})})
             self._file.flush()
 
     def add(self, group: Group) -> RecordedGroup:
@@ -152,9 +152,10 @@ class _Part:
         coarse, coarse_units = nexus_group(data, "diagnostics", "NXcollection"), {"noise": units, "bandwidth": per_time}
         self.described = _Growing(coarse, "sample", 1, np.dtype(np.int64), -1)
         self.diagnostics = {kind: _Growing(coarse, kind, count, units=coarse_units.get(kind)) for kind in DIAGNOSTICS}
-        data["title"] = name
+        write_texts(data, title=name)
         if count > 1:
-            data["columns"], data["labels"] = np.arange(count), labels
+            data["columns"] = np.arange(count)
+            write_texts(data, labels=labels)
         long_name = f"{name} ({units})" if units else name
         set_known(self.arrays[SIGNAL].dataset, long_name=long_name, sampling_rate=group.rate, time_axis=0)
         set_known(
