@@ -72,7 +72,9 @@ class Stripe:
         self._scratch = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
         self.close = weakref.finalize(self, self._scratch.close)  # or by itself, once its last piece is done
         _, chunk_length = reader.storage_block()
-        self._length = max(TILE_SAMPLES // len(columns) // chunk_length, 1) * chunk_length
+        # A tile takes whole chunks if they fit. A longer chunk stays in HDF5's cache from one tile to the next.
+        longest = max(TILE_SAMPLES // len(columns), 1)
+        self._length = longest // chunk_length * chunk_length or longest
         self._tiles: dict[int, _Tile | str] = {}  # or why it cannot be read
         self._sorting = {number: threading.Lock() for number in self._numbers(fed.start, fed.stop)}
         self._seeking = threading.Lock()

@@ -10,6 +10,9 @@ import numpy as np
 from h5py import h5s, h5t
 from numpy.typing import NDArray
 
+from measdenoise.hdf5.regions import Region, pieces_of, place_in, shape_of
+from measdenoise.hdf5.storage import chunk_shape_of
+
 COMPLEX_PARTS = ("real", "imag")
 # PyTables' time columns, for which numpy has no type.
 _TIME_TYPES = ((h5t.UNIX_D32LE, "<i4"), (h5t.UNIX_D32BE, ">i4"), (h5t.UNIX_D64LE, "<i8"), (h5t.UNIX_D64BE, ">i8"))
@@ -60,8 +63,9 @@ class FieldReader:
     HDF5 is asked for that field alone, so the table may hold others that h5py cannot read.
     """
 
-    def __init__(self, dataset: h5py.h5d.DatasetID, field: tuple[str, ...]) -> None:
+    def __init__(self, dataset: h5py.h5d.DatasetID, field: tuple[str, ...], source_chunk: int | None = None) -> None:
         self._dataset, self._part = dataset, ""
+        self._chunk_shape = chunk_shape_of(dataset, source_chunk)
         stored, path = dataset.get_type(), []
         element, self._inner = element_of(stored)
         for name in field:
@@ -81,7 +85,7 @@ class FieldReader:
             self._memory_type = outer
         self.dtype = self._finish(np.empty(0, self._stored_dtype)).dtype
 
-    def read(self, region: tuple[slice, ...]) -> NDArray[Any]:
+    def read(self, region: Region) -> NDArray[Any]:
         if not self._inner:
             return self._finish(self._rows(region))
         outer = region[: -len(self._inner)]
@@ -90,12 +94,13 @@ class FieldReader:
         slabs = (slice(row, min(row + step, outer[0].stop)) for row in range(outer[0].start, outer[0].stop, step))
         return self._finish(np.concatenate([self._rows((slab, *outer[1:]))[wanted].copy() for slab in slabs]))
 
-    def _rows(self, region: tuple[slice, ...]) -> NDArray[Any]:
-        shape = tuple(part.stop - part.start for part in region)
-        rows = np.empty(shape + self._inner, self._stored_dtype)
-        selection = self._dataset.get_space()
-        selection.select_hyperslab(tuple(part.start for part in region), shape)
-        self._dataset.read(h5s.create_simple(shape), selection, rows, self._memory_type)
+    def _rows(self, region: Region) -> NDArray[Any]:
+        rows = np.empty(shape_of(region) + self._inner, self._stored_dtype)
+        in_memory, in_file = h5s.create_simple(shape_of(region)), self._dataset.get_space()
+        for piece in pieces_of(region, self._chunk_shape):
+            for space, selected in ((in_memory, place_in(region, piece)), (in_file, piece)):
+                space.select_hyperslab(tuple(part.start for part in selected), shape_of(selected))
+            self._dataset.read(in_memory, in_file, rows, self._memory_type)
         return rows
 
     def _finish(self, stored: NDArray[Any]) -> NDArray[Any]:

@@ -45,7 +45,7 @@ class _Array:
 
     def __init__(self, files: OpenFiles, location: Location, layout: Layout) -> None:
         dataset = open_dataset(files, location)
-        self._field, shape = FieldReader(dataset, location.field), dataset.shape
+        self._field, shape = FieldReader(dataset, location.field, location.source_chunk), dataset.shape
         self.layout = Layout((*shape, *layout.shape[len(shape) :]), min(layout.axis, len(layout.shape) - 1))
         fill = np.zeros(1, self._field.dtype)
         if not (location.field or dataset.dtype.shape):

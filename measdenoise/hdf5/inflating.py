@@ -12,7 +12,7 @@ from h5py import h5d, h5t, h5z
 from numpy.typing import NDArray
 
 from measdenoise.hdf5.fields import dtype_of
-from measdenoise.hdf5.storage import chunk_starts
+from measdenoise.hdf5.regions import chunk_starts
 
 SMALLEST_CHUNK_BYTES = 2**13  # for smaller ones, the calls cost more than they save
 FEWEST_ELEMENTS = 2**16  # smaller slices gain more from HDF5's cache

@@ -15,7 +15,7 @@ from h5py import h5d, h5l, h5o, h5s
 from measdenoise.errors import InputError
 from measdenoise.hdf5.opening import OpenFiles
 from measdenoise.hdf5.records import Location
-from measdenoise.hdf5.storage import Absences, count_selected, hyperslab_of, unreadable_because
+from measdenoise.hdf5.storage import Absences, chunk_shape_of, count_selected, hyperslab_of, unreadable_because
 
 MOST_HOPS = 16  # HDF5's own limit
 DEEPEST_VIRTUAL = 8
@@ -29,6 +29,7 @@ class Links:
     def __init__(self, files: OpenFiles, path: Path, follow_outside: bool) -> None:
         self._files, self._path, self._follow_outside = files, path, follow_outside
         self._sources: dict[Location, tuple[int, ...]] = {}
+        self._chunk_lengths: dict[Location, int | None] = {}
         self.linked_files: dict[Path, None] = {}
 
     def resolve(self, start: Location) -> Location:
@@ -58,18 +59,19 @@ class Links:
         self._open(file)
         return Location(file, "/" + "/".join(reached))
 
-    def check_storage(self, file: Path, dataset: h5d.DatasetID, depth: int = 0) -> None:
-        """Make sure that samples which are kept elsewhere are all there."""
+    def check_storage(self, file: Path, dataset: h5d.DatasetID, depth: int = 0) -> int | None:
+        """Make sure that samples which are kept elsewhere are all there. Gives the `source_chunk` of its `Location`."""
         creation = dataset.get_create_plist()
         if creation.get_layout() == h5d.VIRTUAL:
-            self._check_virtual(file, dataset, creation, depth)
-        elif creation.get_external_count():
+            return self._check_virtual(file, dataset, creation, depth)
+        if creation.get_external_count():
             needed = math.prod(dataset.shape) * dataset.get_type().get_size()
             for name, offset, size in map(creation.get_external, range(creation.get_external_count())):
                 raw = self._find_file(file, os.fsdecode(name), by_name_alone=False)
                 if needed > 0 and raw.stat().st_size < offset + min(size, needed):
                     raise InputError(f"leads to {raw.name}, which is truncated")
                 needed -= size
+        return None
 
     def _open(self, file: Path) -> Any:
         try:
@@ -77,7 +79,7 @@ class Links:
         except InputError as error:
             raise InputError(f"leads to {error}") from error
 
-    def _check_virtual(self, file: Path, dataset: h5d.DatasetID, creation: Any, depth: int) -> None:
+    def _check_virtual(self, file: Path, dataset: h5d.DatasetID, creation: Any, depth: int) -> int | None:
         if depth >= DEEPEST_VIRTUAL:
             raise InputError(f"is circular, or nests more than {DEEPEST_VIRTUAL} deep")
         shapes = []
@@ -96,6 +98,7 @@ class Links:
                 raise InputError("has an irregular mapping, which is not supported; denoise its sources")
             if (count_selected(held, shape) if held else math.prod(shape)) < count_selected(wanted, dataset.shape):
                 raise InputError(f"leads to {source.dataset} in {source.file.name}, which is shorter than its mapping")
+        return min(filter(None, (self._chunk_lengths[source] for source, _ in shapes)), default=None)
 
     def _shape_of_source(self, source: Location, depth: int) -> tuple[int, ...]:
         if source not in self._sources:
@@ -105,7 +108,8 @@ class Links:
                 raise InputError(f"{place} not a dataset")
             if dataset.get_create_plist().get_external_count():  # HDF5 would look in the working folder
                 raise InputError(f"{place} itself stored in raw files; denoise that dataset")
-            self.check_storage(source.file, dataset, depth + 1)
+            chunks = chunk_shape_of(dataset, self.check_storage(source.file, dataset, depth + 1))
+            self._chunk_lengths[source] = chunks[dataset.shape.index(max(dataset.shape))] if chunks else None
             if reason := unreadable_because(dataset):
                 raise InputError(f"{place} {reason}")
             if not Absences(dataset).is_complete:

@@ -16,7 +16,8 @@ from measdenoise.hdf5 import conventions
 from measdenoise.hdf5.attributes import LONGEST_ATTRIBUTE, decode, plain, read_attribute
 from measdenoise.hdf5.opening import OpenFiles
 from measdenoise.hdf5.records import Location
-from measdenoise.hdf5.storage import open_dataset
+from measdenoise.hdf5.regions import pieces_of
+from measdenoise.hdf5.storage import chunk_shape_of, open_dataset
 
 if TYPE_CHECKING:
     from measdenoise.hdf5.statement import Statement
@@ -116,7 +117,13 @@ class Node:
         """All of a small dataset that describes others; None if it is too large for that."""
         if self.shape is None or self.dtype is None or self.size * self.dtype.itemsize > 256 * LONGEST_ATTRIBUTE:
             return None
-        return np.asarray(h5py.Dataset(open_dataset(self.files, self.location), readonly=True)[()])
+        dataset = h5py.Dataset(open_dataset(self.files, self.location), readonly=True)
+        if not (self.size and (chunk_shape := chunk_shape_of(dataset.id, self.location.source_chunk))):
+            return np.asarray(dataset[()])
+        values = np.empty(dataset.shape, dataset.dtype)
+        for piece in pieces_of(tuple(slice(0, length) for length in dataset.shape), chunk_shape):
+            values[piece] = dataset[piece]
+        return values
 
     def find(self, path: str) -> Node | None:
         """The node at a path below this one."""

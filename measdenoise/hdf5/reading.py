@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -16,7 +15,8 @@ from measdenoise.hdf5.fields import FieldReader
 from measdenoise.hdf5.inflating import Inflater
 from measdenoise.hdf5.opening import HDF5_FAILURES, OpenFiles, reporting_damage
 from measdenoise.hdf5.records import Encoding, Layout, Location, Source
-from measdenoise.hdf5.storage import Absences, chunk_starts, open_dataset, unreadable_because
+from measdenoise.hdf5.regions import Region, pieces_of, place_in, shape_of
+from measdenoise.hdf5.storage import Absences, open_dataset, unreadable_because
 
 
 class ArrayReader:
@@ -28,7 +28,7 @@ class ArrayReader:
             dataset = open_dataset(files, location)
             if reason := unreadable_because(dataset):
                 raise InputError(f"{location.file}: {location.dataset} is {reason}")
-            self._field = FieldReader(dataset, location.field)
+            self._field = FieldReader(dataset, location.field, location.source_chunk)
             self._absences = Absences(dataset)
             self._inflater = None if self._absences.exist else Inflater.of(dataset)
 
@@ -67,17 +67,12 @@ class ArrayReader:
     def _as_rows(self, block: NDArray[Any]) -> NDArray[Any]:
         return as_rows(block, self._layout.axis)
 
-    def _salvage(self, region: tuple[slice, ...]) -> tuple[NDArray[Any], NDArray[np.bool_]]:
+    def _salvage(self, region: Region) -> tuple[NDArray[Any], NDArray[np.bool_]]:
         """Read chunk by chunk; gives the samples, and where they are lost."""
-        stored = np.zeros([part.stop - part.start for part in region], self._field.dtype)
+        stored = np.zeros(shape_of(region), self._field.dtype)
         lost = np.zeros(stored.shape, bool)
-        steps = (*self._absences.chunk_shape, *self._layout.shape[len(self._absences.chunk_shape) :])
-        cuts = [
-            [slice(max(edge, part.start), min(edge + step, part.stop)) for edge in chunk_starts(part, step)]
-            for part, step in zip(region, steps, strict=True)
-        ]
-        for chunk in itertools.product(*cuts):
-            place = tuple(slice(a.start - b.start, a.stop - b.start) for a, b in zip(chunk, region, strict=True))
+        for chunk in pieces_of(region, self._absences.chunk_shape, most_chunks=1):
+            place = place_in(region, chunk)
             try:
                 stored[place] = self._field.read(chunk)
             except HDF5_FAILURES:

@@ -24,6 +24,7 @@ class Location:
     dataset: str
     field: tuple[str, ...] = ()
     external: bool = False  # its samples lie in raw files
+    source_chunk: int | None = None  # for a virtual dataset, the length of the shortest chunks behind it
 
 
 @dataclass(frozen=True)

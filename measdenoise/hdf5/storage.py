@@ -6,22 +6,26 @@ import itertools
 import math
 import os
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache, partial
 from importlib import import_module
 from typing import Any
 
 import numpy as np
-from h5py import h5d, h5p, h5s, h5z
+from h5py import h5d, h5f, h5p, h5s, h5z
 from numpy.typing import NDArray
 
 from measdenoise.extras import install_command
-from measdenoise.hdf5.opening import OpenFiles
+from measdenoise.hdf5.opening import HDF5_FAILURES, OpenFiles
 from measdenoise.hdf5.records import Location
+from measdenoise.hdf5.regions import Region, chunk_starts, shape_of
 
 LARGEST_CHUNK_BYTES = 2**30
 LARGEST_ROW_BYTES = 2**26
 CHUNK_CACHE_BYTES = 2**20
 CACHED_CHUNKS = 2  # slices overlap and come out of turn, so they cross a border more than once
+REMEMBERED_CHUNKS = 1024
+METADATA_CACHE_BYTES = 2**19  # as stored; in memory it takes some twenty times that
+MANY_CHUNKS = 2**16
 
 VBZ_FILTER = 32020
 _FILTER_PACKAGES = ("hdf5plugin", "vbz_h5py_plugin")  # importing one registers its filters
@@ -39,11 +43,21 @@ def open_dataset(files: OpenFiles, location: Location) -> h5d.DatasetID:
         return h5d.open(files[location.file].id, location.dataset.encode(), access)
 
     dataset = opened(CHUNK_CACHE_BYTES)
+    if _count_chunks(dataset, chunk_shape_of(dataset, location.source_chunk)) > MANY_CHUNKS:
+        limit_metadata_cache(files[location.file].id)  # Else their index would fill it.
     needed = _unpacked_chunk_bytes(dataset)
     if CACHED_CHUNKS * needed <= CHUNK_CACHE_BYTES:
         return dataset
     del dataset  # a chunk that does not fit the cache would be unpacked again for every slice
     return opened(CACHED_CHUNKS * needed)
+
+
+def limit_metadata_cache(holder: h5f.FileID | h5p.PropFAID) -> None:
+    """Left alone, the cache grows to take hundreds of megabytes."""
+    config = holder.get_mdc_config()
+    config.set_initial_size = True
+    config.min_size = config.initial_size = config.max_size = METADATA_CACHE_BYTES
+    holder.set_mdc_config(config)
 
 
 def unreadable_because(dataset: h5d.DatasetID) -> str | None:
@@ -61,9 +75,12 @@ def unreadable_because(dataset: h5d.DatasetID) -> str | None:
     return None
 
 
-def chunk_starts(part: slice, step: int) -> range:
-    """Along one axis, where the chunks that hold `part` begin."""
-    return range(part.start // step * step, part.stop, step)
+def chunk_shape_of(dataset: h5d.DatasetID, source_chunk: int | None = None) -> tuple[int, ...]:
+    """Empty if it has no chunks. A virtual dataset counts as having its `source_chunk` along its longest axis."""
+    creation, shape = dataset.get_create_plist(), dataset.shape
+    if source_chunk:
+        return tuple(source_chunk if axis == np.argmax(shape) else 1 for axis in range(len(shape)))
+    return tuple(creation.get_chunk()) if creation.get_layout() == h5d.CHUNKED else ()
 
 
 def hyperslab_of(space: h5s.SpaceID) -> Hyperslab | None:
@@ -93,17 +110,16 @@ class Absences:
     def __init__(self, dataset: h5d.DatasetID) -> None:
         creation, shape = dataset.get_create_plist(), dataset.shape
         self._rank = len(shape)
-        self.chunk_shape: tuple[int, ...] = creation.get_chunk() if creation.get_layout() == h5d.CHUNKED else ()
-        self._written: set[tuple[int, ...]] = set()
+        self.chunk_shape = chunk_shape_of(dataset)
+        self._is_unwritten = lru_cache(REMEMBERED_CHUNKS)(partial(_is_unwritten, dataset))
         self._mapped: list[Hyperslab] = []
         self.exist = False
         self.held = math.prod(shape)  # elements; for overlapping mappings and edge chunks, an upper bound
         if self.chunk_shape:
-            chunks = math.prod(-(-length // step) for length, step in zip(shape, self.chunk_shape, strict=True))
-            self.exist = dataset.get_num_chunks() < chunks
+            written = dataset.get_num_chunks()
+            self.exist = written < _count_chunks(dataset, self.chunk_shape)
             if self.exist:
-                dataset.chunk_iter(lambda chunk: self._written.add(chunk.chunk_offset))
-                self.held = min(len(self._written) * math.prod(self.chunk_shape), self.held - 1)
+                self.held = min(written * math.prod(self.chunk_shape), self.held - 1)
         elif creation.get_layout() == h5d.VIRTUAL:
             spaces = map(creation.get_virtual_vspace, range(creation.get_virtual_count()))
             self._mapped, self.exist = list(filter(None, map(hyperslab_of, spaces))), True
@@ -112,25 +128,38 @@ class Absences:
             self.held = 0
         self.is_complete = self.held >= math.prod(shape)
 
-    def mask(self, region: tuple[slice, ...]) -> NDArray[np.bool_]:
+    def mask(self, region: Region) -> NDArray[np.bool_]:
         """True for each element of `region` that is absent. Axes beyond the dataset's are those of a sub-array."""
         own = region[: self._rank]
         absent = self._unwritten(own) if self.chunk_shape else self._unmapped(own)
         absent = absent.reshape(absent.shape + (1,) * (len(region) - self._rank))
-        return np.broadcast_to(absent, [part.stop - part.start for part in region])
+        return np.broadcast_to(absent, shape_of(region))
 
-    def _unwritten(self, region: tuple[slice, ...]) -> NDArray[np.bool_]:
+    def _unwritten(self, region: Region) -> NDArray[np.bool_]:
         axes = list(zip(region, self.chunk_shape, strict=True))
         corners = [chunk_starts(part, step) for part, step in axes]
-        absent = np.array([corner not in self._written for corner in itertools.product(*corners)], dtype=bool)
+        absent = np.fromiter(map(self._is_unwritten, itertools.product(*corners)), bool)
         chunk_of = [np.arange(part.start, part.stop) // step - part.start // step for part, step in axes]
         return absent.reshape([len(starts) for starts in corners])[np.ix_(*chunk_of)]
 
-    def _unmapped(self, region: tuple[slice, ...]) -> NDArray[np.bool_]:
-        absent = np.ones([part.stop - part.start for part in region], bool)
+    def _unmapped(self, region: Region) -> NDArray[np.bool_]:
+        absent = np.ones(shape_of(region), bool)
         for hyperslab in self._mapped:
             absent[np.ix_(*itertools.starmap(_selected, zip(region, *hyperslab, strict=True)))] = False
         return absent
+
+
+def _count_chunks(dataset: h5d.DatasetID, chunk_shape: tuple[int, ...]) -> int:
+    return math.prod(-(-dataset.shape[axis] // step) for axis, step in enumerate(chunk_shape))
+
+
+def _is_unwritten(dataset: h5d.DatasetID, corner: tuple[int, ...]) -> bool:
+    """Only reading a chunk tells. HDF5 lists wrong offsets for those of a dataset that grows along a later axis."""
+    try:
+        dataset.read_direct_chunk(corner)
+    except HDF5_FAILURES:  # Damage is reported when the samples themselves are read.
+        return True
+    return False
 
 
 def _selected(part: slice, start: int, stride: int, count: int, block: int) -> NDArray[Any]:

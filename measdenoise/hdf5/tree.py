@@ -140,7 +140,7 @@ class Tree:
                 node.location = replace(location, external=True)
             node.stored_elsewhere = creation.get_layout() == h5d.VIRTUAL or node.location.external
             if node.stored_elsewhere:
-                self.links.check_storage(location.file, handle)
+                node.location = replace(node.location, source_chunk=self.links.check_storage(location.file, handle))
             shape = handle.shape
             self._add_array(node, (0,) if shape is None else shape, handle.get_type())
         self._by_identity.setdefault(node.identity, node)

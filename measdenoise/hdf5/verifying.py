@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
-import os
 from pathlib import Path
 from typing import Any
 
 import h5py
-from h5py import h5f, h5g, h5o, h5t
+from h5py import h5g, h5o, h5t
 
 from measdenoise.hdf5.attributes import attribute_names, read_attribute
 from measdenoise.hdf5.opening import HDF5_FAILURES
+from measdenoise.hdf5.storage import limit_metadata_cache
 
 
-def verify(path: Path, access: h5py.h5p.PropFAID) -> None:
+def verify(path: Path) -> None:
     """Raise `OSError` unless every object, attribute, text and index of chunks can be read."""
     try:
-        with h5py.File(h5f.open(os.fsencode(path), h5f.ACC_RDONLY, access)) as file:
+        with h5py.File(path, "r") as file:
+            limit_metadata_cache(file.id)
             _read_object(h5o.open(file.id, b"/"), set())
     except HDF5_FAILURES as error:
         raise OSError(f"what was written does not read back ({error})") from error

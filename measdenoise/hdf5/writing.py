@@ -20,11 +20,10 @@ from measdenoise.hdf5.opening import OpenFiles
 from measdenoise.hdf5.provenance import AttributeMirror, to_json, write_process
 from measdenoise.hdf5.reading import SourceReader
 from measdenoise.hdf5.records import Source
+from measdenoise.hdf5.storage import limit_metadata_cache
 from measdenoise.hdf5.time_writing import TimeWriter
 from measdenoise.hdf5.verifying import verify
 from measdenoise.settings import Settings
-
-METADATA_CACHE_BYTES = 2**19  # as stored; in memory it takes some twenty times that
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +47,8 @@ class Extract:
 
 def create_file(path: Path, growing: bool = False) -> h5py.File:
     """A `growing` file can be read while it is written, and never replaces another."""
-    access = _access_with_small_cache()
+    access = h5py.h5p.create(h5py.h5p.FILE_ACCESS)
+    limit_metadata_cache(access)
     version = h5py.h5f.LIBVER_V110 if growing else h5py.h5f.LIBVER_V18  # 1.8 is the oldest with large attributes
     access.set_libver_bounds(version, version)
     # With buffered samples, a full disk is noticed only on closing a dataset, and HDF5 then crashes at exit.
@@ -56,15 +56,6 @@ def create_file(path: Path, growing: bool = False) -> h5py.File:
     access.set_sieve_buf_size(0)
     flags = h5py.h5f.ACC_EXCL | h5py.h5f.ACC_SWMR_WRITE if growing else h5py.h5f.ACC_TRUNC
     return h5py.File(h5py.h5f.create(os.fsencode(path), flags, fapl=access))
-
-
-def _access_with_small_cache() -> h5py.h5p.PropFAID:
-    access = h5py.h5p.create(h5py.h5p.FILE_ACCESS)
-    metadata = access.get_mdc_config()
-    metadata.set_initial_size = True
-    metadata.min_size = metadata.initial_size = metadata.max_size = METADATA_CACHE_BYTES
-    access.set_mdc_config(metadata)
-    return access
 
 
 def start_entry(file: h5py.File) -> h5py.Group:
@@ -104,7 +95,7 @@ def create_result(
         file.close()
     except RuntimeError as error:  # h5py's type for a failure to write the last metadata
         raise OSError(str(error)) from error
-    verify(path, _access_with_small_cache())
+    verify(path)
 
 
 class ResultWriter:

@@ -8,11 +8,11 @@ import pytest
 from hdf5.layouts import build, noisy
 
 import measdenoise as md
-from measdenoise.hdf5 import writing
+from measdenoise.hdf5.storage import METADATA_CACHE_BYTES
 
 
 def test_texts_larger_than_the_metadata_cache(tmp_path):
-    labels = [letter * writing.METADATA_CACHE_BYTES for letter in "abc"]
+    labels = [letter * METADATA_CACHE_BYTES for letter in "abc"]
     path = build(tmp_path / "in.h5", {"y": noisy(100, 3), "y@columns": labels})
     result = md.read_result(md.denoise_file(path, method="gcv").output)
     assert [channel.denoised.label for channel in result.channels] == labels
@@ -20,7 +20,7 @@ def test_texts_larger_than_the_metadata_cache(tmp_path):
 
 
 def test_three_thousand_channels(tmp_path):
-    path = build(tmp_path / "in.h5", {"y": noisy(40, 3000)})
+    path = build(tmp_path / "in.h5", {"y": noisy(40, 3000), "y@fs": 10})
     result = md.read_result(md.denoise_file(path, axis=0, method="gcv").output)
     assert len(result.channels) == len(result.record["summary"]["channels"]) == 3000
 
