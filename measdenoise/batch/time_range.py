@@ -30,7 +30,7 @@ def check_time_range(given: Any) -> TimeRange | None:
         start, stop = (_moment(end, unset) for end, unset in zip(given, (-math.inf, math.inf), strict=True))
     except (TypeError, ValueError, OverflowError):
         raise SettingsError(f"time_range={given!r:.80} must be a start and a stop, in seconds or as dates") from None
-    if type(start) is type(stop) and start >= stop:  # type: ignore[operator]
+    if type(start) is type(stop) and _in_utc(start) >= _in_utc(stop):
         raise SettingsError(f"time_range={given!r:.80} must start before it stops")
     return start, stop
 
@@ -56,8 +56,11 @@ def _moment(given: Any, unset: float) -> Moment:
         return unset
     if isinstance(given, Real) and not isinstance(given, bool) and not math.isnan(given):
         return float(given)
-    moment = datetime.fromisoformat(given.isoformat() if isinstance(given, date) else given)
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+    return datetime.fromisoformat(given.isoformat() if isinstance(given, date) else given)
+
+
+def _in_utc(moment: Any) -> Any:
+    return moment.replace(tzinfo=UTC) if isinstance(moment, datetime) and not moment.tzinfo else moment
 
 
 def _on_axis(source: Source, moment: Moment) -> float:
@@ -68,7 +71,9 @@ def _on_axis(source: Source, moment: Moment) -> float:
             raise SettingsError("its time axis is not tied to a date; give the time range in seconds")
         if not stamps.seconds_per_unit:
             raise SettingsError("its time axis has no unit of known length; give the time range in its own numbers")
-        moment = (moment - stamps.date_of_zero).total_seconds()
+        if moment.tzinfo and not stamps.date_of_zero.tzinfo:
+            raise SettingsError("its dates are in local time, of no stated zone; give the time range without a zone")
+        moment = float((_in_utc(moment) - _in_utc(stamps.date_of_zero)).total_seconds())
     if not (stamps and stamps.seconds_per_unit):
         return moment
     unit = stamps.seconds_per_unit

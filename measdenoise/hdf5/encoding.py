@@ -9,9 +9,10 @@ import h5py
 import numpy as np
 
 from measdenoise.hdf5 import conventions
+from measdenoise.hdf5.attributes import plain
 from measdenoise.hdf5.node import Fact, Node, first
 from measdenoise.hdf5.records import Encoding
-from measdenoise.hdf5.standards import statement_about
+from measdenoise.hdf5.standards import netcdf, nexus, statement_about
 from measdenoise.hdf5.units import is_time_unit
 
 Scaling = tuple[float | tuple[float, ...], float | tuple[float, ...]]
@@ -20,13 +21,14 @@ Scaling = tuple[float | tuple[float, ...], float | tuple[float, ...]]
 def find_encoding(node: Node) -> Encoding:
     """The scaling and the missing-value marks that a convention defines for this dataset."""
     scale, offset = _scaling(node) or (1.0, 0.0)
+    companions = nexus.companions_of(node)
     if node.whole is not node and node.name == "imag":
-        offset = 0.0
-    fill = [number for key in conventions.FILL for number in node.numbers(key)] + _declared_fill(node)
+        offset, companions = 0.0, tuple(each for each in companions if each.role != "offset")
     limits = node.numbers("validrange")
     if len(limits) != 2:
         limits = [*(node.numbers("validmin") or [-math.inf])[:1], *(node.numbers("validmax") or [math.inf])[:1]]
-    unsigned = node.is_integer and node.text("unsigned") == "true"
+    limits = [min(_readings(limits[0], node)), max(_readings(limits[1], node))]
+    unsigned = netcdf.is_unsigned(node)
     # CF states limits in stored numbers, but float limits on packed integers are in the data's unit.
     if node.is_integer and isinstance(scale, float) and isinstance(offset, float):
         if all(isinstance(limit, float) for limit in limits):
@@ -36,9 +38,10 @@ def find_encoding(node: Node) -> Encoding:
     return Encoding(
         scale,
         offset,
-        fill=tuple(dict.fromkeys(number for number in fill if math.isfinite(number))),
+        fill=tuple(dict.fromkeys(number for number in _fill(node) if math.isfinite(number))),
         valid_range=(limits[0], limits[1]) if any(map(math.isfinite, limits)) else None,
         unsigned=unsigned,
+        companions=companions,
     )
 
 
@@ -125,6 +128,23 @@ def _unapplied_scaling(node: Node) -> str | None:
     keys = (*defined, *(conventions.UNDEFINED_SCALINGS if node.is_integer else ()))
     fact = node.fact(*keys) or (node.group.fact(*keys) if node.is_integer and not own_units(node) else None)
     return fact.origin if fact and fact.value != 1 else None
+
+
+def _fill(node: Node) -> list[float]:
+    """The stored numbers that mark missing values."""
+    stated = [each for key in conventions.FILL for number in node.numbers(key) for each in _readings(number, node)]
+    if node.dtype and netcdf.is_unsigned(node):  # They are compared as stored, and so with a sign.
+        span = 256**node.dtype.itemsize
+        stated = [number - span if span / 2 <= number < span else number for number in stated]
+    return stated + (netcdf.default_fill(node) if netcdf.is_netcdf(node.root) else _declared_fill(node))
+
+
+def _readings(number: float, node: Node) -> list[float]:
+    """What a number in an attribute may be among doubles: a float32 such as -999.9 is read as its shortest decimal."""
+    with np.errstate(over="ignore"):
+        single = np.float32(number)
+    is_double = node.dtype is not None and node.dtype.kind == "f" and node.dtype.itemsize > 4
+    return [number, float(single)] if is_double and plain(single) == number else [number]
 
 
 def _declared_fill(node: Node) -> list[float]:

@@ -113,16 +113,11 @@ class GroupWriter:
     def _label(self, columns: Sequence[int], settings: Settings) -> None:
         source, layout, group = self._source, self._layout, self._group
         title = source.channel_name(columns[0]) if len(columns) == 1 else source.name
-        axes = ["."] * len(layout.shape)
-        if source.has_time_base:
-            axes[layout.axis] = "time"
         origin = {"name": source.name, "shape": source.layout.shape, "axis": source.layout.axis}
         set_known(
             group,
             signal=SIGNAL,
             auxiliary_signals=[RAW] if self._raw is not None else None,
-            axes=axes,
-            time_indices=layout.axis if source.has_time_base else None,
             source=source.dataset,
             source_layout=to_json(origin),
             first_sample=self._span.start,
@@ -131,6 +126,7 @@ class GroupWriter:
         write_texts(group, title=title)
         if source.layout.channels > 1:
             group["columns"] = np.array(columns, np.int64)
+        name_axes(group, layout, source.has_time_base)
         if source.labels:
             write_texts(group, labels=[source.labels[column] for column in columns])
         set_known(
@@ -167,6 +163,19 @@ def _transposed(rows: NDArray[Any]) -> NDArray[Any]:
     for row in range(0, len(rows), step):
         columns[:, row : row + step] = rows[row : row + step].T
     return columns
+
+
+def name_axes(group: h5py.Group, layout: Layout, timed: bool) -> None:
+    """With a time base every axis is named, since silx cannot draw uneven times against an axis without a name."""
+    rank = len(layout.shape)
+    if not timed:
+        set_known(group, axes=["."] * rank)
+        return
+    names = ["time" if axis == layout.axis else "columns" if rank == 2 else f"index_{axis}" for axis in range(rank)]
+    for name, length in zip(names, layout.shape, strict=True):
+        if name.startswith("index_"):
+            group[name] = np.arange(length)
+    set_known(group, axes=names, **{f"{name}_indices": axis for axis, name in enumerate(names)})
 
 
 def label_flags(flags: h5py.Dataset) -> None:

@@ -17,14 +17,16 @@ from numpy.typing import NDArray
 
 from measdenoise.engine.axis_evidence import FEWEST_SAMPLES
 from measdenoise.hdf5.clocks import named_like_time
+from measdenoise.hdf5.companions import apply_companions
 from measdenoise.hdf5.discovery import Contents
 from measdenoise.hdf5.fields import FieldReader
 from measdenoise.hdf5.node import Node
 from measdenoise.hdf5.opening import OpenFiles
 from measdenoise.hdf5.probing import PROBE_SAMPLES
 from measdenoise.hdf5.rates import find_rate
-from measdenoise.hdf5.reading import as_rows, decode
+from measdenoise.hdf5.reading import decode
 from measdenoise.hdf5.records import Layout, Location, Skipped, Source
+from measdenoise.hdf5.regions import as_rows
 from measdenoise.hdf5.storage import open_dataset
 from measdenoise.hdf5.survey import Survey
 from measdenoise.hdf5.time_choice import TimeChoices
@@ -159,7 +161,11 @@ class GrowingDataset:
             column = range(stamps.column, stamps.column + 1)
             t = decode(stored[1][stamps.column, None, : count + edges], stamps.encoding, column, None)[0]
             t = (t[:-1] + t[1:]) / 2 if edges else t
-        return Rows(start, decode(values, source.encoding, range(len(values)), None), t)
+        values, layout = decode(values, source.encoding, range(len(values)), None), source.layout
+        if count:
+            region = layout.region(range(layout.channels), start, start + count)
+            apply_companions(files, source.encoding, values, region, layout.axis)
+        return Rows(start, values, t)
 
 
 def survey_growing(files: OpenFiles, path: Path, time_base: Mapping[str, Any], follow_links: bool) -> Contents:
@@ -176,8 +182,7 @@ def survey_growing(files: OpenFiles, path: Path, time_base: Mapping[str, Any], f
         lengths |= dict.fromkeys((clock, *kin), min(lengths[node] for node in (clock, *kin)))
     for node, axis in axes.items():
         layout = Layout(node.shape or (), axis).with_samples(lengths[node])
-        node.shape = layout.shape if lengths[node] >= FEWEST_SAMPLES else (0,)
-        vars(node).pop("size", None)
+        node.resize(layout.shape if lengths[node] >= FEWEST_SAMPLES else (0,))
     choices = TimeChoices(time_base, {node.path[1:]: {"axis": axis} for node, axis in axes.items()})
     channels, skipped = Survey(path.absolute(), tree, choices).sort_out()
     growing = {node.location for node in axes if _can_grow(node)}

@@ -109,6 +109,11 @@ class Node:
     def root(self) -> Node:
         return self.parent.root if self.parent else self
 
+    def resize(self, shape: tuple[int, ...]) -> None:
+        """Let it count as having another shape than the stored one."""
+        self.shape = shape
+        vars(self).pop("size", None)
+
     def open(self) -> Any:
         """h5py's low-level handle."""
         return h5py.h5o.open(self.files[self.location.file].id, self.location.dataset.encode())

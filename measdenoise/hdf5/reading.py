@@ -10,12 +10,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from measdenoise.engine.inputs import NOT_A_TIME
 from measdenoise.errors import InputError
+from measdenoise.hdf5.companions import apply_companions
 from measdenoise.hdf5.fields import FieldReader
 from measdenoise.hdf5.inflating import Inflater
 from measdenoise.hdf5.opening import HDF5_FAILURES, OpenFiles, reporting_damage
 from measdenoise.hdf5.records import Encoding, Layout, Location, Source
-from measdenoise.hdf5.regions import Region, pieces_of, place_in, shape_of
+from measdenoise.hdf5.regions import Region, as_rows, padded, pieces_of, place_in, shape_of, within
 from measdenoise.hdf5.storage import Absences, open_dataset, unreadable_because
 
 
@@ -23,13 +25,13 @@ class ArrayReader:
     """Decoded slices of one dataset, or of one field of it."""
 
     def __init__(self, files: OpenFiles, location: Location, layout: Layout, encoding: Encoding) -> None:
-        self._location, self._layout, self._encoding = location, layout, encoding
+        self._files, self._location, self._layout, self._encoding = files, location, layout, encoding
         with reporting_damage(location.file, location.dataset):
             dataset = open_dataset(files, location)
             if reason := unreadable_because(dataset):
                 raise InputError(f"{location.file}: {location.dataset} is {reason}")
             self._field = FieldReader(dataset, location.field, location.source_chunk)
-            self._absences = Absences(dataset)
+            self._absences, self._extent = Absences(dataset), dataset.shape
             self._inflater = None if self._absences.exist else Inflater.of(dataset)
 
     def read(self, channels: range, start: int, stop: int, damaged: set[int] | None = None) -> NDArray[Any]:
@@ -37,24 +39,14 @@ class ArrayReader:
 
         If a set is given as `damaged`, chunks that cannot be read become NaN, and their channels are added to it.
         """
-        if stop <= start:
-            return np.empty((len(channels), 0), self._field.dtype)
-        region = self._layout.region(channels, start, stop)
-        missing = None
-        with reporting_damage(self._location.file, f"samples {start} to {stop} of {self._location.dataset}"):
-            try:
-                inflated = self._inflater.read(region, self._layout.axis) if self._inflater else None
-                stored = self._field.read(region) if inflated is None else inflated
-            except HDF5_FAILURES:
-                if damaged is None or not self._absences.chunk_shape:
-                    raise
-                stored, lost = self._salvage(region)
-                missing = self._as_rows(lost)
-                damaged.update(channels[row] for row in np.flatnonzero(missing.any(axis=1)))
-        if self._absences.exist:
-            absent = self._as_rows(self._absences.mask(region))
-            missing = absent if missing is None else missing | absent
-        return decode(self._as_rows(stored), self._encoding, channels, missing)
+        return self._read(channels, start, stop, damaged)[1]
+
+    def read_stamps(self, column: int, start: int, stop: int) -> NDArray[Any]:
+        """Whole numbers stay exact as int64, with `NOT_A_TIME` for missing ones. Others are float64."""
+        [stored], [values] = self._read(range(column, column + 1), start, stop, None)
+        if stored.dtype.kind not in "iu" or not self._encoding.only_masks:
+            return np.asarray(values, np.float64)
+        return np.where(np.isnan(values), NOT_A_TIME, stored.astype(np.int64))
 
     def storage_block(self) -> tuple[int, int]:
         """How many neighbouring channels, and how many of their samples, are stored together."""
@@ -64,8 +56,32 @@ class ArrayReader:
         block = Layout((*chunks, *layout.shape[len(chunks) :]), layout.axis)
         return block.row_length, block.samples
 
-    def _as_rows(self, block: NDArray[Any]) -> NDArray[Any]:
-        return as_rows(block, self._layout.axis)
+    def _read(
+        self, channels: range, start: int, stop: int, damaged: set[int] | None
+    ) -> tuple[NDArray[Any], NDArray[Any]]:
+        """The stored numbers and their values, both as channels by samples."""
+        if stop <= start:
+            return (np.empty((len(channels), 0), self._field.dtype),) * 2
+        region, axis = self._layout.region(channels, start, stop), self._layout.axis
+        held = within(region, self._extent) if self._location.ends_early else region
+        masks = []
+        with reporting_damage(self._location.file, f"samples {start} to {stop} of {self._location.dataset}"):
+            try:
+                inflated = self._inflater.read(held, axis) if self._inflater else None
+                stored = self._field.read(held) if inflated is None else inflated
+            except HDF5_FAILURES:
+                if damaged is None or not self._absences.chunk_shape:
+                    raise
+                stored, lost = self._salvage(held)
+                masks.append(as_rows(padded(lost, region, False), axis))
+                damaged.update(channels[row] for row in np.flatnonzero(masks[0].any(axis=1)))
+            if self._absences.exist or self._location.ends_early:
+                absent = self._absences.mask(held) if self._absences.exist else np.zeros(stored.shape, bool)
+                masks.append(as_rows(padded(absent, region, True), axis))
+            stored = as_rows(padded(stored, region, 0), axis)
+            values = decode(stored, self._encoding, channels, np.any(masks, axis=0) if masks else None)
+            apply_companions(self._files, self._encoding, values, region, axis)
+        return stored, values
 
     def _salvage(self, region: Region) -> tuple[NDArray[Any], NDArray[np.bool_]]:
         """Read chunk by chunk; gives the samples, and where they are lost."""
@@ -104,22 +120,22 @@ class SourceReader:
         return ArrayReader(self._files, self.source.location, self.source.layout, self.source.encoding)
 
     def timestamps(self, start: int, stop: int) -> NDArray[Any] | None:
-        """The stored times of these samples, if there are any: int64 where that keeps them exact, else float64."""
+        """The stored times of these samples, if there are any, as the engine takes them; see `read_stamps`."""
         if not (stamps := self.source.timestamps):
             return None
         if stamps.segments:
             return stamps.segments.times(start, stop)
         self._stamps = self._stamps or ArrayReader(self._files, stamps.location, stamps.layout, stamps.encoding)
-        times = self._stamps.read(range(stamps.column, stamps.column + 1), start, stop + stamps.edges)[0]
+        times = self._stamps.read_stamps(stamps.column, start, stop + stamps.edges)
         if stamps.edges:
-            edges = times.astype(np.float64)
+            edges = _with_nan(times).astype(np.float64)
             return np.asarray((edges[:-1] + edges[1:]) / 2)
-        return np.asarray(times, np.int64 if times.dtype.kind in "iu" else np.float64)
+        return times
 
     def times(self, start: int, stop: int) -> NDArray[Any]:
-        """The timestamps; else seconds, from the rate; else the samples' numbers."""
+        """The timestamps, with NaN for missing ones; else seconds, from the rate; else the samples' numbers."""
         if (stamps := self.timestamps(start, stop)) is not None:
-            return stamps
+            return _with_nan(stamps)
         numbers, rate = np.arange(start, stop), self.source.rate
         return rate.start + numbers / rate.hertz if rate else numbers
 
@@ -130,8 +146,10 @@ def open_source(source: Source) -> Iterator[SourceReader]:
         yield SourceReader(files, source)
 
 
-def as_rows(block: NDArray[Any], axis: int) -> NDArray[Any]:
-    return np.moveaxis(block, axis, -1).reshape(-1, block.shape[axis])
+def _with_nan(stamps: NDArray[Any]) -> NDArray[Any]:
+    """Whole numbers become float64 only if one is missing. pandas stores NaT as `NOT_A_TIME` too."""
+    missing = stamps == NOT_A_TIME
+    return np.where(missing, np.nan, stamps) if missing.any() else stamps
 
 
 def decode(

@@ -13,9 +13,10 @@ from numpy.typing import NDArray
 
 from measdenoise.errors import cannot_write
 from measdenoise.hdf5.creating import nexus_group, set_known, write_texts
-from measdenoise.hdf5.group_writing import derivative_units, label_flags
+from measdenoise.hdf5.group_writing import derivative_units, label_flags, name_axes
 from measdenoise.hdf5.output_format import DERIVATIVE, DIAGNOSTICS, ERRORS, FLAGS, RAW, RECORD, SIGNAL
 from measdenoise.hdf5.provenance import describe_settings, to_json, write_process
+from measdenoise.hdf5.records import Layout
 from measdenoise.hdf5.writing import GroupNames, create_file, start_entry
 from measdenoise.result import DIAGNOSTIC_STEP, Result
 from measdenoise.settings import Settings
@@ -156,14 +157,13 @@ class _Part:
         if count > 1:
             data["columns"] = np.arange(count)
             write_texts(data, labels=labels)
+        name_axes(data, Layout(self.arrays[RAW].dataset.shape, 0), timed)
         long_name = f"{name} ({units})" if units else name
         set_known(self.arrays[SIGNAL].dataset, long_name=long_name, sampling_rate=group.rate, time_axis=0)
         set_known(
             data,
             signal=SIGNAL,
             auxiliary_signals=[RAW],
-            axes=["time" if timed else ".", "."][: 1 + (count > 1)],
-            time_indices=0 if timed else None,
             source_layout=to_json({"name": name, "shape": self.arrays[RAW].dataset.shape, "axis": 0}),
             first_sample=0,
             settings=to_json(describe_settings(settings)),

@@ -25,6 +25,7 @@ class Location:
     field: tuple[str, ...] = ()
     external: bool = False  # its samples lie in raw files
     source_chunk: int | None = None  # for a virtual dataset, the length of the shortest chunks behind it
+    ends_early: bool = False  # it is stored shorter than it is described, and the rest is missing
 
 
 @dataclass(frozen=True)
@@ -94,6 +95,15 @@ class Layout:
 
 
 @dataclass(frozen=True)
+class Companion:
+    """An array that corrects a dataset. Each of its `axes` runs along that axis of the dataset, or has length 1."""
+
+    role: str  # "offset", "scaling_factor", "mask" or "weights"
+    location: Location
+    axes: tuple[int | None, ...]
+
+
+@dataclass(frozen=True)
 class Encoding:
     """How stored numbers become values: fill and invalid numbers are masked, then value = stored * scale + offset."""
 
@@ -102,6 +112,12 @@ class Encoding:
     fill: tuple[float, ...] = ()
     valid_range: tuple[float, float] | None = None
     unsigned: bool = False  # netCDF's way to keep unsigned integers in a signed type
+    companions: tuple[Companion, ...] = ()
+
+    @property
+    def only_masks(self) -> bool:
+        """True if every value that is not missing is the stored number."""
+        return self == Encoding(fill=self.fill, valid_range=self.valid_range)
 
     def scaling_of(self, channel: int) -> tuple[float, float]:
         scale, offset = (each[channel] if isinstance(each, tuple) else each for each in (self.scale, self.offset))
@@ -153,13 +169,20 @@ class Timestamps:
 
     @property
     def date_of_zero(self) -> datetime | None:
-        """The moment from which the times count, if the file states it in the ordinary calendar."""
+        """The moment from which the times count, if the file states it in the ordinary calendar.
+
+        A date with no zone is in UTC for CF. For NeXus it is local time at an unknown place, and has no `tzinfo`.
+        """
         epoch = dict(self.epoch)
         calendar = epoch.get("calendar", "standard").lower()
-        date = parse_date((self.units or "").lower().partition(" since ")[2] or epoch.get("start", ""))
-        if calendar in ("standard", "gregorian"):  # CF's are Julian before the reform, and so days apart from Python's
-            return date if date and date >= GREGORIAN_REFORM else None
-        return date if calendar == "proleptic_gregorian" else None
+        since, start = (self.units or "").lower().partition(" since ")[2], epoch.get("start", "")
+        if not (date := parse_date(since or start)):
+            return None
+        # CF's standard calendar is Julian before the reform, and so days apart from Python's.
+        if calendar != "proleptic_gregorian" and (calendar not in ("standard", "gregorian") or date < GREGORIAN_REFORM):
+            return None
+        lacks_zone = parse_date(f"{start}Z")  # No date has two zones.
+        return date.replace(tzinfo=None) if lacks_zone and not since else date
 
 
 @dataclass(frozen=True)

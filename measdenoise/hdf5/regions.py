@@ -1,9 +1,13 @@
-"""Cutting a region of a dataset along the borders of its chunks."""
+"""Regions of a dataset: their shapes, and their pieces along the borders of chunks."""
 
 from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 # HDF5 takes some 6 kB for each chunk that one read touches, however small the chunk.
 CHUNKS_IN_A_READ = 256
@@ -13,6 +17,24 @@ Region = tuple[slice, ...]
 
 def shape_of(region: Region) -> tuple[int, ...]:
     return tuple(part.stop - part.start for part in region)
+
+
+def as_rows(block: NDArray[Any], axis: int) -> NDArray[Any]:
+    return np.moveaxis(block, axis, -1).reshape(-1, block.shape[axis])
+
+
+def within(region: Region, shape: tuple[int, ...]) -> Region:
+    """The part of a region that lies inside `shape`, which need not have all of its axes."""
+    return (
+        *(slice(*part.indices(length)[:2]) for part, length in zip(region, shape, strict=False)),
+        *region[len(shape) :],
+    )
+
+
+def padded(block: NDArray[Any], region: Region, value: float) -> NDArray[Any]:
+    """A block that was read `within` some shape, filled up to the whole region."""
+    lacking = [(0, wanted - held) for wanted, held in zip(shape_of(region), block.shape, strict=True)]
+    return block if block.shape == shape_of(region) else np.pad(block, lacking, constant_values=value)
 
 
 def chunk_starts(part: slice, step: int) -> range:

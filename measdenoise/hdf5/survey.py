@@ -18,8 +18,8 @@ from measdenoise.hdf5.node import Node
 from measdenoise.hdf5.opening import HDF5_FAILURES
 from measdenoise.hdf5.output_format import RAW, SIGNAL, VERSION_ATTRIBUTE
 from measdenoise.hdf5.rates import record_intervals
-from measdenoise.hdf5.records import Location, Skipped, Source
-from measdenoise.hdf5.standards import cf, nexus, statement_about
+from measdenoise.hdf5.records import Skipped, Source
+from measdenoise.hdf5.standards import nexus, statement_about
 from measdenoise.hdf5.time_axes import TimeAxes, declared_coordinates
 from measdenoise.hdf5.time_choice import TimeChoices
 from measdenoise.hdf5.tree import Tree
@@ -36,7 +36,6 @@ class Survey:
         self._sources: dict[Node, Source] = {}  # as the file describes them
         self._chosen: dict[Node, Source] = {}  # with the user's time bases
         self._coordinates: set[object] = set()
-        self._interleaved: set[Location] = set()
         for node in tree.arrays:
             with self._guarding(node):
                 if skipped := self._describe(node):
@@ -100,8 +99,6 @@ class Survey:
             return Skipped(name, reason, fault=not marked)
         source = describe(self._path, node, axis, self._time_axes, notes)
         self._coordinates.update(other.identity for other in declared_coordinates(node))
-        if cf.interleaves_stations(node) and source.timestamps:
-            self._interleaved.add(source.timestamps.location)
         self._sources[node], self._chosen[node] = source, with_choice(source, node, self._time_axes, choice)
         return None
 
@@ -150,8 +147,6 @@ class Survey:
             return "a coordinate"
         if reason := screening.holds_text(node, source) or self._not_a_series(node, source):
             return reason
-        if source.timestamps and source.timestamps.location in self._interleaved:
-            return "several stations' samples in turn, as a CF indexed ragged array"
         own_time = source.timestamps or statement_about(node).rate or _has_rate_from(node.group, source)
         if source.layout.samples < screening.FEWEST_SAMPLES_WITHOUT_TIME and not own_time:
             return f"fewer than {screening.FEWEST_SAMPLES_WITHOUT_TIME} samples, and no time base of its own"

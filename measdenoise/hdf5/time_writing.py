@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import h5py
@@ -34,11 +34,12 @@ class TimeWriter:
             group["time"] = group[self._paths[identity]]
             return None
         chunks = (min(len(span), TIME_BLOCK),) if self._compress else None
-        time = new_dataset(group, "time", (len(span),), axis_times(reader, span[:1]).dtype, chunks, self._compress)
+        # One missing time, anywhere, makes floats of whole numbers.
+        is_whole = all(axis_times(reader, part).dtype.kind == "i" for part in _blocks(span))
+        time = new_dataset(group, "time", (len(span),), np.int64 if is_whole else np.float64, chunks, self._compress)
 
         def fill(samples: range) -> None:
-            for start in range(0, len(samples), TIME_BLOCK):
-                part = samples[start : start + TIME_BLOCK]
+            for part in _blocks(samples):
                 time[part.start - span.start : part.stop - span.start] = axis_times(reader, part)
 
         if stamps := source.timestamps:
@@ -51,6 +52,10 @@ class TimeWriter:
 
     def forget(self, group: h5py.Group) -> None:
         self._paths = {identity: path for identity, path in self._paths.items() if path != f"{group.name}/time"}
+
+
+def _blocks(span: range) -> Iterator[range]:
+    return (span[start : start + TIME_BLOCK] for start in range(0, len(span), TIME_BLOCK))
 
 
 def axis_times(reader: SourceReader, span: range) -> NDArray[Any]:

@@ -22,6 +22,7 @@ from measdenoise.hdf5.links import Links
 from measdenoise.hdf5.node import Node
 from measdenoise.hdf5.opening import HDF5_FAILURES, OpenFiles
 from measdenoise.hdf5.records import Location
+from measdenoise.hdf5.standards import netcdf
 
 DEEPEST_NESTING = 64
 MOST_OBJECTS = 200_000
@@ -61,6 +62,7 @@ class Tree:
             else:
                 with self._guarding(self._cells[0].path, "a cell array that"):
                     self._open_cells(self._cells.popleft())
+        netcdf.extend_to_dimensions(self.root, self.arrays, self.node_of)
 
     def node_of(self, near: Node, handle: Any) -> Node | None:
         """The node for an object that was reached by reference from `near`."""

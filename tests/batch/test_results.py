@@ -105,7 +105,7 @@ def test_layout_is_nexus_with_its_provenance(run):
     assert entry.file.attrs["measdenoise_format_version"] == 1
     group = entry.file[entry.file.attrs["default"]][entry.attrs["default"]]
     assert (group.name, group.attrs["NX_class"], group.attrs["signal"]) == ("/entry/a_b_1", "NXdata", "denoised")
-    assert (list(group.attrs["axes"]), group.attrs["source"]) == (["time", "."], "/a b/1")
+    assert (list(group.attrs["axes"]), group.attrs["source"]) == (["time", "columns"], "/a b/1")
     assert group["denoised"].attrs["units"] == "V"
     assert "scale_factor" not in group["denoised"].attrs
     assert group["source_attributes"].attrs["scale_factor"] == 2

@@ -99,6 +99,23 @@ def test_pandas(tmp_path, layout, clock):
     assert len(md.denoise_file(tmp_path / "in.h5", channels="*amps", method="gcv").channels) == 1
 
 
+@pytest.mark.parametrize("layout", ["fixed", "table"])
+@pytest.mark.parametrize("missing", [0, 400])
+def test_a_pandas_nat_is_no_time(tmp_path, monkeypatch, layout, missing):
+    pandas = pytest.importorskip("pandas")
+    pytest.importorskip("tables")
+    monkeypatch.setattr("measdenoise.hdf5.time_writing.TIME_BLOCK", 100)
+    known = np.arange(N) != missing
+    index = pandas.date_range("2024-01-01", periods=N, freq="10ms", unit="us").where(known)
+    pandas.DataFrame({"volts": noisy()}, index).to_hdf(tmp_path / "in.h5", key="run", format=layout)
+    expected = np.where(known, index.asi8, np.nan)
+    assert_array_equal(md.list_channels(tmp_path / "in.h5")[0].read_time(), expected)
+    with h5py.File(md.denoise_file(tmp_path / "in.h5", method="gcv").output) as file:
+        group = file["entry"][file["entry"].attrs["default"]]
+        assert_array_equal(group["time"], expected)
+        assert_allclose(group["denoised"], md.denoise(noisy(), index.to_numpy(), method="gcv").values, atol=1e-4)
+
+
 @pytest.mark.parametrize("bits", [32, 64])
 def test_pytables_time_columns(tmp_path, bits):
     tables = pytest.importorskip("tables")

@@ -60,7 +60,7 @@ def timeline_of(channel: md.Channel, first: float) -> Timeline:
         return Timeline(stamps.units or "unit not stated", first)
     seconds, zero = first * stamps.seconds_per_unit, stamps.date_of_zero
     if zero:
-        start = zero.timestamp()
+        start = zero.replace(tzinfo=zero.tzinfo or UTC).timestamp()
         zoned = any(ZONE.search(text) for text in (stamps.units or "", *dict(stamps.epoch).values()))
         if DATED_SECONDS[0] < min(start, start + seconds) and start + seconds < DATED_SECONDS[1]:
             return Timeline(SECONDS, start + seconds, True, zoned, stamps.seconds_per_unit)

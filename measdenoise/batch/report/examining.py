@@ -88,7 +88,7 @@ class _Axis:
             if (zero := stamps.date_of_zero) and abs(seconds[2] - seconds[0]) > 3600:
                 with suppress(OverflowError, ValueError):
                     self.ticks = [f"{zero + timedelta(seconds=each):%Y-%m-%d %H:%M}" for each in seconds]
-                    self.label = "time (UTC)"
+                    self.label = "time (UTC)" if zero.tzinfo else "local time"
 
 
 def _plots(profiles: Profiles, row: int, axis: _Axis, units: str | None) -> str:

@@ -20,6 +20,7 @@ from measdenoise.hdf5.standards import (
     nwb,
     pandas,
     pymodaq,
+    snirf,
     wavesurfer,
 )
 from measdenoise.hdf5.statement import Convention, Statement
@@ -27,7 +28,7 @@ from measdenoise.hdf5.statement import Convention, Statement
 ENTRY_POINTS = "measdenoise.conventions"
 _BUILT_IN = (
     datetimes.read, nwb.read, nexus.read, pandas.read, matlab.read, mcs.read, fast5.read, pymodaq.read, lh5.read,
-    asdf.read, wavesurfer.read, cf.read, columns.read,
+    asdf.read, wavesurfer.read, snirf.read, cf.read, columns.read,
 )  # fmt: skip
 
 

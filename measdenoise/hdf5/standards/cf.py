@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+
+import numpy as np
+
 from measdenoise.hdf5.node import Node
 from measdenoise.hdf5.statement import Statement
 
@@ -17,6 +21,8 @@ def read(node: Node) -> Statement | None:
     if node.attribute("instancedimension") or node.attribute("sampledimension") or node.attribute("cfrole"):
         return Statement(skip="an index")
     kind = _MODIFIERS.get((node.text("standardname") or "").rpartition(" ")[2])
+    if not (kind or node.location.field) and _ragged_lengths(node.group).intersection(node.shape or ()):
+        kind = "the samples of several features in one series, as a CF ragged array"
     return Statement(skip=kind) if kind else None
 
 
@@ -27,6 +33,17 @@ def coordinates_of(node: Node) -> list[Node]:
     return [other for other in found if other and other is not node]
 
 
-def interleaves_stations(node: Node) -> bool:
-    """True for the index of a ragged array, along whose dimension several series take turns."""
-    return bool(node.attribute("instancedimension"))
+@lru_cache(1)
+def _ragged_lengths(group: Node) -> set[int]:
+    """The lengths of the dimensions along which several features take turns, or follow each other."""
+    lengths = set()
+    for member in (member for member in group.members.values() if member.is_vector):
+        if member.attribute("instancedimension"):
+            lengths.add(member.size)
+        elif name := member.text("sampledimension"):
+            stored = member.read()
+            counts = np.ones(2, int) if stored is None else stored[stored > 0]
+            if counts.size > 1:
+                dimension = next(filter(None, (holder.find(name) for holder in group.lineage())), None)
+                lengths.add(dimension.size if dimension else int(counts.sum()))
+    return lengths

@@ -7,10 +7,14 @@ from functools import lru_cache
 
 from measdenoise.hdf5 import conventions
 from measdenoise.hdf5.node import Node
+from measdenoise.hdf5.records import Companion
 from measdenoise.hdf5.statement import Statement
 from measdenoise.hdf5.units import split_quantity
 
 _LOGGED = ("value", "raw_value")
+# The endings of the fields that correct another, as in `voltage_offset`.
+_ROLES = ("offset", "scaling_factor", "mask", "weights")
+_SCALING = {"offset", "scaling_factor"}
 
 
 def read(node: Node) -> Statement | None:
@@ -23,13 +27,15 @@ def read(node: Node) -> Statement | None:
     statement = Statement(group.path)
     if name == "errors" or name.endswith("_errors"):
         statement = Statement(skip="uncertainties")
+    elif _corrects_another(node):
+        statement = Statement(skip="corrects another field")
     elif nexus_class == "NXlog" and name.startswith("cue_"):
         statement = Statement(skip="an index")
     elif nexus_class == "NXlog" and name in _LOGGED and (time := group.members.get("time")):
         statement = Statement(group.path, axis=0 if node.shape and node.shape[0] == time.size else None, time=time)
     elif not is_signal(node) and (node.attribute("axis") or group.attribute(conventions.key(name) + "indices")):
         statement = Statement(skip="an axis")
-    return _with_scaling(statement, node)
+    return _with_corrections(statement, node)
 
 
 def is_signal(node: Node) -> bool:
@@ -73,14 +79,67 @@ def _declared_axes(group: Node) -> list[Node]:
     return sorted(found, key=lambda member: (member.name not in named, not member.attribute("primary")))
 
 
-def _with_scaling(statement: Statement, node: Node) -> Statement:
-    """Unlike in CF, the offset is added before scaling."""
-    own, group = conventions.key(node.whole.name), node.group
-    prefixes = [] if group.text("nxclass") != "NXdata" else [own, ""] if is_signal(node) else [own]
-    for holder, prefix in [*((group, prefix) for prefix in prefixes), (node, "")]:
-        scale, offset = holder.numbers(prefix + "scalingfactor"), holder.numbers(prefix + "offset")
-        # On a dataset, `offset` alone belongs to a transformation.
-        if len(scale) <= 1 and len(offset) <= 1 and (scale or (offset and holder is group)):
-            factor = float(scale[0] if scale else 1)
-            return replace(statement, scale=factor, offset=factor * (offset[0] if offset else 0))
+def companions_of(node: Node) -> tuple[Companion, ...]:
+    """The arrays beside a field that correct it, in the order in which they apply, but for any that do not fit."""
+    companions = []
+    for role in _ROLES if node.group.text("nxclass") else ():
+        if isinstance(array := _correction(node, role), Node) and (axes := _matching_axes(array, node)):
+            companions.append(Companion(role, array.location, axes))
+    return tuple(companions)
+
+
+def _with_corrections(statement: Statement, node: Node) -> Statement:
+    """Unlike in CF, the offset is added before scaling. Arrays of either are left to `companions_of`."""
+    stated = {role: found for role in _ROLES if (found := _correction(node, role))}
+    numbers = {role: found[0] for role, found in stated.items() if isinstance(found, list) and len(found) == 1}
+    if stated.keys() & _SCALING:
+        factor = float(numbers.get("scaling_factor", 1))
+        statement = replace(statement, scale=factor, offset=factor * numbers.get("offset", 0))
+    if misfits := stated.keys() - (numbers.keys() & _SCALING) - {each.role for each in companions_of(node)}:
+        note = f"its {' and '.join(sorted(misfits))} cannot be matched to its shape, and so cannot be applied"
+        statement = replace(statement, note=note, units="" if misfits & _SCALING else None)
     return statement
+
+
+def _correction(node: Node, role: str) -> Node | list[float]:
+    """The array or the numbers that a field has in this role."""
+    group, names = node.group, [f"{node.whole.name}_{role}"]
+    if role in _SCALING and group.text("nxclass") == "NXdata" and is_signal(node):
+        names.append(role)
+    for name in names:
+        member = group.members.get(name)
+        if member and member.size > 1 and not _is_plotted(member):
+            return member
+        if numbers := group.numbers(conventions.key(name)):
+            return numbers
+    # On a dataset, `offset` alone belongs to a transformation.
+    return node.numbers(conventions.key(role)) if role in _SCALING and node.numbers("scalingfactor") else []
+
+
+def _corrects_another(node: Node) -> bool:
+    members = node.group.members
+    signal = members.get(node.group.text("signal") or "")
+    fields = ((members.get(node.name.removesuffix(f"_{role}")), role) for role in _ROLES)
+    candidates = [*fields, *((signal, role) for role in _SCALING)]
+    return any(field and node.name.endswith(role) and _correction(field, role) is node for field, role in candidates)
+
+
+def _is_plotted(node: Node) -> bool:
+    """A scan may move a motor called `energy_offset` beside one called `energy`."""
+    return is_signal(node) or node.name in node.group.names("axes")
+
+
+def _matching_axes(array: Node, field: Node) -> tuple[int | None, ...] | None:
+    """For each axis of `array`, the field's axis that it runs along. Of two that fit, the later counts, as in numpy."""
+    if array.dtype is None or array.dtype.kind not in "biuf":
+        return None
+    own, shape = array.open().shape, field.open().shape  # These are as stored, also while a file grows.
+    axes: list[int | None] = []
+    free = list(range(len(shape)))
+    for position, length in reversed(list(enumerate(own))):
+        fitting = [axis for axis in free if shape[axis] == length and (axis == position or len(own) != len(shape))]
+        if length > 1 and not fitting:
+            return None
+        axes.insert(0, fitting[-1] if length > 1 else None)
+        free = free[: axes[0]]
+    return tuple(axes)
