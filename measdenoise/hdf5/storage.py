@@ -15,7 +15,7 @@ from h5py import h5d, h5f, h5p, h5s, h5z
 from numpy.typing import NDArray
 
 from measdenoise.extras import install_command
-from measdenoise.hdf5.opening import HDF5_FAILURES, OpenFiles
+from measdenoise.hdf5.opening import OpenFiles
 from measdenoise.hdf5.records import Location
 from measdenoise.hdf5.regions import Region, chunk_starts, shape_of
 
@@ -136,6 +136,8 @@ class Absences:
         return np.broadcast_to(absent, shape_of(region))
 
     def _unwritten(self, region: Region) -> NDArray[np.bool_]:
+        if not self.held:  # Asked for a chunk when there are none, h5py allocates a buffer of arbitrary size.
+            return np.ones(shape_of(region), bool)
         axes = list(zip(region, self.chunk_shape, strict=True))
         corners = [chunk_starts(part, step) for part, step in axes]
         absent = np.fromiter(map(self._is_unwritten, itertools.product(*corners)), bool)
@@ -157,7 +159,7 @@ def _is_unwritten(dataset: h5d.DatasetID, corner: tuple[int, ...]) -> bool:
     """Only reading a chunk tells. HDF5 lists wrong offsets for those of a dataset that grows along a later axis."""
     try:
         dataset.read_direct_chunk(corner)
-    except HDF5_FAILURES:  # Damage is reported when the samples themselves are read.
+    except (RuntimeError, OSError):  # Damage is reported when the samples themselves are read.
         return True
     return False
 
