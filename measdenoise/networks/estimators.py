@@ -97,7 +97,7 @@ class _RBFNetwork(BaseEstimator):  # type: ignore[misc]
             if cls._kind == RBFClassifier._kind:
                 network.classes_ = fitted["classes_"]
             network._adopt(restore(Model, arrays, "model"), fitted["selection"], fitted["_single_output"])
-            network.model_.fit.network.variance(np.zeros((1, network.n_features_in_)))
+            network.model_.variance(np.zeros((1, network.n_features_in_)), include_noise=True)
         except (AttributeError, LookupError, TypeError, ValueError) as error:
             raise InputError(f"{path}: the saved network is incomplete or damaged ({error})") from error
         return network
@@ -205,10 +205,9 @@ class RBFRegressor(MultiOutputMixin, RegressorMixin, _RBFNetwork):  # type: igno
         inputs = self._inputs(X)
         if not return_std:
             return self._values(inputs)
-        fit = self.model_.fit
-        if np.isnan(fit.noise_variance).any():
+        if np.isnan(self.model_.fit.noise_variance).any():
             raise DataError("one sample says nothing about the noise; set noise= to get a standard deviation")
-        variance = fit.network.variance(inputs) + include_noise * fit.noise_variance
+        variance = self.model_.variance(inputs, include_noise)
         return self._values(inputs), self._shaped(np.sqrt(variance) * self.model_.scaling.scale)
 
 

@@ -6,7 +6,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
 from pathlib import Path
-from typing import Any, get_type_hints
+from typing import Any, get_args, get_type_hints
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,8 +34,9 @@ def restore(kind: Any, arrays: Arrays, name: str) -> Any:
     """The inverse of `flatten` for a dataclass. A missing field raises a `TypeError`."""
     values = group(arrays, name)
     for field, hint in get_type_hints(kind).items():
-        if is_dataclass(hint):
-            values[field] = restore(hint, arrays, f"{name}/{field}")
+        inner = next(filter(is_dataclass, (hint, *get_args(hint))), None)  # the field may be optional
+        if inner and any(path.startswith(f"{name}/{field}/") for path in arrays):
+            values[field] = restore(inner, arrays, f"{name}/{field}")
     return kind(**{field.name: values[field.name] for field in fields(kind) if field.name in values})
 
 

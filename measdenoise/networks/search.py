@@ -16,7 +16,7 @@ from measdenoise.networks.centres import spanning
 from measdenoise.networks.descent import Freedom, Guess, descend
 from measdenoise.networks.options import Norm
 from measdenoise.rbf.samples import Samples
-from measdenoise.rbf.selection import trusted_gcv
+from measdenoise.rbf.selection import DECISIVE, trusted_gcv
 from measdenoise.rbf.spectrum import ROUNDING_ENERGY, Spectrum
 from measdenoise.rbf.units import Units
 
@@ -27,7 +27,6 @@ CENTRE_BUDGETS = (300, 600, 1200, 2000)
 MOST_DESCENT_CENTRES = 600
 CENTRES_PER_DOF = 2.5
 MOST_SCAN_STEPS = 24
-DECISIVE = 10.0  # a difference in deviance
 PROBES = 1500
 RESOLUTION = 1e-5  # residuals below this share of an output's spread are rounding error, which is smooth too
 FIRST_STEPS, LATER_STEPS = 80, 20
@@ -51,7 +50,7 @@ class Search:
     def for_samples(self, samples: Samples, units: Units) -> tuple[Guess, int]:
         """The metric for a centre on each sample, and how many centres are enough to stand for that."""
         first = samples[: FULL_SAMPLES if len(samples) <= FULL_SAMPLES else FIRST_SAMPLES]
-        guess = self._descend(first, self._scan(first, units, full=True), FIRST_STEPS)
+        guess = self.first(first, units)
         samples = samples[:SEARCH_SAMPLES]
         if len(first) == len(samples) and not _misses_detail(self.assess(samples, guess.units, True)[1], guess.lam):
             return guess, len(samples)
@@ -65,6 +64,10 @@ class Search:
             if enough:
                 break
         return guess, budget
+
+    def first(self, samples: Samples, units: Units) -> Guess:
+        """The metric for a full network on a few hundred samples."""
+        return self._descend(samples, self._scan(samples, units, full=True), FIRST_STEPS)
 
     def assess(self, samples: Samples, units: Units, full: bool) -> tuple[Guess, Spectrum]:
         """The best λ for these units."""
@@ -86,7 +89,8 @@ class Search:
         spacing = min(np.median(KDTree(centres).query(centres, [2])[0]), extent)
         widths = 8 * extent / 2.0 ** np.arange(MOST_SCAN_STEPS)
         guesses = (self.assess(samples, units.widened(width), full)[0] for width in widths[widths > spacing / 2])
-        return min(guesses, key=lambda guess: guess.deviance)
+        # Two samples suit every width alike. The widest gives the line that a two-point calibration means.
+        return next(guesses) if len(samples) == 2 else min(guesses, key=lambda guess: guess.deviance)
 
     def _narrow(self, samples: Samples, guess: Guess, budget: int) -> tuple[Guess, Spectrum, bool]:
         """More samples can show finer detail. Try narrower units until they use up the budget and do no better.
@@ -112,6 +116,8 @@ class Search:
         def freeing(freedom: Freedom, start: Guess) -> Guess:
             return descend(samples, start, freedom, bool(self.lam), steps)
 
+        if len(samples) == 2:
+            return guess
         axes = np.count_nonzero(guess.units.metric.any(1))
         if self.norm == "full":
             return freeing("full", freeing("diagonal", guess))

@@ -8,7 +8,7 @@ import numpy as np
 
 from measdenoise.arraytypes import Floats
 from measdenoise.errors import DataError
-from measdenoise.networks import centres, interpolation
+from measdenoise.networks import centres, interpolation, replicates
 from measdenoise.networks.descent import LEAST_GAIN, Freedom, Guess, descend
 from measdenoise.networks.options import MOST_FULL_SAMPLES, Options
 from measdenoise.networks.scaling import Scaling, prepare
@@ -29,11 +29,24 @@ MOST_WIDTH_STEPS = 8
 
 @dataclass(frozen=True)
 class Model:
-    """Everything that training yields. The fit's metric is the norm's matrix over `width`."""
+    """Everything that training yields. The fit's metric is the norm's matrix over `width`.
+
+    Where readings are repeated, `cautious` is a full network that takes less on trust. It serves only the variance.
+    """
 
     fit: Fit
     scaling: Scaling
     width: float
+    cautious: Fit | None = None
+
+    def variance(self, inputs: Floats, include_noise: bool) -> Floats:
+        """Of the fit about the true surface or about a new reading, by whichever network doubts it more."""
+        fit, other = self.fit, self.cautious
+        variance = fit.network.variance(inputs) + include_noise * fit.noise_variance
+        if other is None:
+            return variance
+        offset = fit.network.values(inputs) - other.network.values(inputs)
+        return np.maximum(variance, other.network.variance(inputs) + offset**2 + include_noise * other.noise_variance)
 
 
 def train(options: Options, inputs: Floats, targets: Floats, weights: Floats, random: np.random.RandomState) -> Model:
@@ -69,6 +82,20 @@ class Trainer:
         options, norm = self.options, self._first_norm()
         if len(samples) == 1 or not (self.spreads * norm).any():
             return Model(self._constant(samples, norm), self.scaling, 1.0)
+        if options.lam == 0:
+            return self._model(samples, norm, random)
+        units, search = Units(options.kernel, norm, samples.inputs[:0]), Search(options.norm_rule, None)
+        samples = replicates.with_resolvable_scatter(replicates.at_set_points(samples, units, search))
+        if options.lam is not None or options.noise is not None:
+            return self._model(samples, norm, random)
+        shared, cautious = replicates.weigh_scatter(samples, units, search)
+        model = self._model(samples.as_single_readings() if shared else samples, norm, random)
+        averaged_out = shared * samples.pure_error * (1 - len(samples) / samples.count)
+        fit = replace(model.fit, noise_variance=model.fit.noise_variance + averaged_out)
+        return replace(model, fit=fit, cautious=cautious)
+
+    def _model(self, samples: Samples, norm: Floats, random: np.random.RandomState) -> Model:
+        options = self.options
         units = Units(options.kernel, norm, self._first_centres(samples, norm, random))
         informative = samples[:SEARCH_SAMPLES].varying()
         guess, budget = self._first_guess(informative, units)

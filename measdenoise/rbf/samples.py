@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.linalg.lapack import dtpqrt
+from scipy.sparse import csr_array
 
 from measdenoise.arraytypes import Floats, Indices
 from measdenoise.rbf.units import Units, row_blocks
@@ -49,6 +50,25 @@ class Samples:
     @property
     def mean(self) -> Floats:
         return np.asarray(self.weights @ self.targets / self.weights.sum())
+
+    @property
+    def pure_error(self) -> Floats:
+        """Each output's variance among readings at one input; 0 if none is repeated."""
+        return np.asarray(self.scatter.sum(0) / max(self.repeats.sum(), 1))
+
+    def merged(self, labels: Indices) -> Samples:
+        """One row for each label from 0 up, at the mean of its inputs."""
+        members = csr_array((np.ones(len(self)), (labels, np.arange(len(self)))))
+        weights = members @ self.weights
+        shares = (self.weights / weights[labels])[:, None]
+        inputs, targets = members @ (shares * self.inputs), members @ (shares * self.targets)
+        scatter = members @ (self.scatter + (self.roots * (self.targets - targets[labels])) ** 2)
+        return Samples(inputs, targets, weights, scatter, (members @ (self.repeats + 1)).astype(np.intp) - 1)
+
+    def as_single_readings(self) -> Samples:
+        """With each row's mean counted as one reading, whose weight is the mean of theirs."""
+        weights = self.weights / (self.repeats + 1)
+        return replace(self, weights=weights, scatter=0 * self.scatter, repeats=0 * self.repeats)
 
     def varying(self) -> Samples:
         """Without the outputs that are the same at every input, unless all are."""

@@ -17,6 +17,8 @@ Selection = Literal["gcv", "loo", "risk", "evidence", "sparse"]
 MOST_ITERATIONS = 200
 TRUSTED_LEVERAGE = 0.25
 ENOUGH_UNSPENT = 30  # degrees of freedom in the residual, for it to measure the noise alone
+FEW_INPUTS = 30
+DECISIVE = 10.0  # a difference in deviance
 CONTRADICTION = 2.0  # times the best leave-one-out error
 
 
@@ -29,6 +31,11 @@ def select(spectrum: Spectrum, selection: Selection, lam: float | None, known_va
         assumed = spectrum.penalised_residual(grid)[outputs, spectrum.deviance(grid).argmin(1)] / (count - 1)
     curve = scores(spectrum, selection, grid, assumed)
     eligible = trusted_gcv(spectrum, grid) if selection == "gcv" and lam is None else curve
+    if selection in ("gcv", "loo") and len(spectrum.samples) <= FEW_INPUTS:
+        # Leaving out one of a few inputs says little about λ, and takes no notice of the scatter of repeated readings.
+        deviance = spectrum.deviance(grid)
+        plausible = np.where(deviance < deviance.min(1, keepdims=True) + DECISIVE, eligible, np.inf)
+        eligible = np.where(np.isinf(plausible).all(1, keepdims=True), deviance, plausible)
     # Ties, as for a constant output, go to the smoothest fit.
     chosen = grid[::-1][eligible[:, ::-1].argmin(1)] if lam is None else np.full(len(outputs), lam)
     if selection == "evidence" and lam is None:

@@ -74,7 +74,10 @@ class Spectrum:
     def lams(self) -> Floats:
         """A rising grid, from the rounding level to where only the bias is left."""
         weakest, strongest = float(self.strengths.min(initial=1)), float(self.strengths.max(initial=RANK_TOLERANCE))
-        least = max(self.tolerance * max(10 * strongest, len(self.samples)), 1e-6 * weakest)
+        samples = self.samples
+        # Repeated readings can show less noise than λ would otherwise ever stand for.
+        finest = min(1e-6, samples.pure_error.min() / samples.count) if samples.repeats.any() else 1e-6
+        least = max(self.tolerance * max(10 * strongest, len(samples)), finest * weakest)
         low, high = np.log10(least), np.log10(max(1e4 * strongest, 10 * least))
         return np.asarray(10 ** np.arange(low, high, 1 / LAMS_PER_DECADE))
 
