@@ -24,6 +24,7 @@ _CAUSES = {
     "already open for write": "the file is still open for writing, or its writer crashed; close it, or see h5clear",
 }
 _BEING_WRITTEN = ("already open for write", "SWMR read access flag")
+_SIGNATURE, _FLAGS_OFFSET, _SWMR_WRITE_FLAG = b"\x89HDF\r\n\x1a\n", 11, 4  # in a superblock of version 3
 
 
 class OpenFiles(ExitStack):
@@ -62,14 +63,15 @@ def is_hdf5(path: Path) -> bool:
 def open_input(path: Path, shown_as: Path | None = None, growing: bool = False) -> h5py.File:
     """Open `path` for reading, or raise an `InputError` that names the cause.
 
-    A `growing` file is opened without a lock, which would keep its writer from starting.
+    A file that is `growing`, or has an SWMR writer, is never locked. A lock would keep its writer from starting, and
+    on Windows from writing.
     """
     name = shown_as or path
     if not os.path.isfile(path):  # HDF5 would wait for ever on a pipe
         kind = "a folder" if os.path.isdir(path) else "a pipe or device"
         raise InputError(f"{name}: {kind}, not a file" if os.path.exists(path) else f"{name}: no such file")
     try:
-        return h5py.File(path, "r", swmr=True, locking=False) if growing else _open_finished(path)
+        return _open(path, swmr=True, lock=False) if growing else _open_finished(path)
     except PermissionError as error:
         raise InputError(f"{name}: no permission to read it") from error
     except HDF5_FAILURES as error:
@@ -80,7 +82,7 @@ def open_input(path: Path, shown_as: Path | None = None, growing: bool = False) 
 def _open_finished(path: Path, attempts: int = 4) -> h5py.File:
     """Or else a monitor's recording: in those alone, rows that are not written yet are known to read as missing."""
     try:
-        return h5py.File(path, "r")
+        return _open(path, swmr=False, lock=not _has_swmr_writer(path))
     except OSError as refusal:
         if "truncated file" in str(refusal) and attempts > 1:  # so a recording seems, for a moment, as it grows
             time.sleep(0.02)
@@ -88,11 +90,32 @@ def _open_finished(path: Path, attempts: int = 4) -> h5py.File:
         if not any(sign in str(refusal) for sign in _BEING_WRITTEN):
             raise
         with suppress(*HDF5_FAILURES), ExitStack() as closing:
-            file = closing.enter_context(h5py.File(path, "r", swmr=True))
+            file = closing.enter_context(_open(path, swmr=True, lock=False))
             if VERSION_ATTRIBUTE in file.attrs:
                 closing.pop_all()
                 return file
         raise
+
+
+def _open(path: Path, swmr: bool, lock: bool) -> h5py.File:
+    try:
+        return h5py.File(path, "r", swmr=swmr, locking=None if lock else False)
+    except OSError as refusal:
+        if "locking flag values don't match" not in str(refusal):
+            raise
+    # This process has the file open already. HDF5 shares that opening, and so takes no new lock.
+    return h5py.File(path, "r", swmr=swmr, locking=False if lock else None)
+
+
+def _has_swmr_writer(path: Path) -> bool:
+    """By the flag in the superblock, which HDF5 itself reads only after it has locked the file."""
+    with open(path, "rb") as file, suppress(OSError):  # on Windows, another program's lock forbids reading
+        offset = 0
+        while len(head := file.read(_FLAGS_OFFSET + 1)) > _FLAGS_OFFSET:
+            if head.startswith(_SIGNATURE):
+                return head[len(_SIGNATURE)] >= 3 and bool(head[_FLAGS_OFFSET] & _SWMR_WRITE_FLAG)
+            offset = file.seek(max(2 * offset, 512))  # past a user block
+    return False
 
 
 @contextmanager
