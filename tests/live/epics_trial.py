@@ -7,13 +7,20 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
+from caproto.sync.client import write
 from live.rigs import insist_on_loopback, laid_out, until, watch
+
+import measdenoise as md
 
 Path("rig.db").write_text("""
 record(calc, "RIG:count") { field(SCAN, ".1 second") field(CALC, "VAL+1") field(EGU, "mm") }
 record(ai, "RIG:steady") { field(VAL, "4.5") field(PINI, "YES") }
 record(calc, "RIG:timeless") { field(SCAN, ".1 second") field(CALC, "VAL+1") field(TSE, "-2") }
 record(stringin, "RIG:text") { field(VAL, "open") field(PINI, "YES") }
+record(ao, "RIG:gauge") { field(VAL, "1") field(PINI, "YES") field(EGU, "mm") }
+record(ai, "RIG:flow") { field(VAL, "1") field(PINI, "YES") field(EGU, "litres/minute") }
+record(waveform, "RIG:signed") { field(FTVL, "CHAR") field(NELM, "3") field(INP, [-5, 0, 100]) field(PINI, "YES") }
+record(waveform, "RIG:bytes") { field(FTVL, "UCHAR") field(NELM, "3") field(INP, [200, 0, 100]) field(PINI, "YES") }
 """)
 
 
@@ -53,3 +60,24 @@ with monitor:
         assert channel("RIG:count").lost >= 10
 assert np.isnan(laid_out(seen.finals, "RIG:count")).sum() == channel("RIG:count").lost
 print("restart")
+
+with ioc():
+    monitor, seen = watch("epics://RIG:gauge,RIG:flow")
+    with monitor:
+        until(lambda: seen.received == 2)
+        for value, unit in enumerate(["millimetre", "millimetre/s", "V"], 2):
+            write("RIG:gauge.EGU", unit, notify=True, timeout=30, repeater=False)
+            write("RIG:gauge", value, notify=True, timeout=30, repeater=False)
+        until(lambda: seen.received == 5)
+        assert channel("RIG:flow").units == "litres/minute"
+        assert monitor.status().notice == "the unit of RIG:gauge has changed from millimetre/s to V"
+    gauge = [(each.values.item(), *each.group.units) for each in seen.raws if each.group.name == "RIG:gauge"]
+    assert gauge == [(1, "mm"), (2, "millimetre"), (3, "millimetre/s"), (4, "V")], gauge
+    print("units")
+
+    monitor, seen = watch(md.open_source("epics://RIG:signed,RIG:bytes", rate=100))
+    with monitor:
+        until(lambda: seen.received == 6)
+    assert laid_out(seen.raws, "RIG:signed").tolist() == [[-5, 0, 100]]
+    assert laid_out(seen.raws, "RIG:bytes").tolist() == [[200, 0, 100]]
+    print("bytes")

@@ -33,11 +33,15 @@ def source():
         amp = outlet()
         amp.push_chunk(y.T[2600:].copy(), t[2600:].tolist())
         until(lambda: seen.received == 2397)
-    y[:, 1000:1003] = y[:, 2000:2600] = np.nan
+    # Each connection compares the clocks anew, which on a busy machine can move the second by a few samples.
+    shift = seen.raws[-1].stop - 3000
+    assert abs(shift) < 10
+    y[:, 1000:1003] = np.nan
+    y, t = np.c_[y[:, :2000], np.full((2, 600 + shift), np.nan), y[:, 2600:]], 100 + np.arange(3000 + shift) / 500
     assert (seen.raws[0].group.channels, seen.raws[0].group.units) == (("Fz", "Cz"), ("uV", "uV"))
     assert_array_equal(laid_out(seen.raws), y)
     assert_allclose(laid_out(seen.finals), md.denoise(y, method="gcv").values, atol=3e-4)
-    assert_allclose(np.concatenate([each.t for each in seen.finals]), t)
+    assert_allclose(np.concatenate([each.t for each in seen.finals]), t, atol=0.02)
     print("source")
 
 

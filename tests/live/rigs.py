@@ -63,7 +63,7 @@ def run_on_loopback(trial, folder):
         pytest.skip("needs a network namespace, and `ip`")
     (folder / "lsl_api.cfg").write_text(LSL_ON_LOOPBACK)
     settings = os.environ | EPICS_ON_LOOPBACK | {"LSLAPICFG": str(folder / "lsl_api.cfg")}
-    settings["PYTHONPATH"] = str(Path(__file__).parents[1])
+    settings["PYTHONPATH"] = os.pathsep.join(map(str, Path(__file__).parents[1:3]))
     command = [*LOOPBACK_ONLY, sys.executable, Path(__file__).with_name(trial)]
     run = subprocess.run(command, env=settings, cwd=folder, capture_output=True, text=True, timeout=300)
     assert run.returncode == 0, run.stderr[-4000:]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections import deque
 from collections.abc import Iterator
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ import numpy as np
 from measdenoise.errors import SettingsError
 from measdenoise.extras import require
 from measdenoise.live.source import MOST_CHANNELS, UNIX_TIME, Block, Event, Group, Notice, SourceOptions
+from measdenoise.live.sources.epics_units import Unit
 from measdenoise.live.sources.stamps import StampedLosses
 
 NEVER_PROCESSED = 631_152_001  # EPICS counts from 1990, and stamps such records 0
@@ -52,22 +54,31 @@ class _Variable:
     """caproto calls back on its own threads, and renews subscriptions by itself when an IOC returns."""
 
     def __init__(self, pv: Any, rate: float | None) -> None:
-        self._pv, self._rate = pv, rate
+        self._pv, self._rate, self._unit = pv, rate, Unit(pv)
         self._group: Group | None = None
-        self._updates: deque[Any] = deque()
-        self._losses = StampedLosses(rate) if rate else None
+        self._updates: deque[tuple[Any, str | None]] = deque()  # each with the unit in which it came
+        self._losses: dict[Group, StampedLosses] = {}
         self._newest: object = None
         self._overflowed = self._counted = 0
-        self._interrupted = self._reported = self._begun = False
+        self._interrupted = self._reported = self._begun = self._subscribed = False
         pv.connection_state_callback.add_callback(self._on_connection, run=True)
-        pv.subscribe(data_type="time").add_callback(self._on_update)
-        properties = require("caproto", "epics").SubscriptionType.DBE_PROPERTY
-        pv.subscribe(data_type="control", data_count=1, mask=properties).add_callback(self._on_description)
 
     def updates(self) -> Iterator[Event]:
-        if not (self._updates and (group := self._group)):
-            return
-        updates = [self._updates.popleft() for _ in range(len(self._updates))]
+        if not self._subscribed and self._unit.is_known and (channel := self._pv.channel):
+            # Channel Access has only unsigned bytes, so the server is asked to widen them with their true sign.
+            kinds = require("caproto", "epics").ChannelType
+            kind = kinds.TIME_INT if channel.native_data_type == kinds.CHAR else "time"
+            self._pv.subscribe(data_type=kind).add_callback(self._on_update)
+            self._subscribed = True
+        waiting = [self._updates.popleft() for _ in range(len(self._updates))]
+        for unit, run in groupby(waiting, lambda entry: entry[1]):
+            name, before = self._pv.name, self._group
+            self._group = Group(name, (name,), (unit,), self._rate, True, UNIX_TIME)
+            if before and before != self._group:
+                yield Notice(f"the unit of {name} has changed from {before.units[0] or 'none'} to {unit or 'none'}")
+            yield from self._blocks(self._group, [update for update, _ in run])
+
+    def _blocks(self, group: Group, updates: list[Any]) -> Iterator[Event]:
         fresh = [update for update in updates if not self._repeats(update)]
         stamped = [update for update in fresh if update.metadata.timestamp > NEVER_PROCESSED]
         # A record that has never been processed sends one such value; a server that keeps no time sends only those.
@@ -83,17 +94,17 @@ class _Variable:
             )
             return
         overflowed, self._counted = self._overflowed - self._counted, self._overflowed
-        lost, self._interrupted = None if self._interrupted else overflowed * len(fresh[0].data), False
-        values = [np.where(update.metadata.severity == INVALID, np.nan, update.data) for update in fresh]
-        stamps = np.array([update.metadata.timestamp for update in fresh])
-        if self._rate and is_array:  # stamped when its last sample was taken
-            times = [
-                stamp - np.arange(len(each))[::-1] / self._rate for stamp, each in zip(stamps, values, strict=True)
-            ]
-            stamps = np.concatenate(times)
-        block = Block(group, np.concatenate(values)[None], stamps, 0 if self._losses else lost)
-        if stamps.size:
-            yield from self._losses.split(block, stamps) if self._losses else [block]
+        lost, self._interrupted = None if self._interrupted else overflowed, False
+        for size, run in groupby((update for update in fresh if len(update.data)), lambda update: len(update.data)):
+            alike = list(run)
+            values = np.concatenate([np.where(each.metadata.severity == INVALID, np.nan, each.data) for each in alike])
+            stamps = np.array([each.metadata.timestamp for each in alike])
+            if self._rate:  # a waveform is stamped when its last sample was taken
+                t = (stamps[:, None] - np.arange(size)[::-1] / self._rate).ravel()
+                losses = self._losses.setdefault(group, StampedLosses(self._rate))
+                yield from losses.split(Block(group, values[None], t), stamps)
+            else:
+                yield Block(group, values[None], stamps, lost)
 
     def answer(self, overdue: bool) -> Event:
         """A record that does not change sends nothing, so it is the connection that shows it to be alive."""
@@ -115,11 +126,6 @@ class _Variable:
 
     def _on_update(self, _subscription: Any, update: Any) -> None:
         if len(self._updates) < QUEUED_UPDATES:
-            self._updates.append(update)
+            self._updates.append((update, self._unit.text))
         else:
             self._overflowed += 1
-
-    def _on_description(self, _subscription: Any, update: Any) -> None:
-        if not self._group:
-            units = getattr(update.metadata, "units", b"").decode(errors="replace") or None
-            self._group = Group(self._pv.name, (self._pv.name,), (units,), self._rate, True, UNIX_TIME)

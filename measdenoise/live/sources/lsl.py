@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import socket
 import time
 from collections.abc import Iterator
 from typing import Any
@@ -61,10 +60,10 @@ class LslSource:
             raise InputError(f"the LSL stream {info.name()!r} carries text, not numbers")
         length = buffer_length(info.channel_count(), info.nominal_srate())
         inlet = self._lsl.StreamInlet(info, length, recover=False)
+        # A host's name does not tell whose clock it keeps. One offset for the connection keeps exact timestamps exact.
+        offset = inlet.time_correction(CONNECT_SECONDS)
         inlet.open_stream(CONNECT_SECONDS)
         group = _describe(inlet.info(CONNECT_SECONDS))  # without this call, a pull after the outlet's death hangs
-        # One offset for the whole connection keeps exact timestamps exact.
-        offset = 0.0 if info.hostname() == socket.gethostname() else inlet.time_correction(CONNECT_SECONDS)
         losses = self._losses.setdefault(group, StampedLosses(group.rate or 1))
         lost: int | None = 0 if group.rate else None
         most = max(PULLED_VALUES // len(group.channels), 1)
