@@ -18,6 +18,7 @@ from measdenoise.settings import check_number
 
 NOISE_LEVELS = 2  # the hysteresis, unless one is given
 BEYOND_DOUBT = 4  # standard errors
+LONGEST_WAIT = 2.0  # seconds, for later samples to settle a doubt; a quiet channel may never send any
 MOST_CHANGES = 8  # reported for one limit in one stretch; an oscillation could cause thousands
 
 
@@ -79,30 +80,31 @@ class LimitWatch:
             rows = limit.rows_of(group)
             self.bounds += [_Bound(row, kind, at, limit) for row in rows for kind, at in sides if at is not None]
 
-    def anticipate(self, tracked: Stretch, errors: Doubles) -> Iterator[Alarm]:
-        for bound in (bound for bound in self.bounds if not bound.active):
-            values = tracked.values[bound.row]
-            beyond = np.flatnonzero(bound.excess(values) > BEYOND_DOUBT * errors[bound.row])
-            for at in beyond[beyond >= self._judged - tracked.start][:1]:
-                yield self._change(bound, tracked.start + int(at), float(values[at]))
+    def anticipate(self, tracked: Stretch, noise: Doubles, errors: Doubles) -> Iterator[Alarm]:
+        fresh = tracked.part(self._judged, tracked.stop)
+        yield from self._changes(fresh, noise, BEYOND_DOUBT * errors[:, fresh.start - tracked.start :])
 
     def judge(self, stretch: Stretch, noise: Doubles) -> Iterator[Alarm]:
-        first, self._judged = self._judged, max(self._judged, stretch.stop)
-        for bound in self.bounds if stretch.stop > first else ():
-            fresh = stretch.part(max(first, bound.changed_at + 1), stretch.stop)
-            values, hysteresis = fresh.values[bound.row], bound.limit.hysteresis
+        fresh, self._judged = stretch.part(self._judged, stretch.stop), max(self._judged, stretch.stop)
+        yield from self._changes(fresh, noise, np.broadcast_to(0.0, fresh.values.shape))
+
+    def _changes(self, stretch: Stretch, noise: Doubles, doubts: Doubles) -> Iterator[Alarm]:
+        """A value counts only if it would do so anywhere within its doubt."""
+        for bound in self.bounds if stretch.values.size else ():
+            skipped = max(bound.changed_at + 1 - stretch.start, 0)
+            values, hysteresis = stretch.values[bound.row, skipped:], bound.limit.hysteresis
             furthest = (np.fmax if bound.kind == "high" else np.fmin).reduce(values, initial=bound.level)
             if furthest == bound.level and not bound.active:  # the usual case, in one pass
                 continue
             if hysteresis is None:
                 hysteresis = min(NOISE_LEVELS * np.nan_to_num(noise[bound.row]), bound.limit.room / 2)
-            excess = bound.excess(values)
-            decisive = np.flatnonzero((excess > 0) | (excess <= -hysteresis))
+            excess, doubt = bound.excess(values), doubts[bound.row, skipped:]
+            decisive = np.flatnonzero((excess > doubt) | (excess <= -hysteresis - doubt))
             changes = decisive[np.diff(excess[decisive] > 0, prepend=bound.active)]
             if len(changes) > MOST_CHANGES:  # whole pairs are left out, so the last state is right
                 changes = changes[: MOST_CHANGES - len(changes) % 2]
             for at in changes:
-                yield self._change(bound, fresh.start + int(at), float(values[at]))
+                yield self._change(bound, stretch.start + skipped + int(at), float(values[at]))
 
     def _change(self, bound: _Bound, sample: int, value: float) -> Alarm:
         bound.active, bound.changed_at = not bound.active, sample

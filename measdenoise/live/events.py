@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from measdenoise.live.source import Group
 from measdenoise.result import Result
 
-AlarmKind = Literal["high", "low", "noise", "stale"]
+AlarmKind = Literal["high", "low", "invalid", "noise", "stale"]
 
 
 @dataclass(frozen=True)

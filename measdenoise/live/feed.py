@@ -4,16 +4,20 @@ from __future__ import annotations
 
 import math
 import threading
+import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
+from measdenoise.arraytypes import Doubles
 from measdenoise.errors import DataError
-from measdenoise.live.alarms import Limit, LimitWatch
+from measdenoise.live.alarms import LONGEST_WAIT, Limit, LimitWatch
 from measdenoise.live.backlog import joined
 from measdenoise.live.deadlines import Arrivals, Latency
-from measdenoise.live.events import AlarmKind, Listener, Stretch
+from measdenoise.live.events import Alarm, AlarmKind, Listener, Stretch
+from measdenoise.live.missing_alarm import MissingWatch
 from measdenoise.live.noise_alarm import NoiseWatch
 from measdenoise.live.pace import Pace
 from measdenoise.live.source import LONGEST_GAP, Block, Group
@@ -24,9 +28,12 @@ from measdenoise.settings import Settings
 
 TRACKED_VALUES, FEWEST_TRACKED = 2**15, 256  # at one go: in all channels, and in each
 UNJUDGED = 4  # of the newest samples in a preview, whose values are still too rough for limits
+FEWEST_JUDGED = 16  # samples; among fewer, a change cannot be told from noise
+IN_DOUBT = FEWEST_JUDGED + UNJUDGED  # the most samples that can be waiting for the engine to judge them
 LONGEST_TRACKED_GAP = 4
 STEADY_LEVELS = 16  # of the newest noise levels, which lie 128 samples apart
 FEWEST_SAMPLES = 4  # for a first idea of the noise
+STEP = 8  # times the median change between samples
 YOUNG = 64  # samples, below which the engine understates the noise or states none
 
 
@@ -51,6 +58,11 @@ class Feed:
         self._first_values = np.empty((count, 0))
         self._value, self._std, self._noise, self._steady_noise = np.full((4, count), np.nan)
         self._limits, self._noise_watch = LimitWatch(group, limits), NoiseWatch(group, noise_jump)
+        self._missing = MissingWatch(group, (bound.row for bound in self._limits.bounds))
+        self._in_doubt: deque[Stretch] = deque(maxlen=IN_DOUBT)  # the newest values, until `stop_waiting`
+        self._sampled_at = math.inf
+        # Only the engine removes hum and limits the bandwidth.
+        self._tracker_serves_limits = bool(self._limits.bounds) and not (settings.hum or settings.max_bandwidth)
 
     def accept(self, block: Block, now: float) -> Stretch | None:
         """Check and number a block's samples."""
@@ -62,7 +74,7 @@ class Feed:
         stretch = Stretch(self.group, self.received + lost, values, t)
         self.pace.count(stretch.stop, now)
         with self._counting:
-            self.received, self.lost = stretch.stop, self.lost + lost
+            self.received, self.lost, self._sampled_at = stretch.stop, self.lost + lost, now
             self._arrivals.add(stretch.stop, now)
             self._untracked.append(stretch)
             while len(self._untracked) > 1 and stretch.stop - self._untracked[0].stop >= self._most_tracked:
@@ -87,8 +99,19 @@ class Feed:
             for stretch in joined(waiting, 2 * TRACKED_VALUES):
                 self._follow(stretch)
 
+    def stop_waiting(self, now: float) -> None:
+        """Decide the alarms that have waited too long for later samples."""
+        with self._judging:
+            self._announce(self._missing.overdue(now))
+            while self._in_doubt and now - self._sampled_at > LONGEST_WAIT:
+                newest = self._in_doubt.popleft()
+                noise = self._noise * (newest.stop >= IN_DOUBT)  # before that, it is too rough to set a hysteresis
+                self._announce(self._limits.anticipate(newest, noise, np.zeros(newest.values.shape)))
+
     def pushed(self, raw: Stretch) -> None:
         self._noise_watch.take(raw)
+        with self._judging:
+            self._announce(self._missing.judge(raw, time.monotonic()))
 
     def previewed(self, preview: Stretch) -> None:
         with self._judging:
@@ -96,8 +119,7 @@ class Feed:
             settled = preview.part(self.done, preview.stop - 1)  # for the very newest, the tracker does better
             if settled.values.size:
                 self._listener.provisional(settled)
-            if preview.stop >= 4 * UNJUDGED:
-                self._judge(preview.part(self.done, preview.stop - UNJUDGED))
+            self._judge(preview.part(self.done, preview.stop - UNJUDGED))
 
     def finalised(self, final: Stretch) -> None:
         with self._counting:
@@ -114,6 +136,8 @@ class Feed:
             counts = self.received - self.lost, self.lost, self.dropped
             lag = self._arrivals.lag(now), self.received - self.done
         alarms: list[list[AlarmKind]] = [["noise"] if active else [] for active in self._noise_watch.active]
+        for row in self._missing.active.copy():
+            alarms[row].insert(0, "invalid")
         for bound in self._limits.bounds:
             if bound.active and bound.kind not in alarms[bound.row]:
                 alarms[bound.row].insert(0, bound.kind)
@@ -138,12 +162,22 @@ class Feed:
         self._value, self._std, self._tracked = values[:, -1], errors[:, -1], stretch.stop
         tracked = Stretch(self.group, stretch.start, values, stretch.t)
         self._listener.provisional(tracked)
-        if not (self._settings.remove_spikes or self._settings.hum or self._settings.max_bandwidth):  # it does none
-            for alarm in self._limits.anticipate(tracked, errors):
-                self._listener.alarm(alarm)
+        if self._tracker_serves_limits:
+            self._anticipate(stretch, tracked, errors)
+
+    def _anticipate(self, raw: Stretch, tracked: Stretch, errors: Doubles) -> None:
+        is_short = raw.stop < IN_DOUBT  # the readings are then all that there is to go by
+        newest = (raw if is_short else tracked).part(raw.stop - IN_DOUBT, raw.stop)
+        self._in_doubt.append(replace(newest, values=newest.values.copy(), t=None))
+        if not self._settings.remove_spikes:  # only later samples tell a spike from a step
+            self._announce(self._limits.anticipate(tracked, self._noise, np.nan_to_num(errors) if is_short else errors))
 
     def _judge(self, stretch: Stretch) -> None:
-        for alarm in self._limits.judge(stretch, self._noise):
+        if stretch.stop >= FEWEST_JUDGED or not self._tracker_serves_limits:
+            self._announce(self._limits.judge(stretch, self._noise))
+
+    def _announce(self, alarms: Iterable[Alarm]) -> None:
+        for alarm in alarms:
             self._listener.alarm(alarm)
 
     def _take_noise(self, stretch: Stretch, trusted_before: int) -> None:
@@ -154,8 +188,7 @@ class Feed:
             self._noise = np.where(np.isnan(found.noise[:, -1]), self._noise, found.noise[:, -1])
         if len(found.sample) > 2:
             self._steady_noise = np.median(found.noise[:, -STEADY_LEVELS:], axis=1)
-        for alarm in self._noise_watch.judge(found, trusted_before):
-            self._listener.alarm(alarm)
+        self._announce(self._noise_watch.judge(found, trusted_before))
 
 
 def _checked(block: Block) -> tuple[np.ndarray, np.ndarray | None]:
@@ -176,8 +209,12 @@ def _checked(block: Block) -> tuple[np.ndarray, np.ndarray | None]:
 
 
 def _rough_noise(values: np.ndarray) -> np.ndarray:
-    """From second differences, which a trend does not raise. Their mean size is σ·√(12/π)."""
+    """From second differences, which a trend does not raise, and without steps. Their mean size is σ·√(12/π)."""
     with np.errstate(invalid="ignore", over="ignore"):
-        sizes = np.abs(np.diff(values, 2))
+        changes = np.diff(values)
+        middle = np.maximum(np.isfinite(changes).sum(1, keepdims=True) - 1, 0) // 2
+        usual = np.take_along_axis(np.sort(np.abs(changes)), middle, 1)
+        sizes = np.abs(np.diff(np.where(np.abs(changes) > STEP * usual, np.nan, changes)))
         known = np.isfinite(sizes)
-        return np.asarray(np.where(known, sizes, 0).sum(1) / known.sum(1) * math.sqrt(math.pi / 12))
+        mean = np.where(known, sizes, 0).sum(1) / known.sum(1)
+    return np.where(known.sum(1) > 1, mean * math.sqrt(math.pi / 12), np.nan)

@@ -189,7 +189,7 @@ class Monitor:
         self._intake.close()
         self._ended.set()
         engine.join()
-        self._guarded(self.refresh)
+        self._guarded(self._conclude)
         self._guarded(self._audience.close)
         announced.set()
         announcer.join()
@@ -204,7 +204,13 @@ class Monitor:
                 self._audience.alarm(alarm)
             for feed in feeds:
                 feed.track(always=False)
+                feed.stop_waiting(now)
             pause = max(WATCH_SECONDS, min((time.monotonic() - now) / WATCH_SHARE, WATCH_SECONDS * len(feeds), 1))
+
+    def _conclude(self) -> None:
+        for feed in self._intake.feeds.values():
+            feed.track()
+            feed.stop_waiting(float("inf"))
 
     def _new_feed(self, group: Group) -> Feed:
         return Feed(group, self.settings, self.limits, self._noise_jump, self._audience)

@@ -6,7 +6,7 @@ oscillations. Each is weighted by how well it has been predicting, with a small 
 takes over.
 
 A model that predicts ŷ with error variance S, under noise of variance σ², estimates ŷ + α(y − ŷ) with α = 1 − σ²/S.
-That estimate's error variance is ασ².
+That estimate's error variance is ασ². A sample that no model foresaw, as after a large step, is left as it is.
 """
 
 from __future__ import annotations
@@ -28,6 +28,7 @@ SLOPE_GAINS = np.array([0.0] * len(_LEVEL_GAINS) + [gain**2 / (2 - gain) for gai
 PERSISTENCE = np.array([1.0] * (len(GAINS) - len(_DRIFT_GAINS)) + [1 - gain / 2 for gain in _DRIFT_GAINS])
 FILTERS = len(GAINS)
 SWITCH = 0.001  # the chance at each sample that the best model changes
+UNFORESEEN = 4.5  # half the squared error of a prediction, in its own standard errors
 TAPS = 32
 TAP_STEP = 0.1  # of the predictor's normalised least-mean-squares update
 MEMORY = 100  # samples over which the predictor's mean and error are averaged
@@ -108,5 +109,7 @@ def _follow(
             for k in range(FILTERS + 1):
                 variance += weight[k] * (gains[k] + ((level[k] - y - change) * inverse) ** 2)
                 weight[k] = (1 - SWITCH) * weight[k] + SWITCH / (FILTERS + 1)
+            if least > UNFORESEEN:
+                change, variance = 0.0, 1.0
             values[row, i], errors[row, i] = y + change, sigma * math.sqrt(variance)
         averages[row, 0], averages[row, 1], averages[row, 2] = seen, mean, miss

@@ -21,7 +21,7 @@ COLUMNS = (
     ("Noise", "000 mm/s^2", "The noise's standard deviation"),
     ("Lag", "000 ms", "How long the oldest value that is not final has waited"),
     ("Lost", "0,000", "Samples that never came, or that the monitor was too busy to denoise"),
-    ("Alarm", "STALE", "The alarms that are raised"),
+    ("Alarm", "INVALID", "The alarms that are raised"),
 )
 ROOT = QModelIndex()
 
