@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import logging
 import math
 import signal
 import sys
@@ -14,6 +13,7 @@ from typing import TYPE_CHECKING
 
 from measdenoise.cli import view
 from measdenoise.cli.input_options import add_time_options
+from measdenoise.cli.monitor_log import Log, detached
 from measdenoise.cli.run import add_denoising_options
 from measdenoise.cli.terminal import complain
 from measdenoise.errors import OutputError, cannot_write
@@ -94,7 +94,7 @@ def execute(options: argparse.Namespace) -> int:
         complain("loading the engine; the very first time, it takes a minute to compile")
     _stop_as_on_ctrl_c()
     if viewer:
-        _log_to(logging.StreamHandler(sys.stderr))
+        Log(detached(sys.stderr))
         view.explain_qt_failure()
         return int(viewer.watch(monitor, options.duration))
     from measdenoise.cli.monitor_report import report
@@ -135,14 +135,7 @@ def _monitor(options: argparse.Namespace) -> Monitor:
         if is_hdf5(options.log):
             raise OutputError(f"{options.log}: this is an HDF5 file, and a log is text; choose another name")
         try:
-            _log_to(logging.FileHandler(options.log, encoding="utf-8"))
+            Log(options.log.open("a", encoding="utf-8", errors="backslashreplace"))
         except OSError as error:
             raise cannot_write(options.log, error) from None
     return monitor
-
-
-def _log_to(handler: logging.Handler) -> None:
-    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%dT%H:%M:%S%z"))
-    log = logging.getLogger("measdenoise.live")
-    log.addHandler(handler)
-    log.setLevel(logging.INFO)

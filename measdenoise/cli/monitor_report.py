@@ -6,14 +6,17 @@ import json
 import math
 import shutil
 import sys
+import threading
 import time
 from collections import deque
+from concurrent.futures import Future, wait
 from contextlib import closing, suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from measdenoise.cli.monitor_log import READER_PATIENCE, detached
 from measdenoise.cli.terminal import printable, table_lines
 from measdenoise.live import Alarm, ChannelStatus, Listener, Monitor, Status, Stretch
 from measdenoise.live.audience import MOST_WAITING_ALARMS
@@ -22,6 +25,7 @@ from measdenoise.live.backlog import Backlog
 VERSION = 1
 POLL_SECONDS = 0.05
 LINE_VALUES = 2**14
+WRITTEN_CHARACTERS = 2**13  # at one go, so that a slow reader is seen to be reading
 UP_AND_CLEAR = "\x1b[{}F\x1b[J"
 
 
@@ -29,22 +33,44 @@ def report(monitor: Monitor, duration: float | None, interval: float, with_value
     """Until the source ends, `duration` is over or Ctrl-C is pressed."""
     output = _Table() if sys.stdout.isatty() and not with_values else _JsonLines(with_values)
     monitor.add_listener(output)
+    printed: Future[None] = Future()
     with monitor.start(duration), closing(output), suppress(KeyboardInterrupt):
+        threading.Thread(target=_print_all, args=(monitor, output, interval, printed), daemon=True).start()
+        while not wait([printed], POLL_SECONDS).done:  # on Windows, Ctrl-C does not interrupt an endless wait
+            pass
+    # The recording is closed by now. The rest of the output goes on for as long as somebody reads it.
+    before = None
+    while before != (before := output.writes):
+        if wait([printed], READER_PATIENCE).done:
+            return printed.result()
+
+
+def _print_all(monitor: Monitor, output: _JsonLines | _Table, interval: float, printed: Future[None]) -> None:
+    try:
         due = time.monotonic()
         while not monitor.wait(min(POLL_SECONDS, interval)):
             output.print_events()
             if time.monotonic() >= due:
                 due = max(due + interval, time.monotonic())
                 output.print_status(monitor.status())
-    output.print_events()
-    output.print_status(monitor.status())
+        output.print_events()
+        output.print_status(monitor.status())
+        printed.set_result(None)
+    except Exception as error:
+        printed.set_exception(error)
 
 
 class _Output(Listener):
-    """Only the main thread prints, so a reader that pauses holds up nothing else."""
+    """One thread does nothing but print, so a reader that pauses holds up nothing else, and no signal cuts a line."""
 
     def __init__(self) -> None:
         self._alarms: deque[Alarm] = deque(maxlen=MOST_WAITING_ALARMS)
+        self._stream, self.writes = detached(sys.stdout), 0
+
+    def _write(self, text: str) -> None:
+        for start in range(0, len(text), WRITTEN_CHARACTERS):
+            print(text[start : start + WRITTEN_CHARACTERS], end="", file=self._stream, flush=True)
+            self.writes += 1
 
     def alarm(self, alarm: Alarm) -> None:
         self._alarms.append(alarm)
@@ -77,7 +103,7 @@ class _JsonLines(_Output):
         self._print("status", {"time": time.time(), **vars(status), "channels": channels})
 
     def _print(self, kind: str, fields: dict[str, Any]) -> None:
-        print(json.dumps({"type": kind, "version": VERSION, **fields}), flush=True)
+        self._write(json.dumps({"type": kind, "version": VERSION, **fields}) + "\n")
 
 
 class _Table(_Output):
@@ -90,6 +116,7 @@ class _Table(_Output):
             import colorama
 
             colorama.just_fix_windows_console()
+            self._stream = sys.stdout  # which colorama may have wrapped
 
     def print_events(self) -> None:
         alarms = [self._alarms.popleft() for _ in range(len(self._alarms))]
@@ -111,7 +138,7 @@ class _Table(_Output):
 
     def _redraw(self, lasting: list[str], table: list[str]) -> None:
         erase, self._shown = UP_AND_CLEAR.format(len(self._shown)) if self._shown else "", table
-        print(erase + "".join(f"{line}\n" for line in (*lasting, *table)), end="", flush=True)
+        self._write(erase + "".join(f"{line}\n" for line in (*lasting, *table)))
 
 
 def _row(channel: ChannelStatus) -> tuple[str, ...]:

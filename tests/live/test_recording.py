@@ -11,11 +11,12 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
-from live.rigs import Hand, laid_out, noisy, watch
+from live.rigs import Hand, laid_out, noisy, until, watch
 from numpy.testing import assert_allclose, assert_array_equal
 
 import measdenoise as md
 from measdenoise.cli import main, monitor_report
+from measdenoise.hdf5.opening import open_input
 from measdenoise.live.backlog import Backlog
 
 MONITOR = [sys.executable, "-m", "measdenoise", "monitor", "--method", "gcv"]
@@ -106,11 +107,12 @@ def test_a_log_is_not_appended_to_data(tmp_path, capsys):
 
 
 def test_a_slow_reader_of_values_misses_none(monkeypatch):
-    lines = []
+    written = []
     monkeypatch.setattr(monitor_report, "Backlog", lambda: Backlog(2**10))
-    monkeypatch.setattr("builtins.print", lambda line, flush: time.sleep(0.05) or lines.append(json.loads(line)))
+    monkeypatch.setattr("builtins.print", lambda text, **_: time.sleep(0.05) or written.append(text))
     source = Hand(*(md.Block(md.Group(f"g{at}", ("a",)), noisy(1, 500)) for at in range(8)), Hand.END)
     monitor_report.report(md.Monitor(source, method="gcv"), None, 60, with_values=True)
+    lines = map(json.loads, "".join(written).splitlines())
     assert sum(len(line["values"][0]) for line in lines if line["type"] == "values") == 8 * 500
 
 
@@ -157,6 +159,61 @@ def test_termination_closes_the_recording_properly(tmp_path, name):
     with h5py.File(path) as file:
         assert np.isfinite(file["entry/temperature/denoised"]).sum() == last["channels"][0]["samples"]
     assert "temperature is above 20 °C" in log.read_text("utf-8")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs signals, and the size of a pipe")
+@pytest.mark.parametrize("log", [(), ("--log", "/dev/stdout", "--limit=vib*=:0")])
+def test_termination_ends_a_monitor_whose_output_is_not_read(tmp_path, log):
+    import fcntl
+    import termios
+
+    def unread():
+        return int.from_bytes(fcntl.ioctl(process.stdout, termios.FIONREAD, bytes(4)), sys.byteorder)
+
+    with command("sim://?rate=50000", "--values", "--record", tmp_path / "out.h5", *log) as process:
+        process.stdout.readline()
+        until(lambda: unread() > 2**15)  # one line of values is more than the pipe holds
+        process.terminate()
+        assert process.wait(60) == 0
+    with h5py.File(tmp_path / "out.h5") as file:
+        assert np.isfinite(file["entry/temperature/denoised"]).sum() == len(file["entry/temperature/raw"]) > 0
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
+def test_termination_cuts_no_line_and_keeps_the_values_for_a_reader_that_goes_on():
+    with command("sim://?rate=50000&channels=1", "--values") as process:
+        begun = process.stdout.read(20_000)
+        process.terminate()
+        *lines, last = map(json.loads, (begun + process.stdout.read()).splitlines())
+    assert sum(len(line["values"][0]) for line in lines if line["type"] == "values") == last["channels"][0]["samples"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs flock")
+def test_no_route_locks_a_recording_that_is_being_written(tmp_path):
+    import fcntl
+
+    path = tmp_path / "out.h5"
+    with command("sim://?rate=10000", "--headless", "--interval", 0.05, "--record", path) as process:
+        samples_reported(process, 12_000)
+        process.send_signal(signal.SIGSTOP)
+        with path.open("rb") as rival:
+            fcntl.flock(rival, fcntl.LOCK_EX | fcntl.LOCK_NB)  # any attempt to lock it now fails
+            assert md.read_result(path).channels[0].raw_copy.read().size
+            assert md.denoise_file(path, method="gcv")
+            assert main(["info", str(path)]) == 0
+            for address in (path, f"replay://{path}?speed=inf"):
+                monitor, seen = watch(address)
+                with monitor:
+                    until(lambda seen=seen: seen.received)
+
+
+def test_a_recording_can_be_read_by_the_process_that_writes_it(tmp_path):
+    monitor, _ = watch(Hand(md.Block(md.Group("g", ("a",)), noisy(1, 50))), record=tmp_path / "out.h5")
+    with monitor:
+        until(lambda: monitor.status().channels)
+        with open_input(tmp_path / "out.h5") as file, open_input(tmp_path / "out.h5", growing=True) as again:
+            assert "entry" in file
+            assert "entry" in again
 
 
 def test_a_script_that_ends_without_stopping_leaves_a_closed_recording(tmp_path):
