@@ -30,7 +30,7 @@ COLOURS = ("white", "low-pass", "band-pass", "high-pass")
 
 MOST_EXCESS = 0.02
 LEAST_KURTOSIS = 1.7  # Gaussian noise has 3 and rounding 1.8, but a tone has 1.5 and serial data less
-LITTLE = 0.5  # of the noise level
+LITTLE, MUCH = 0.5, 0.1  # of the noise level, and of the variance
 
 _REASONS = {
     Doubt.TOO_FEW_SAMPLES: "there are too few samples in a row to tell noise from signal",
@@ -40,6 +40,7 @@ _REASONS = {
     Doubt.BROADBAND_SIGNAL: "a steady broad band makes up most of the record, and may be the signal",
     Doubt.BURSTS: "the louder stretches may be bursts of signal, so only the noise of the quiet ones is certain",
 }
+_ONLY_BOUNDED = (_REASONS[Doubt.TOO_FEW_SAMPLES], _REASONS[Doubt.RESONANT_SIGNAL])
 _FILLED_BAND = "the signal needs most of the band"
 
 
@@ -64,7 +65,7 @@ class Verdict:
     @classmethod
     def of(cls, tally: Record) -> Verdict:
         samples, _, spread, removed, noise, excess, second, fourth, colour, doubt = tally.tolist()
-        like_noise = excess <= MOST_EXCESS and not fourth < LEAST_KURTOSIS * second
+        like_noise = excess <= MOST_EXCESS and not (fourth < LEAST_KURTOSIS * second and removed > LITTLE * noise)
         reason = _REASONS.get(doubt, _FILLED_BAND if removed < LITTLE * noise else "")
         share = min(removed / spread, 1.0) ** 2 if spread else 0.0
         return cls(noise if samples else math.nan, COLOURS[colour], share, like_noise, reason)
@@ -72,12 +73,17 @@ class Verdict:
     def in_words(self, units: str | None = None) -> str:
         if math.isnan(self.noise):
             return "No sample is a measurement."
-        found = f"{self.colour.capitalize()} noise of {self.noise:.3g}{f' {units}' if units else ''}."
+        kind = "Noise of at most" if self.reason in _ONLY_BOUNDED else f"{self.colour.capitalize()} noise of"
+        found = f"{kind} {self.noise:.3g}{f' {units}' if units else ''}."
         if not self.removed:
             return f"{found} Nothing was removed: {self.reason}." if self.reason else f"{found} Nothing was removed."
         share = "Under 0.01%" if self.removed < 1e-4 else f"{float(f'{100 * self.removed:.2g}'):g}%"
         likeness = "and it looks like noise" if self.like_noise else "but it does not all look like noise"
-        caution = f" Little was removed, since {self.reason}." if self.reason else ""
+        caution = (
+            f" {'Little' if self.removed < MUCH else 'No more'} was removed, since {self.reason}."
+            if self.reason
+            else ""
+        )
         return f"{found} {share} of the variance was removed, {likeness}.{caution}"
 
     def __str__(self) -> str:

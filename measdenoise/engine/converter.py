@@ -62,7 +62,8 @@ def describe(clean: Clean, values: Doubles, profiles: Profiles) -> Lattice:
     lattice = _find_lattice(clean)
     profiles["step"] = lattice.step * lattice.flickers
     # Dither of s steps changes the code in a share 2s/√π of the samples, and leaves a ripple exp(−2π²s²)/π high.
-    profiles["ripple"] = profiles["step"] * np.exp(-(np.pi**3) / 2 * lattice.changes**2) / (np.pi * np.sqrt(2))
+    profiles["ripple"] = profiles["step"] * np.exp(-(np.pi**3) / 2 * lattice.changes**2) / np.pi
+    slots = slots._replace(value=np.where(clean.bridged, np.nan, slots.value))  # estimates are smooth too
     profiles["rails"] = np.where(lattice.flickers[:, None], profiles["rails"], _noisy_rails(slots, profiles["span"]))
     return lattice
 

@@ -12,7 +12,9 @@ from measdenoise.arraytypes import Doubles, Indices
 from measdenoise.engine.compiled import compiled_in_place
 from measdenoise.engine.lanes import local
 from measdenoise.engine.layout import Layout
-from measdenoise.engine.noise.model import SLOT
+from measdenoise.engine.noise.model import SLOT, Noise, curvature_of
+from measdenoise.engine.noise.profiles import Profiles
+from measdenoise.engine.roughness import Slots
 from measdenoise.engine.soft import ramp
 from measdenoise.engine.workspace import working
 
@@ -21,26 +23,34 @@ REACH = 3  # an excursion is the distance from the median of the samples this ne
 LONE, WIDE = 3.2, 4.2
 CUT_FROM, CUT_UP_TO, LEFT_FROM = 2.0, 9.0, 12.0
 NOTABLE = 4.8
+CALM = 1.8  # the roughness of its slot, over that of the noise; nothing stands alone in a rougher signal
 CURVATURE = 1.8  # the least second difference that an excursion leaves, as a multiple of its height
 ALONE, KEPT_SHARE = 0.4, 0.4  # of its height: at most one neighbour strays further, and the fit follows it further
 
 _WIDTH = 2 * REACH + 1
 
 
-def cut_tails(y: Doubles, layout: Layout, largest: Doubles, variance: Doubles, tails: Doubles) -> Doubles:
-    """The amount by which each wanted sample is too high, in rows whose noise has heavy `tails` (rows × 1)."""
-    excess = working("tail excess", layout.size)
+def tail_excess(y: Doubles, layout: Layout, slots: Slots, profiles: Profiles) -> Doubles | None:
+    """The amount by which each wanted sample is too high, in rows whose noise has heavy tails. None if none has."""
+    tails = profiles["tails"][:, None]
+    if not tails.any():
+        return None
+    excess, variance = (
+        working("tail excess", layout.size),
+        np.repeat(profiles["level"][:, None] ** 2, slots.value.shape[1], 1),
+    )
     layout.fill(excess, 0)
-    at, heights, lone = _find(y, layout, np.where(tails > 0, largest, 0), variance, CUT_FROM, 0.0)
+    at, heights, lone = _find(y, layout, slots.largest * (tails > 0), variance, CUT_FROM, 0.0)
     level = np.sqrt(variance.ravel()[at // SLOT])
     beyond = np.maximum(np.abs(heights) - CUT_FROM * level, 0) * ramp(np.abs(heights) / level, LEFT_FROM, CUT_UP_TO)
     excess[at] = np.sign(heights) * beyond * lone * tails[at // layout.length, 0]
     return excess
 
 
-def kept_excursions(y: Doubles, values: Doubles, layout: Layout, largest: Doubles, variance: Doubles) -> Indices:
-    """The wanted samples that stand alone, and that the fitted `values` follow."""
-    at, heights, lone = _find(y, layout, largest, variance, NOTABLE, CURVATURE)
+def kept_excursions(y: Doubles, values: Doubles, layout: Layout, slots: Slots, noise: Noise) -> Indices:
+    """The wanted samples that stand alone amid noise, and that the fitted `values` follow."""
+    calm = slots.roughness**2 < CALM**2 * noise.variance * curvature_of(noise.spectrum)
+    at, heights, lone = _find(y, layout, slots.largest * calm, noise.plausible, NOTABLE, CURVATURE)
     apart = np.abs(y[at[:, None] + np.arange(-REACH, REACH + 1)] - (y[at] - heights)[:, None]) > ALONE * np.abs(
         heights[:, None]
     )

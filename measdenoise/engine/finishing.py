@@ -14,7 +14,6 @@ from measdenoise.engine.marks import CUT, HELD, MISSING, PUBLIC
 from measdenoise.engine.noise.model import SLOT
 from measdenoise.engine.preparation import Prepared
 from measdenoise.engine.workspace import working
-from measdenoise.findings import Doubt
 from measdenoise.result import DIAGNOSTIC_STEP, Flag
 from measdenoise.settings import Settings
 
@@ -31,9 +30,7 @@ def deliver(smoothed: Smoothed, ready: Prepared, block: Block, settings: Setting
     marks = working("flags", layout.size, np.uint8)
     flags = np.bitwise_and(layout.wanted(ready.marks), PUBLIC, out=layout.wanted(marks))
     if settings.method == "adaptive":  # only its short windows keep one sample and smooth the next
-        # Where the noise is in doubt little is removed, and nothing in so rough a result stands alone.
-        largest = ready.largest * (ready.profiles["doubt"] == Doubt.NONE)[:, None]
-        lone = excursions.kept_excursions(ready.y, smoothed.values, layout, largest, ready.noise.plausible)
+        lone = excursions.kept_excursions(ready.y, smoothed.values, layout, ready.slots, ready.noise)
         marks[lone[marks[lone] == 0]] = Flag.SPIKE
     marks[ready.spikes] |= int(Flag.SPIKE)
     unmeasured.flag_by_profile(flags, block.raw, own, ready)

@@ -17,6 +17,7 @@ from measdenoise.engine.noise import level
 from measdenoise.engine.noise.model import SLOT, Noise, tempered
 from measdenoise.engine.noise.profiles import Profiles, scaled
 from measdenoise.engine.regrid import Regridded
+from measdenoise.engine.roughness import Slots
 from measdenoise.engine.screening import STRETCH
 from measdenoise.engine.workspace import working
 from measdenoise.settings import Settings
@@ -38,7 +39,7 @@ class Prepared(NamedTuple):
     Attributes:
         y: The samples to fit, and `clean` the same before anything was set aside.
         tones: The steady tones that were set aside from them, if there are any.
-        largest: The largest second difference in each slot (rows × slots).
+        slots: As measured on the clean samples.
         profiles: In the units of the samples.
         spikes, spike_values: Where the wanted samples are spikes, and their values.
     """
@@ -47,7 +48,7 @@ class Prepared(NamedTuple):
     clean: Doubles
     tones: Doubles | None
     marks: Marks
-    largest: Doubles
+    slots: Slots
     layout: Layout
     noise: Noise
     profiles: Profiles
@@ -87,12 +88,8 @@ def prepare(block: Block, profiles: Profiles, settings: Settings, planned: Plan,
         clear = (values - y[found]) ** 2 > spikes.SMALLEST**2 * noise.variance.ravel()[found // SLOT]
         found, values = found[clear], values[clear]
     fitted = layout.wanting(planned.fitted)
-    steady, largest, tails = tones.steady_tones(y, fitted, profiles), clean.slots.largest, profiles["tails"][:, None]
-    excess = (
-        excursions.cut_tails(y, fitted, largest, profiles["level"][:, None] ** 2 + 0 * largest, tails)
-        if tails.any()
-        else None
-    )
+    steady = tones.steady_tones(y, fitted, profiles)
+    excess = excursions.tail_excess(y, fitted, clean.slots, profiles)
     if steady is not None or excess is not None:
         y = working("samples to fit", layout.size)
         y[:] = clean.y
@@ -104,7 +101,7 @@ def prepare(block: Block, profiles: Profiles, settings: Settings, planned: Plan,
         clean.y,
         steady,
         clean.marks,
-        largest,
+        clean.slots,
         layout,
         noise,
         profiles,

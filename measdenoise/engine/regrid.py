@@ -46,7 +46,7 @@ class Regridded(NamedTuple):
         change, result = working("change on grid", layout.size), working("restored", layout.size)
         _off_the_fit(self, values, change)
         _carry_back(change, self.shifts, layout, result)
-        _restore(self, values, noise.plausible.ravel(), layout, result)
+        _restore(self, values, noise.variance.ravel(), layout, result)
         return result
 
 
@@ -115,14 +115,14 @@ def _off_the_fit(grid: Regridded, values: Doubles, change: Doubles) -> None:
 
 
 @compiled_in_place
-def _restore(grid: Regridded, values: Doubles, plausible: Doubles, layout: Layout, result: Doubles) -> None:
+def _restore(grid: Regridded, values: Doubles, variance: Doubles, layout: Layout, result: Doubles) -> None:
     """`result` comes as the distance from the local fit."""
     for k in range(len(layout.begin)):
         begin, end, row = layout.begin[k], layout.end[k], layout.begin[k] - layout.begin[k] % layout.length
         for i in range(max(begin, row + layout.first), min(end, row + layout.last)):
             at = np.uintp(i)
-            change, noise = result[at] - grid.residual[at], plausible[at // np.uintp(SLOT)]
-            # Where the local fit was poor, the way there and back must not move a sample by more than noise explains.
+            change, noise = result[at] - grid.residual[at], variance[at // np.uintp(SLOT)]
+            # Where the local fit was poor, the way there and back must not move a sample further than the noise could.
             if change * change > LARGEST_DETOUR**2 * noise:
                 position = min(max(i + grid.shifts[at], begin), end - 1)
                 below, above = math.floor(position), math.ceil(position)

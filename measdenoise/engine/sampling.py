@@ -24,12 +24,18 @@ def is_read_whole(count: int) -> bool:
     return count <= RECORD_STRETCH * RECORD_STRETCHES
 
 
-def sample_of_record(read: Read, count: int) -> Stretch:
-    """Evenly spread stretches of a record of `count` samples, from its start to its end."""
+def surveyed_spans(count: int) -> list[range]:
+    """Of a record of `count` samples. Those of a long one are evenly spread from its start to its end."""
     if is_read_whole(count):
-        return read(0, count)
-    starts = [k * (count - RECORD_STRETCH) // (RECORD_STRETCHES - 1) for k in range(RECORD_STRETCHES)]
-    return _joined(starts, [read(start, start + RECORD_STRETCH) for start in starts])
+        return [range(count)]
+    starts = (k * (count - RECORD_STRETCH) // (RECORD_STRETCHES - 1) for k in range(RECORD_STRETCHES))
+    return [range(start, start + RECORD_STRETCH) for start in starts]
+
+
+def sample_of_record(read: Read, count: int) -> Stretch:
+    spans = surveyed_spans(count)
+    stretches = [read(span.start, span.stop) for span in spans]
+    return stretches[0] if len(spans) == 1 else _joined([span.start for span in spans], stretches)
 
 
 def checkpoint(seen: int) -> int:
@@ -55,12 +61,14 @@ class StreamSample:
             self._taken = end
 
     def at(self, count: int, read: Read) -> Stretch:
-        """For the checkpoint at `count` samples. No earlier one may follow, so what only those need is dropped."""
+        """For the checkpoint at `count` samples. Only later ones may follow, so what they do not need is dropped."""
         if count < FIRST_CHECKPOINT:
             return read(0, count)
         ends = range(count, 0, -_spacing(count))[:STREAM_STRETCHES][::-1]
-        self._stretches = {end: each for end, each in self._stretches.items() if end in ends or end > count}
-        return _joined(ends, [self._stretches[end] for end in ends])
+        stretches, spacing = self._stretches, _spacing(count + 1)
+        oldest = count - STREAM_STRETCHES * spacing
+        self._stretches = {end: each for end, each in stretches.items() if end > oldest and not end % spacing}
+        return _joined(ends, [stretches[end] for end in ends])
 
 
 def _spacing(count: int) -> int:

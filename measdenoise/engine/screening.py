@@ -20,7 +20,8 @@ COARSE_CODE_GAP = 8.0  # from samples with few levels
 MOST_CODES = 3  # on either side
 SHORTEST_RUN, RUN_CHANCE = 7, 1e-9  # of equal samples; the chance follows from how often those beside it repeat
 BESIDE = 32
-NOISY_TURNS, NOISY_CURVATURE = 8, 2.5  # changes in the sign of their curvature, and its size in their smallest steps
+# Noise changes the sign of their curvature so often, counting only curvature of so many of their smallest steps.
+NOISY_TURNS, BEYOND_ROUNDING = 4, 2.5
 
 _LEVELS = FEWEST_LEVELS + MOST_CODES
 
@@ -33,19 +34,15 @@ def screen(y: Doubles, marks: Marks, extremes: Doubles) -> bool:
     """
     found = False
     for row in range(len(y)):
-        stuck, highs, lows = False, extremes[row, 0], extremes[row, 1]
-        for k in range(len(highs)):
+        stuck = False
+        for k in range(extremes.shape[2]):
             own = slice(max(k * STRETCH - 1, 0), (k + 1) * STRETCH)
             around = slice(max(k - 1, 0) * STRETCH, (k + 2) * STRETCH)
             stuck |= _repeats(y[row, own]) >= SHORTEST_RUN // 2
             for side in range(2):
                 tops, sign = extremes[row, side], 1.0 - 2 * side
                 leads = tops[k] >= max(tops[max(k - 1, 0)], tops[min(k + 1, len(tops) - 1)])
-                if (
-                    leads
-                    and tops[k] > -np.inf
-                    and _is_suspect(y[row, k * STRETCH : (k + 1) * STRETCH], sign, tops[k], lows[k] + highs[k])
-                ):
+                if leads and tops[k] > -np.inf and _is_suspect(y[row, k * STRETCH : (k + 1) * STRETCH], sign, tops[k]):
                     found |= _mark_extremes(y[row, around], marks[row, around], sign)
         if stuck:
             found |= _mark_runs(y[row], marks[row])
@@ -61,13 +58,15 @@ def _repeats(y: Doubles) -> float:
 
 
 @inner
-def _is_suspect(y: Doubles, sign: float, top: float, spread: float) -> bool:
-    """Whether a stretch's `top` is taken often, or no other value lies within half the `spread` of it."""
+def _is_suspect(y: Doubles, sign: float, top: float) -> bool:
+    """Whether a stretch's `top` is taken often, or no other value lies within half its height."""
+    a, b, c = y[0], y[STRETCH // 2], y[-1]
+    height = top - sign * max(min(a, b), min(max(a, b), c))
     hits = near = like(y, 0)
     for i in range(0, len(y), LANES):
         below = top - sign * load(y, i)
         hits += where(below == 0, like(y, 1), 0)
-        near += where(below < spread / 2, like(y, 1), 0)
+        near += where(below < height / 2, like(y, 1), 0)
     return total(hits) >= PILE_UP or total(near) == total(hits)
 
 
@@ -142,26 +141,23 @@ def _mark_runs(y: Doubles, marks: Marks) -> bool:
             first, beside = (stop - length, stop) if side else (start, start - BESIDE)
             if 0 <= beside <= len(y) - BESIDE and _too_long(y[beside:], marks[beside:], length):
                 found = True
+                mark = CLIPPED if marks[stop - 1 if side else start] & CLIPPED else INVALID
                 for i in range(first, first + length):
-                    marks[i] |= (
-                        0
-                        if marks[i] & CLIPPED
-                        else CLIPPED
-                        if marks[stop - 1 if side else start] & CLIPPED
-                        else INVALID
-                    )
+                    marks[i] |= 0 if marks[i] & CLIPPED else mark
         start = stop
     return found
 
 
 @inner
 def _too_long(y: Doubles, marks: Marks, length: int) -> bool:
-    repeats, turns, energy, smallest, previous = 1, 0, 0.0, np.inf, 0.0
-    for i in range(1, BESIDE - 1):
-        if (marks[i - 1] | marks[i] | marks[i + 1]) & MISSING:
-            continue
-        step, bend = abs(y[i] - y[i - 1]), y[i - 1] - 2 * y[i] + y[i + 1]
-        repeats, turns, energy, previous = repeats + (step == 0), turns + (bend * previous < 0), energy + bend**2, bend
-        smallest = min(smallest, step or np.inf, abs(bend) or np.inf)
-    noisy = turns >= NOISY_TURNS and energy > BESIDE * (NOISY_CURVATURE * smallest) ** 2
-    return noisy and (repeats / BESIDE) ** (length - 1) < RUN_CHANCE
+    repeats, turns, smallest, previous = 1, 0, np.inf, 0.0
+    for knows_smallest in range(2):
+        for i in range(1, BESIDE - 1):
+            if (marks[i - 1] | marks[i] | marks[i + 1]) & MISSING:
+                continue
+            step, bend = abs(y[i] - y[i - 1]), y[i - 1] - 2 * y[i] + y[i + 1]
+            smallest = min(smallest, step or np.inf, abs(bend) or np.inf)
+            if knows_smallest:
+                bend *= abs(bend) > BEYOND_ROUNDING * smallest
+                repeats, turns, previous = repeats + (step == 0), turns + (bend * previous < 0), bend
+    return turns >= NOISY_TURNS and (repeats / BESIDE) ** (length - 1) < RUN_CHANCE

@@ -24,6 +24,8 @@ from measdenoise.errors import DataError, SettingsError
 from measdenoise.result import Result, concatenate
 from measdenoise.settings import Method, Settings, check_number
 
+STALE_PREVIEW = 1.125  # a preview surveys again only when there are so many times the samples
+
 
 class Stream:
     """The streaming form of `denoise`: however the input is cut, the results are the same.
@@ -103,16 +105,16 @@ class Stream:
     def preview(self, newest: int | None = None) -> Result:
         """Provisional values for the samples that are not final yet, or only the `newest` of them.
 
-        They are what `flush` would return now.
+        They are what `flush` would return now, but that a young stream's survey may be a little out of date.
         """
         if newest is not None:
             check_number("newest", newest, 0, 2**62, whole=True)
         first = self._emitted if newest is None else max(self._emitted, self._received - newest)
-        return self._denoise(first, self._received, self._received)
+        return self._denoise(first, self._received, self._received, stale=STALE_PREVIEW)
 
     def flush(self) -> Result:
         """End the record, and return the remaining samples."""
-        result = self.preview()
+        result = self._denoise(self._emitted, self._received, self._received)
         self._advance(self._received)
         self._closed = True
         self._memories.clear()
@@ -158,20 +160,20 @@ class Stream:
             if self.settings.noise is None:
                 self._sample.keep(self._read, self._received - self._start)
 
-    def _denoise(self, first: int, last: int, seen: int, final: bool = False) -> Result:
+    def _denoise(self, first: int, last: int, seen: int, final: bool = False, stale: float = 1.0) -> Result:
         job = self._job or Job(self.settings, self._rate and 1 / self._rate, False, (), -1, 1)
         empty = self._samples.dtype is None
         raw = np.empty((math.prod(job.channels), 0)) if empty else self._samples.view()[:, : seen - self._origin]
         t = self._times.view()[0, : seen - self._origin] if job.timed and not empty else None
-        profiles = self._noise(job, seen) if last > first else blank(0)
+        profiles = self._noise(job, seen, stale) if last > first else blank(0)
         return job.run(raw, t, profiles, self._origin, first, last, self._masked, self._memories, final)
 
     def _checkpoint(self, seen: int) -> int:
         return checkpoint(seen - self._start) if self.settings.noise is None else 0
 
-    def _noise(self, job: Job, seen: int) -> Profiles:
+    def _noise(self, job: Job, seen: int, stale: float) -> Profiles:
         count = self._checkpoint(seen)
-        if self._surveyed is None or self._surveyed[0] != count:
+        if self._surveyed is None or self._surveyed[0] * stale < count:
             self._surveyed = count, job.survey(*self._sample.at(count, self._read))
             self._memories.clear()  # that work was done under another noise
         return self._surveyed[1]

@@ -37,6 +37,7 @@ def tally(ready: Prepared, values: Doubles, marks: Marks) -> Array:
     )
     for name in _SIZES:
         found[name] *= ready.scale[:, 0]
+    found["second"][profiles["step"] > 0] = 0  # the flicker of a last digit has two levels too
     found["colour"], found["doubt"] = _colours(profiles["shape"]), profiles["doubt"]
     return found
 

@@ -24,11 +24,11 @@ def flag_by_profile(flags: Marks, raw: Array, wanted: slice, ready: Prepared) ->
     Those are the samples on a rail with a little noise, and the middles of long runs in a record that has noise.
     """
     profiles = ready.profiles
-    has_runs = (ready.layout.widened(STRETCH).wanted(ready.largest.ravel(), SLOT) == 0).any(1)
+    has_runs = (ready.layout.widened(STRETCH).wanted(ready.slots.largest.ravel(), SLOT) == 0).any(1)
     for row in np.flatnonzero(np.isfinite(profiles["rails"]).any(1)):
         (low, high), own = profiles["rails"][row] * ready.scale[row], raw[row, wanted]
         flags[row, ((own <= low) | (own >= high)) & (flags[row] & MISSING == 0)] |= CLIPPED
-    noisy = (profiles["highest_rise"] > 0) & (profiles["step"] == 0) & (profiles["level"] > 0)
+    noisy = (profiles["believed"] > 0.5) & (profiles["highest_rise"] > 0) & (profiles["step"] == 0)
     noisy &= (profiles["doubt"] != Doubt.NO_NOISE) & (profiles["doubt"] != Doubt.TOO_FEW_SAMPLES)
     first = max(wanted.start - RUN_REACH, 0)
     for row in np.flatnonzero(noisy & has_runs):

@@ -10,6 +10,7 @@ from measdenoise.arraytypes import Array
 from measdenoise.engine.lanes import CACHE_LINE
 
 SLACK = 1024  # bytes on either side of an array, which a loop over whole lanes may touch
+SPARE = 0.125  # of its size, so that the next block can reuse it
 LARGEST_KEPT = 1 << 24  # bytes
 
 _kept = threading.local()
@@ -22,7 +23,7 @@ def working(name: str, shape: tuple[int, ...] | int, dtype: DTypeLike = np.float
         return array
     size = (shape if isinstance(shape, int) else math.prod(shape)) * np.dtype(dtype).itemsize
     if len(memory) < size + 2 * SLACK:
-        memory = aligned_zeros((size + size // 8 + 2 * SLACK,), np.uint8)
+        memory = aligned_zeros((size + int(size * SPARE) + 2 * SLACK,), np.uint8)
     array = np.ndarray(shape, dtype, memory, SLACK)
     if size <= LARGEST_KEPT:
         _kept.__dict__[name] = (shape, dtype), array, memory

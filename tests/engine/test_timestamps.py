@@ -107,3 +107,10 @@ def test_timestamps_too_coarse_for_a_rate_give_none():
     assert np.isnan(result.diagnostics.bandwidth).all()
     with pytest.raises(md.DataError, match="share each timestamp"):
         md.denoise(y, K // 1000, time_unit=1, hum=50)
+
+
+@pytest.mark.parametrize("shared", [3, 10, 50, 200, 1000])
+@pytest.mark.parametrize("period", [7, 23, 1000])
+def test_a_clock_that_ticks_slower_than_the_samples_spoils_nothing(shared, period):
+    truth = 20 * np.sin(2 * np.pi * K / period)
+    assert error(md.denoise(truth + white(N), K // shared).values, truth) < 0.03

@@ -9,8 +9,9 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from scipy import fft
 
-from measdenoise.arraytypes import Doubles, Indices
+from measdenoise.arraytypes import Doubles, Indices, Mask
 from measdenoise.engine.compiled import compiled_in_place
 from measdenoise.engine.lanes import LANES, like, load, store, total
 from measdenoise.engine.layout import Layout
@@ -26,23 +27,29 @@ MOST_SLOTS = 1024
 CORE_WIDTH, CORE_SHARE, CORE_ERROR, CORE_ROUNDS = 2.5, 0.5288, 2.3, 10
 FEWEST_IN_CORE = 16
 FLAT_SPREAD = 2.75  # the kurtosis of the differences; Gaussian noise has 3, and uniform noise 2.4
-LEVEL_SLOTS, LEVEL_RATES = 512, np.arange(2, 30, 0.4)
+MAJOR = 0.25  # of the record's variance
+BINS, BINS_PER_DEVIATION = 2048, 128  # of the histogram in which levels are sought
+SHORTEST_REPEAT, REPEAT_SLOTS = 1024, 2048  # samples, and slots; long frames see between the lines of faster repeats
+CLEAR_REPEAT = 0.4  # a correlation
 REVIVAL = 0.05  # uniform noise reaches 0.047
 
 
 class Cores(NamedTuple):
     """Each filter's core `variance` and its relative `error` (rows × filters), and its `gains` in each band.
 
-    `skewness` is that of the second differences (rows × 1).
+    `skewness` is that of the second differences (rows × 1). Rows are `digital` if their levels are a signal's.
     """
 
     variance: Doubles
     error: Doubles
     gains: Doubles
     skewness: Doubles
+    digital: Mask
 
 
-def find_cores(y: Doubles, layout: Layout, weights: Doubles, spectra: Doubles, steps: Doubles) -> Cores:
+def find_cores(
+    y: Doubles, layout: Layout, weights: Doubles, spectra: Doubles, steps: Doubles, record_variance: Doubles
+) -> Cores:
     """In the slots that have `weights`. The `spectra` are those of the records, signal and all.
 
     A converter's `steps` would put all of a core into one code, so it is kept wide enough to span a few.
@@ -51,20 +58,31 @@ def find_cores(y: Doubles, layout: Layout, weights: Doubles, spectra: Doubles, s
     slots = np.flatnonzero(weights * (np.arange(weights.shape[1]) % every == 0) > 0)
     slots = slots[layout.holds(slots * SLOT - TAPS, (slots + 1) * SLOT)]
     found, firsts = (
-        np.zeros((4, *filters.shape[:2])),
+        np.zeros((5, *filters.shape[:2])),
         np.searchsorted(slots, np.arange(layout.rows + 1) * weights.shape[1]),
     )
     _cores(y, slots, weights.ravel(), firsts, filters, steps, working("filtered", len(slots) * SLOT), found)
-    variance, counts, skewness, kurtosis = found
-    # Data of a few levels have a flatter spread than noise. A converter's lattice is known already.
+    variance, counts, skewness, kurtosis, power = found
+    # Data of a few levels have a flatter spread than noise. So has a converter's flicker, but on a larger signal.
     flat = (kurtosis[:, 0] > 0) & (kurtosis[:, 0] < FLAT_SPREAD - np.sqrt(96 / (counts[:, 0] + 1)))
-    for row in np.flatnonzero(flat & (steps == 0)):
-        at = (slots[firsts[row] : firsts[row + 1]][:LEVEL_SLOTS, None] * SLOT + np.arange(SLOT)).ravel()
-        variance[row, 0] = min(variance[row, 0], _between_levels(y[at] - y[at - 1]))
+    major = power[:, 0] / 2 > MAJOR * record_variance[:, 0]
+    digital = flat & (major | (steps == 0))
+    for row in np.flatnonzero(digital | (major & (np.diff(firsts) * SLOT > 4 * SHORTEST_REPEAT))):
+        usable = np.repeat(weights[row, :REPEAT_SLOTS] > 0, SLOT)
+        at = row * layout.length + np.arange(len(usable))
+        usable &= layout.holds(at - 1, at + 1)
+        differences = np.where(usable, y[at] - y[at - 1], 0)
+        variance[row, 0] = min(variance[row, 0], _between_repeats(differences, usable))
+        if digital[row] and differences.any():
+            variance[row, 0] = min(variance[row, 0], _between_levels(differences[usable]))
     gains = np.abs(filters @ np.exp(1j * np.outer(np.arange(TAPS), BAND_CENTRES))) ** 2 / BANDS
     error = CORE_ERROR / np.sqrt(np.maximum(counts, 1))
     return Cores(
-        np.where(counts >= FEWEST_IN_CORE, variance + TINY, np.inf), error * (1 + 2 * error), gains, skewness[:, 1:2]
+        np.where(counts >= FEWEST_IN_CORE, variance + TINY, np.inf),
+        error * (1 + 2 * error),
+        gains,
+        skewness[:, 1:2],
+        digital,
     )
 
 
@@ -86,10 +104,21 @@ def _between_levels(differences: Doubles) -> float:
     The characteristic function of noise, exp(−ω²σ²/2), is only ever lowered by a signal. That of levels rises again
     where ω is 2π over their spacing.
     """
-    rates = LEVEL_RATES / differences.std()
-    function = np.cos(np.outer(rates, differences)).mean(1)
-    revived = function - np.minimum.accumulate(np.abs(function)) > REVIVAL + 3 / np.sqrt(len(differences))
-    return float(np.min(-2 * np.log(np.minimum(function[revived], 0.999)) / rates[revived] ** 2, initial=np.inf))
+    bins = np.rint(differences * (BINS_PER_DEVIATION / differences.std())).astype(np.intp) % BINS
+    function = np.fft.rfft(np.bincount(bins, minlength=BINS)).real[: BINS // 4] / len(bins)
+    revived = function - np.minimum.accumulate(np.abs(function)) > REVIVAL + 4 / np.sqrt(len(bins))
+    rates = np.flatnonzero(revived) * (2 * np.pi * BINS_PER_DEVIATION / BINS / differences.std())
+    return float(np.min(-2 * np.log(np.minimum(function[revived], 0.999)) / rates**2, initial=np.inf))
+
+
+def _between_repeats(differences: Doubles, usable: Mask) -> float:
+    """The noise variance that is left if the record repeats, as a periodic random excitation does."""
+    size = fft.next_fast_len(2 * len(usable), True)
+    values, squares, ones = fft.rfft([differences, differences**2, usable], size)
+    spectra = np.real([values * values.conj(), squares * ones.conj(), ones * ones.conj()])
+    products, energy, pairs = fft.irfft(spectra, size)[:, SHORTEST_REPEAT : len(usable)]  # over the pairs at each lag
+    repeats = (pairs > max(usable.sum() / 8, SHORTEST_REPEAT)) & (products > CLEAR_REPEAT * energy)
+    return float(np.min(np.maximum(energy - products, 0)[repeats] / pairs[repeats], initial=np.inf))
 
 
 @compiled_in_place
@@ -113,7 +142,7 @@ def _cores(
                 square = output * output
                 second, third, fourth = second + square, third + square * output, fourth + square * square
             if total(fourth):
-                mean_square = total(second) / (len(own) * SLOT)
+                found[4, row, k] = mean_square = total(second) / (len(own) * SLOT)
                 found[2, row, k] = total(third) / total(second) / math.sqrt(mean_square)
                 found[3, row, k] = total(fourth) / total(second) / mean_square
             variance = (total(roots) / (len(own) * SLOT)) ** 8  # too low by two thirds, for Gaussian noise

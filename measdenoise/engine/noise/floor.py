@@ -33,6 +33,8 @@ NO_FLOOR, FLOOR = 3.0, 5.0  # bands
 FIRST_ORDER, STEEPER = 0.5, 1.2  # the height above any that first-order noise reaches, which also ends flat
 DEEPEST_FLOOR, STOP_BAND = np.log(1e6), np.log(3e6)  # below a plateau
 LEVEL, CLIMBING = 0.2, 0.45  # the most that the height rises with frequency, beyond its error
+STEEPEST_RISE = 3  # an amplifier's noise into a capacitance has the exponent 2
+SHOWS_SHAPE = (0.65, 0.5)  # the error of a band; with more, no plateau can prove that it is level
 SIDE_LOBE = (2.1, 1.7)  # below the top; a filter's stop band may rise again there
 MINOR_SHARE, MAJOR_SHARE = 0.12, 0.25  # of the record's variance
 DEEPEST_DIP = 2.0  # of the lowest band below the next
@@ -47,7 +49,7 @@ TAIL_CORE, MINOR_TAIL_CORE = 0.55, 0.35  # the first is that of Student noise wi
 SYMMETRIC, ONE_SIDED = 0.25, 0.5  # the skewness of second differences
 ALIKE, UNLIKE = 1.1, 1.2  # the widest of the cores over the narrowest
 ALONE, WITH_SIGNAL = 2.0, 2.6  # the mean power over the floor
-BANDS_IN_VIEW = (8.0, 14.0)
+BANDS_IN_VIEW, LEAKAGE_DEPTH = (8.0, 14.0), (4.0, 5.0)
 
 _FREQUENCIES = np.append(0.85 * np.pi / BANDS, BAND_CENTRES[1:])  # the lowest band's quiet readings lie near its top
 _FIRST_ORDER_HEIGHT = -2 * np.log(np.sin(_FREQUENCIES / 2))
@@ -72,14 +74,19 @@ class _Spectrum(NamedTuple):
     in_valley: Doubles
 
 
-def steady_floor(bound: Bound, variance: Doubles) -> Floor:
-    """From the tightest bound on each band, and the `variance` of the whole record."""
+def steady_floor(bound: Bound, short: Bound, variance: Doubles) -> Floor:
+    """From the tightest bound on each band, that from `short` frames, and the `variance` of the whole record."""
     spectrum = _spectrum(bound)
-    plateau, resonant = _plateau(spectrum), _resonant(spectrum)
+    plateau, humped = _plateau(spectrum), _resonant(spectrum)
     minor = minor_part(spectrum.valley * _mean(np.exp(plateau)), variance)
-    resonant = np.maximum(resonant, _climbs(spectrum) * (1 - minor))
-    like_noise = np.maximum(minor, 1 - _on_a_floor(spectrum, plateau))
+    resonant = np.maximum(np.maximum(humped, _climbs(spectrum, STEEPEST_RISE)), _climbs(spectrum, 0) * (1 - minor))
+    like_noise = np.maximum(
+        minor, (1 - _on_a_floor(spectrum, plateau)) * ramp(_mean(bound.error[:, BANDS // 2 :]), *SHOWS_SHAPE)
+    )
     height = plateau * like_noise * (1 - resonant) * ramp(spectrum.in_valley, WIDE_VALLEY, NARROW_VALLEY)
+    # A plateau that shows only between dense lines is mostly their skirts. Short frames cannot see into a stop band.
+    unseen = ramp(plateau.max(1, keepdims=True) - plateau, *LEAKAGE_DEPTH)
+    height *= in_view(np.maximum(watched_bands(spectrum.valley * np.exp(plateau), short), unseen))
     # The lowest bands hold most of a slow signal. Noise flattens towards 0 Hz, and their power is an upper limit too.
     height[:, 1] = np.minimum(height[:, 1], height[:, 2] + np.maximum(height[:, 2] - height[:, 5], 0) / 4)
     dip = np.clip(height[:, 1] - spectrum.smooth[:, 0], 0, DEEPEST_DIP)
@@ -95,7 +102,7 @@ def steady_floor(bound: Bound, variance: Doubles) -> Floor:
     believed = np.maximum(supported**2, UNSUPPORTED_SHARE)
     refused = _mean(np.exp(plateau)) > 2 * _mean(np.exp(height))
     doubt = np.select(
-        [(believed < 0.5) & (resonant > 0.5), (believed < 0.5) | (refused & (minor < 0.5))],
+        [(believed < 0.5) & (humped > 0.5), (believed < 0.5) | (refused & (minor < 0.5))],
         [Doubt.RESONANT_SIGNAL, Doubt.BROADBAND_SIGNAL],
     )
     return Floor(spectrum.valley * np.exp(height), believed, doubt)
@@ -110,9 +117,10 @@ def within_cores(floor: Floor, cores: Cores, short: Bounds, variance: Doubles) -
     share, at_most = (each.min(1, keepdims=True) for each in (shares, shares * np.exp(2 * cores.error)))
     # Heavy tails narrow the core too. They reach either way, look alike through any filter, and are all that the
     # `short` frames hold. Very heavy ones are a signal, unless they are a minor part of the record.
-    heaviest = np.where(minor_part(_mean(floor.power), variance) > 0.5, MINOR_TAIL_CORE, TAIL_CORE)
+    minor, symmetric = minor_part(_mean(floor.power), variance), ramp(np.abs(cores.skewness), ONE_SIDED, SYMMETRIC)
+    heaviest = np.where(minor > 0.5, MINOR_TAIL_CORE, TAIL_CORE)
     heavy = (
-        ramp(np.abs(cores.skewness), ONE_SIDED, SYMMETRIC)
+        symmetric
         * ramp((shares * np.exp(-cores.error))[:, 1:].max(1, keepdims=True) / (share + TINY), UNLIKE, ALIKE)
         * np.nan_to_num(ramp(row_quantile(short.mean / floor.power, 0.5), WITH_SIGNAL, ALONE))
         * in_view(watched_bands(floor.power, short.lenient))
@@ -121,7 +129,10 @@ def within_cores(floor: Floor, cores: Cores, short: Bounds, variance: Doubles) -
     )
     sparse = ramp(at_most, *SPARSE_CORE) * (1 - heavy)
     white = np.minimum((cores.variance / cores.gains.sum(2)).min(1, keepdims=True), _mean(floor.power))
-    power = (floor.power * np.minimum(share / TAIL_CORE, 1) ** heavy) ** (1 - sparse) * white**sparse
+    # A plateau that is much of the record, and whose excursions go one way, is a crowd of pulses on a white floor.
+    crowd = (1 - minor) * (1 - symmetric)
+    kept = floor.power ** (1 - crowd) * floor.power[:, 1:].min(1, keepdims=True) ** crowd
+    power = (kept * np.minimum(share / TAIL_CORE, 1) ** heavy) ** (1 - sparse) * white**sparse
     doubt = np.where(sparse > 0.5, Doubt.SPARSE_SIGNAL, floor.doubt)
     return Floor(power, floor.believed, doubt), heavy * ramp(at_most, *HEAVY_CORE)
 
@@ -203,10 +214,11 @@ def _resonant(spectrum: _Spectrum) -> Doubles:
     return ramp(_mean(np.maximum(humps, dips)), SMOOTH, RESONANT)
 
 
-def _climbs(spectrum: _Spectrum) -> Doubles:
-    """Whether it rises anywhere, as only a resonance, a band of vibration or a differentiator's output does."""
+def _climbs(spectrum: _Spectrum, exponent: float) -> Doubles:
+    """Whether it rises anywhere more steeply than this power of the frequency, as a band of vibration does."""
     smooth, error = spectrum.smooth, spectrum.error
-    rise = smooth - 2 * error - np.minimum.accumulate(smooth + 2 * error, 1)
+    beyond = smooth - exponent * np.log(BAND_CENTRES)
+    rise = beyond - 2 * error - np.minimum.accumulate(beyond + 2 * error, 1)
     loud = ramp(smooth[:, 2:].max(1, keepdims=True) - smooth, *SIDE_LOBE)
     return ramp((rise * loud).max(1, keepdims=True), LEVEL, CLIMBING)
 

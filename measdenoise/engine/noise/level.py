@@ -16,7 +16,7 @@ from measdenoise.engine.layout import Layout
 from measdenoise.engine.noise import law
 from measdenoise.engine.noise.floor import in_view
 from measdenoise.engine.noise.frames import read_frames
-from measdenoise.engine.noise.model import SLOT, band_response
+from measdenoise.engine.noise.model import SLOT, curvature_of
 from measdenoise.engine.noise.profiles import Profiles
 from measdenoise.engine.ranks import running_median
 from measdenoise.engine.roughness import Slots
@@ -40,8 +40,6 @@ ROUGHNESS_MARGIN, LOWER_MARGIN = 1.35, 2.0  # allow for the medians' own scatter
 END_MARGIN = 4.0
 MOST_BRIDGED = 0.6
 VARIANCE_PER_SQUARED_STEP = 1 / 6  # rounding gives 1/12, but with little dither its error lingers and weighs double
-
-_CURVATURE_RESPONSE = band_response(np.array([[1.0], [-2], [1]]))[:, 0]
 
 
 class Levels(NamedTuple):
@@ -72,6 +70,7 @@ def variances(levels: Levels, profiles: Profiles) -> tuple[Doubles, Doubles]:
     )
 
 
+@np.errstate(over="ignore")  # beside no noise at all, any roughness is infinite
 def follow_level(y: Doubles, layout: Layout, slots: Slots, bridged: Doubles, profiles: Profiles) -> Levels:
     """For the wanted slots, whose bounds must be multiples of `ALIGNMENT` or the rows' end.
 
@@ -80,7 +79,7 @@ def follow_level(y: Doubles, layout: Layout, slots: Slots, bridged: Doubles, pro
     near = layout.widened(REACH)
     columns = slice(near.first // SLOT, near.last // SLOT)
     roughness, lower, bridged = slots.roughness[:, columns], slots.lower[:, columns], bridged[:, columns]
-    usual, curvature = law.variances(near.wanted(y), profiles), (profiles["shape"] @ _CURVATURE_RESPONSE)[:, None]
+    usual, curvature = law.variances(near.wanted(y), profiles), curvature_of(profiles["shape"])
     if (lawful := law.has_law(profiles)).any():
         # A law was not fitted to the slots at a segment's ends, so there it may not exceed what the slot itself shows.
         np.minimum(usual, END_MARGIN * lower**2 / curvature, out=usual, where=np.isnan(roughness) & lawful[:, None])

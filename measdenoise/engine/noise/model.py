@@ -73,6 +73,14 @@ def band_response(filters: Floats) -> Doubles:
     return np.asarray(trapezoids.reshape(BANDS, steps // BANDS, -1).sum(1))
 
 
+_CURVATURE_RESPONSE = band_response(np.array([[1.0], [-2], [1]]))
+
+
+def curvature_of(shapes: Doubles) -> Doubles:
+    """The variance of each row's second differences, as a multiple of its own (rows × 1)."""
+    return shapes @ _CURVATURE_RESPONSE
+
+
 @compiled
 def _over(variance: Doubles, starts: Indices, n: int) -> Doubles:
     means = np.empty(len(starts))

@@ -24,11 +24,8 @@ SEES_NOTCHES = 512  # frames this long would take the notches that hum removal l
 QUIETEST_SHARE, QUIETEST_SLOTS, QUIET, LOUD = 0.08, 32, 1.25, 1.6
 LOUD_WEIGHT = 0.3  # of a slot outside it; a frame's weight is the fourth power of its slots'
 MOSTLY_MEASURED = 0.9  # of a slot; estimates in holes are smoother than any noise
-START_UP, GLITCH, GLITCH_SHARE = (
-    128,
-    32,
-    0.04,
-)  # so few of the first and of the furthest samples do not make the rest of a record minor
+# So few of the first and of the furthest samples do not make the rest of a record a minor part of it.
+START_UP, GLITCH, GLITCH_SHARE = 128, 32, 0.04
 FEW_SAMPLES = 200
 NEGLIGIBLE = 1e-13  # of the samples' size: noise that is only their rounding
 
@@ -38,12 +35,11 @@ COLOURED, NEARLY_WHITE = 4.0, 2.0  # the loudest band over the mean
 RISE_LEEWAY = 1.5  # noise that has proven its shape twice may be a larger part
 LOUDEST_SHARE = 0.97
 UNEVEN_RISES, EVEN_RISES = 0.5, 0.75  # the share of all rises on which the bands agree
-UNPROVEN, PROVEN = 0.6, 0.75  # the tightest bound in the risen stretches, over the level that they would get
+UNPROVEN, PROVEN = 0.8, 0.95  # the bound from long frames in the risen stretches, over that from short ones
 
 
-@np.errstate(
-    over="ignore"
-)  # the ratios of a record without noise may be infinite, which the rules take in their stride
+# The ratios of a record without noise may be infinite, which the rules take in their stride.
+@np.errstate(over="ignore")
 def survey_rows(clean: Clean) -> Profiles:
     """Profiles in the units of the `clean` samples."""
     layout, slots, profiles = clean.layout, clean.slots, blank(clean.layout.rows)
@@ -84,8 +80,12 @@ def _steady_noise(
         found.append(frame_bounds(y, layout.only(chopped), SHORTEST_FRAME, weights, units))
     steady, short = tightest(found), found[0]
     mean = np.where(short.mean > 0, short.mean, np.nan_to_num(short.mean[:, 2:3], nan=1.0))
-    cores = find_cores(y, layout, quiet * (present == 1), mean, steps)
-    noise = floor.steady_floor(steady, variance / unit)
+    # Moving samples onto a grid blurs pulses and levels, so those are sought in the samples as they were taken.
+    cores = find_cores(
+        y if clean.grid is None else clean.measured, layout, quiet * (present == 1), mean, steps, variance
+    )
+    profiles["step"][cores.digital] = profiles["ripple"][cores.digital] = 0
+    noise = floor.steady_floor(steady, short.lenient, variance / unit)
     noise, tails = floor.within_cores(noise, cores._replace(variance=cores.variance / unit), short, variance / unit)
     power = noise.power.mean(1, keepdims=True)
     profiles["shape"], profiles["watched"] = noise.power / power, floor.watched_bands(noise.power, short.lenient)
@@ -126,7 +126,7 @@ def _without_proof(profiles: Profiles, too_short: Mask, values: Doubles, lattice
         profiles["doubt"][row] = Doubt.TOO_FEW_SAMPLES if steps.any() or not len(steps) else Doubt.NO_NOISE
     negligible = profiles["level"] <= NEGLIGIBLE * np.abs(profiles["span"]).max(1)
     profiles["doubt"][negligible], profiles["highest_rise"] = Doubt.NO_NOISE, 1
-    coarse = profiles["level"] < profiles["step"]
+    coarse = profiles["level"] < profiles["step"] / 2
     profiles["doubt"][coarse], profiles["believed"][coarse] = Doubt.NONE, 1
     profiles["level"] = np.maximum(profiles["level"], np.sqrt(level.VARIANCE_PER_SQUARED_STEP) * profiles["step"])
     # Rare counts cannot be told from clean pulses.
@@ -156,9 +156,10 @@ def _allow_rises(clean: Clean, present: Doubles, variance: Doubles, profiles: Pr
             (even.sum(1, keepdims=True) + benefit) / (rises.sum(1, keepdims=True) + benefit), UNEVEN_RISES, EVEN_RISES
         )
         # Risen noise must prove itself too: between the harmonics of a voiced burst, the floor has not moved.
-        bound = tightest([frame_bounds(clean.y, clean.layout, n, even * present, risen) for n in FRAMES[1:3]])
-        seen = np.where(profiles["watched"] > 0.5, bound.power * np.exp(bound.error.clip(max=UNKNOWN) / 2), np.nan)
-        belief *= np.nan_to_num(ramp(row_quantile(seen / profiles["shape"], 0.5), UNPROVEN, PROVEN), nan=1.0)
+        short, long = (frame_bounds(clean.y, clean.layout, n, even * present, risen).lenient for n in FRAMES[:3:2])
+        ratio = long.power * np.exp(np.minimum(long.error, UNKNOWN) / 2) / short.power
+        seen = row_quantile(np.where(profiles["watched"] > 0.5, ratio, np.nan), 0.5)
+        belief *= np.nan_to_num(ramp(seen, UNPROVEN, PROVEN), nan=1.0)
     usual = levels.usual.mean(1, keepdims=True) + TINY**0.5
     allowed = np.maximum(np.maximum(modest, loudest), floor.MAJOR_SHARE * variance / usual)
     profiles["highest_rise"] *= (allowed**belief)[:, 0] ** profiles["believed"]
