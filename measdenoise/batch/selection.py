@@ -62,7 +62,7 @@ class _Index:
             span = " to ".join(dict.fromkeys((source.channel_name(0), source.channel_name(source.layout.channels - 1))))
             return ChannelError(f"{file}: no channel named {written!r}; that dataset holds {span}")
         for entry in self._contents.skipped:
-            if entry.name == name:
+            if entry.name in (name, split_column(name)[0]):
                 return ChannelError(f"{file}: {written!r} cannot be denoised: {entry.reason}")
         return ChannelError(f"{file}: no channel named {written!r}; {self._alternatives(name)}")
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 
 from measdenoise.hdf5.fields import FieldReader
 from measdenoise.hdf5.opening import OpenFiles
-from measdenoise.hdf5.records import Companion, Encoding
+from measdenoise.hdf5.records import Companion, Encoding, Source
 from measdenoise.hdf5.regions import Region, as_rows, padded, shape_of, within
 from measdenoise.hdf5.storage import open_dataset
 
@@ -24,6 +25,19 @@ def apply_companions(files: OpenFiles, encoding: Encoding, values: NDArray[Any],
             values *= numbers
         else:
             values[abs(numbers) > 0 if companion.role == "mask" else numbers == 0] = np.nan
+
+
+def whole_scaling(files: OpenFiles, source: Source, column: int) -> tuple[float, float]:
+    """A channel's scale and offset with those of the companions; NaN for one that changes from sample to sample."""
+    scale, offset = source.encoding.scaling_of(column)
+    region = source.layout.region(range(column, column + 1), 0, 1)
+    for companion in (each for each in source.encoding.companions if each.role in ("offset", "scaling_factor")):
+        number = math.nan if source.layout.axis in companion.axes else _read(files, companion, region).item()
+        if companion.role == "offset":
+            offset += number * scale
+        else:
+            scale, offset = scale * number, offset and offset * number
+    return scale, offset
 
 
 def _read(files: OpenFiles, companion: Companion, region: Region) -> NDArray[Any]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any
 
 from measdenoise.hdf5.attributes import readable_attributes
 from measdenoise.hdf5.channel import Channel
+from measdenoise.hdf5.companions import whole_scaling
 from measdenoise.hdf5.discovery import read_contents
 from measdenoise.hdf5.opening import HDF5_FAILURES, OpenFiles
 from measdenoise.hdf5.patterns import with_groups
@@ -20,9 +22,11 @@ _PROPERTIES = ("name", "dataset", "samples", "rate", "time", "units", "time_unit
 def listing(path: Path, about_time: Mapping[str, Any], follow_links: bool) -> dict[str, Any]:
     """Its contents as plain data, in the form that `info --json` prints."""
     contents = read_contents(path, TimeChoices(about_time, {}), follow_links)
+    with OpenFiles() as files:
+        channels = [_describe(channel, files) for channel in contents.channels]
     return {
         "file": str(contents.file),
-        "channels": [_describe(channel) for channel in contents.channels],
+        "channels": channels,
         "skipped": [{"name": entry.name, "reason": entry.reason, "fault": entry.fault} for entry in contents.skipped],
     }
 
@@ -37,9 +41,11 @@ def read_all_metadata(path: Path, follow_links: bool) -> None:
                 list(readable_attributes(files[file][name or "/"].id))
 
 
-def _describe(channel: Channel) -> dict[str, object]:
+def _describe(channel: Channel, files: OpenFiles) -> dict[str, object]:
     source, stamps = channel.source, channel.source.timestamps
-    scale, offset = source.encoding.scaling_of(channel.column)
+    scale = offset = None
+    with suppress(*HDF5_FAILURES):  # a damaged array of factors must not hide the other channels
+        scale, offset = (each if math.isfinite(each) else None for each in whole_scaling(files, source, channel.column))
     return {name: getattr(channel, name) for name in _PROPERTIES} | {
         "shape": source.layout.shape,
         "time_axis": source.layout.axis,

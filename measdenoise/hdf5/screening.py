@@ -14,7 +14,7 @@ from measdenoise.hdf5.encoding import unit_of
 from measdenoise.hdf5.node import Node
 from measdenoise.hdf5.probing import PROBE_SAMPLES, is_written, probe, steps_evenly, steps_of
 from measdenoise.hdf5.records import Source
-from measdenoise.hdf5.standards import statement_about
+from measdenoise.hdf5.standards import cf, statement_about
 from measdenoise.hdf5.storage import Absences
 from measdenoise.hdf5.units import counts_from_date
 
@@ -43,6 +43,8 @@ def unusable_because(node: Node) -> str | None:
         return _KINDS.get(node.dtype.kind if node.dtype else "", "not numbers")
     if max(node.shape or ()) < FEWEST_SAMPLES:
         return f"fewer than {FEWEST_SAMPLES} samples"
+    if cf.is_ragged(node):
+        return "the samples of several features in one series, as a CF ragged array"
     return None if node.size > MOST_SAMPLES or is_written(node) else "never written"
 
 

@@ -124,3 +124,6 @@ def test_a_contiguous_ragged_array_is_not_smoothed_across_features(file, counts,
     contents = read_contents(copy_of(file))
     assert [channel.name for channel in contents.channels] == listed
     assert listed or "ragged array" in next(entry.reason for entry in contents.skipped if entry.name == "y")
+    if not listed:
+        with pytest.raises(md.ChannelError, match=r"'y' cannot be denoised: .* ragged array"):
+            md.denoise_file(contents.file, channels="y")

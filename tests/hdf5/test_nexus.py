@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import measdenoise as md
 from measdenoise.hdf5.growing import GrowingDataset
+from measdenoise.hdf5.listing import listing
 from measdenoise.hdf5.opening import OpenFiles
 
 STORED = (1000 * noisy(N, 3)).astype(np.int16)
@@ -99,3 +100,16 @@ def test_a_result_with_a_time_base_names_every_axis(tmp_path, shape, axes):
     assert {(channel.dataset, channel.time) for channel in md.list_channels(output)} == {
         ("/entry/y/denoised", "/entry/y/time")
     }
+
+
+@pytest.mark.parametrize(
+    ("beside", "scaling"),
+    [
+        ({"y_scaling_factor": EACH, "y_offset": 5}, (0.002, 0.01)),
+        ({"y_scaling_factor": 2.0, "y_offset": EACH[None]}, (2, 0.004)),
+        ({"y_scaling_factor": SECONDS}, (None, 0)),
+    ],
+)
+def test_a_listing_gives_each_channel_its_own_scaling(tmp_path, beside, scaling):
+    channel = listing(field(tmp_path, beside)[0].source.file, {}, False)["channels"][1]
+    assert (channel["scale"], channel["offset"]) == pytest.approx(scaling)

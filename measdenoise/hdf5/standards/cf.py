@@ -21,9 +21,12 @@ def read(node: Node) -> Statement | None:
     if node.attribute("instancedimension") or node.attribute("sampledimension") or node.attribute("cfrole"):
         return Statement(skip="an index")
     kind = _MODIFIERS.get((node.text("standardname") or "").rpartition(" ")[2])
-    if not (kind or node.location.field) and _ragged_lengths(node.group).intersection(node.shape or ()):
-        kind = "the samples of several features in one series, as a CF ragged array"
     return Statement(skip=kind) if kind else None
+
+
+def is_ragged(node: Node) -> bool:
+    """True if it holds the samples of several features, such as stations or tracks, in one series."""
+    return not node.location.field and not _ragged_lengths(node.group).isdisjoint(node.shape or ())
 
 
 def coordinates_of(node: Node) -> list[Node]:
