@@ -15,6 +15,7 @@ from measdenoise.errors import (
     OutputError,
     SettingsError,
 )
+from measdenoise.findings import Findings
 from measdenoise.settings import NoiseProfile, Settings
 
 __version__ = "0.2.0"
@@ -32,6 +33,7 @@ __all__ = [
     "DataError",
     "Diagnostics",
     "FileSummary",
+    "Findings",
     "Flag",
     "Group",
     "IncompleteError",

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
+from measdenoise.engine.sampling import Stretch, sample_of_record
 from measdenoise.hdf5.reading import SourceReader
 from measdenoise.hdf5.records import Layout
 
@@ -39,14 +42,31 @@ def batch_width(reader: SourceReader, striped: bool = False) -> int:
     return max(width - width % together, together)
 
 
-def batches(layout: Layout, columns: Sequence[int], width: int) -> Iterator[Batch]:
-    """Split ascending columns into runs that one slice can read. They end at multiples of `width`, as chunks do."""
+def batches(
+    layout: Layout, columns: Sequence[int], width: int, alike: Callable[[int], object] = lambda _: None
+) -> Iterator[Batch]:
+    """Split ascending columns into runs that one slice can read, and for which `alike` gives the same.
+
+    They end at multiples of `width`, as chunks do.
+    """
     first = 0
     for end in range(1, len(columns) + 1):
         adjoins = end < len(columns) and columns[end] == columns[end - 1] + 1
-        if not (adjoins and columns[end] % layout.row_length % width):
+        if not (adjoins and columns[end] % layout.row_length % width and alike(columns[end]) == alike(columns[first])):
             yield Batch(range(columns[first], columns[end - 1] + 1), range(first, end))
             first = end
+
+
+def surveyed_spans(count: int) -> list[range]:
+    """The stretches that a survey reads of a record of `count` samples."""
+    asked = []
+
+    def note(start: int, stop: int) -> Stretch:
+        asked.append(range(start, stop))
+        return np.empty((0, stop - start)), None
+
+    sample_of_record(note, count)
+    return asked
 
 
 def spans(samples: range, length: int) -> Iterator[range]:

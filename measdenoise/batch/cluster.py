@@ -10,13 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from measdenoise import __version__
-from measdenoise.batch.denoising import Denoised, denoise_piece
-from measdenoise.batch.tasks import Piece
+from measdenoise.batch.denoising import Denoised, Readers, denoise_piece, survey_task
+from measdenoise.batch.tasks import Piece, Task
 from measdenoise.errors import ClusterError, InputError, MeasdenoiseError
 from measdenoise.extras import install_command
 from measdenoise.hdf5.opening import OpenFiles
 from measdenoise.hdf5.reading import SourceReader
 from measdenoise.hdf5.records import file_stamp
+from measdenoise.settings import NoiseProfile
 
 PIECE_SAMPLES = 2**22
 CONNECT_SECONDS = 10
@@ -37,15 +38,26 @@ def connect(address: str) -> Any:
         raise ClusterError(f"{address}: no Dask scheduler answers there ({error})") from error
 
 
-def denoise_remotely(piece: Piece, version: str, stamps: dict[Path, object]) -> Denoised:
-    """Runs on a worker. It depends on its arguments alone, so Dask may repeat it after a worker dies."""
+# These two run on a worker. They depend on their arguments alone, so Dask may repeat them after a worker dies.
+def survey_remotely(task: Task, version: str, stamps: dict[Path, object]) -> NoiseProfile:
+    with _opened(task, version, stamps) as readers:
+        return survey_task(task, readers, 1)
+
+
+def denoise_remotely(piece: Piece, version: str, stamps: dict[Path, object], surveyed: NoiseProfile | None) -> Denoised:
+    with _opened(piece.task, version, stamps) as readers:
+        return denoise_piece(piece, readers, 1, surveyed)
+
+
+@contextmanager
+def _opened(task: Task, version: str, stamps: dict[Path, object]) -> Iterator[Readers]:
     if version != __version__:
         raise ClusterError(f"a worker has measdenoise {__version__}, not {version}; install the same version on all")
     for file, stamp in stamps.items():
         if file_stamp(file) != stamp:
             raise ClusterError(f"{file}: a worker does not see this same file; all need it at the same path")
     with OpenFiles() as files:
-        return denoise_piece(piece, [SourceReader(files, part.source) for part in piece.task.parts], threads=1)
+        yield [SourceReader(files, part.source) for part in task.parts]
 
 
 class ClusterWorkers(ExitStack):
@@ -57,17 +69,23 @@ class ClusterWorkers(ExitStack):
         self._address, self._waiting = address, waiting
         self._client = self.enter_context(connect(address))
         self._submitted = 0
+        self._surveys: dict[Task, Any] = {}  # the future of the latest task's
 
     def room(self) -> int:
         return 2 * max(self._threads(), 1)
 
     def submit(self, piece: Piece) -> Callable[[], Denoised]:
-        stamps = {part.source.location.file: file_stamp(part.source.location.file) for part in piece.task.parts}
+        task = piece.task
+        stamps = {part.source.location.file: file_stamp(part.source.location.file) for part in task.parts}
+        if piece.needs_survey and task not in self._surveys:
+            self._surveys = {task: self._start(survey_remotely, task, __version__, stamps)}
+        future = self._start(denoise_remotely, piece, __version__, stamps, self._surveys.get(task))
+        return partial(self._collect, future)
+
+    def _start(self, function: Callable[..., object], *arguments: object) -> Any:
         self._submitted += 1
         with self._reporting():
-            arguments = piece, __version__, stamps
-            future = self._client.submit(denoise_remotely, *arguments, pure=False, priority=-self._submitted)
-        return partial(self._collect, future)
+            return self._client.submit(function, *arguments, pure=False, priority=-self._submitted)
 
     def _threads(self) -> int:
         with self._reporting():

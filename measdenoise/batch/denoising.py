@@ -10,74 +10,70 @@ import numpy as np
 from numpy.typing import NDArray
 
 from measdenoise.batch.stripes import Stripe
-from measdenoise.batch.tasks import Piece
-from measdenoise.engine.arrays import denoise
-from measdenoise.engine.stream import Stream
+from measdenoise.batch.tasks import Piece, Task
+from measdenoise.engine.noise.profiles import as_setting
+from measdenoise.engine.sampling import Stretch, sample_of_record
 from measdenoise.errors import InputError
 from measdenoise.hdf5.reading import SourceReader
 from measdenoise.result import Diagnostics, Result
+from measdenoise.settings import NoiseProfile
 
 DAMAGED = "has corrupt chunks, whose samples are marked as missing; restore the file from a copy"
 
 Damage = dict[int, str]  # what went wrong in reading, by row of a task
-_Record = TypeVar("_Record", Result, Diagnostics)
+Readers = Sequence[SourceReader | Stripe]  # one for each part of a task
+_Arrays = TypeVar("_Arrays", Result, Diagnostics)
 
 
 @dataclass(frozen=True)
 class Denoised:
-    """A piece's results in order, as channels by samples; and its raw samples, if the task keeps them."""
+    """A piece's result, as channels by samples; and its raw samples, if the task keeps them."""
 
-    results: list[Result]
+    result: Result
     raw: NDArray[Any] | None
     damage: Damage
 
 
-def denoise_piece(piece: Piece, readers: Sequence[SourceReader | Stripe], threads: int) -> Denoised:
-    """There is a reader for each part of the task."""
-    task, span, fed = piece.task, piece.span, piece.with_margins(piece.span)
-    samples, damage = _read(piece, readers, fed)
-    times = readers[0].timestamps(fed.start, fed.stop)
-    if not fed.start:
-        results = [denoise(samples, times, axis=1, threads=threads, **task.keywords)]
-    else:  # only a stream can be told where in the record it is
-        stream = Stream(start=fed.start, threads=threads, **task.keywords)
-        results = [stream.push(samples, times)]
-        if fed.stop - stream.latency < span.stop:
-            results.append(stream.flush())
-    raw = samples[:, span.start - fed.start : span.stop - fed.start] if task.keep_raw else None
-    return Denoised([cut for result in results if (cut := _within(result, span))], raw, damage)
+def survey_task(task: Task, readers: Readers, threads: int | None) -> NoiseProfile:
+    """What `survey` finds in the whole of the task's channels, whichever of their samples are wanted."""
+
+    def read(start: int, stop: int) -> Stretch:
+        return _read(task, readers, range(start, stop))[0]
+
+    sample = task.record(*sample_of_record(read, task.source.layout.samples), threads)
+    return as_setting(sample.job.survey(sample.rows, sample.times))
+
+
+def denoise_piece(piece: Piece, readers: Readers, threads: int, surveyed: NoiseProfile | None) -> Denoised:
+    """`surveyed` is the survey of its task, if the piece needs one."""
+    task, span, fed = piece.task, piece.span, piece.fed
+    (samples, times), damage = _read(task, readers, fed)
+    result = task.record(samples, times, threads, surveyed).denoise(fed.start, span)
+    raw = samples[:, span.start - fed.start : span.stop - fed.start]
+    losses = {row: reason for row, reason in damage.items() if np.isnan(raw[row]).any()}
+    return Denoised(result, raw if task.keep_raw else None, losses)
 
 
 def rows_of(result: Result, rows: slice) -> Result:
-    diagnostics = _sliced(result.diagnostics, (rows, slice(None)))
-    return replace(_sliced(result, (rows, slice(None))), diagnostics=diagnostics)
+    return replace(_with_rows(result, rows), diagnostics=_with_rows(result.diagnostics, rows))
 
 
-def _read(piece: Piece, readers: Sequence[SourceReader | Stripe], fed: range) -> tuple[NDArray[Any], Damage]:
-    """What cannot be read is NaN."""
+def _read(task: Task, readers: Readers, span: range) -> tuple[Stretch, Damage]:
+    """Samples that cannot be read are NaN."""
     blocks, damage = [], Damage()
-    for (part, rows), reader in zip(piece.task.placed_parts(), readers, strict=True):
+    for (part, rows), reader in zip(task.placed_parts(), readers, strict=True):
         damaged: set[int] = set()
         try:
-            blocks.append(reader.samples(part.columns, fed.start, fed.stop, damaged))
+            blocks.append(reader.samples(part.columns, span.start, span.stop, damaged))
             damage |= {rows.start + part.columns.index(column): DAMAGED for column in damaged}
         except InputError as error:
-            blocks.append(np.full((len(part.columns), len(fed)), np.nan))
+            blocks.append(np.full((len(part.columns), len(span)), np.nan))
             damage |= dict.fromkeys(range(rows.start, rows.stop), str(error))
-    return blocks[0] if len(blocks) == 1 else np.concatenate(blocks), damage
+    samples = blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
+    return (samples, readers[0].timestamps(span.start, span.stop)), damage
 
 
-def _within(result: Result, span: range) -> Result | None:
-    start, stop = max(span.start, result.start), min(span.stop, result.start + result.values.shape[-1])
-    if start >= stop:
-        return None
-    described = slice(*np.searchsorted(result.diagnostics.sample, (start, stop)))
-    diagnostics = _sliced(result.diagnostics, (slice(None), described))
-    cut = _sliced(result, (slice(None), slice(start - result.start, stop - result.start)))
-    return replace(cut, diagnostics=replace(diagnostics, sample=diagnostics.sample[described]), start=start)
-
-
-def _sliced(record: _Record, region: tuple[slice, slice]) -> _Record:
-    """The record with each of its channels-by-samples arrays cut to `region`."""
+def _with_rows(record: _Arrays, rows: slice) -> _Arrays:
+    """The record with each of its channels-by-samples arrays cut to these rows."""
     arrays = {entry.name: getattr(record, entry.name) for entry in fields(record)}
-    return replace(record, **{name: array[region] for name, array in arrays.items() if getattr(array, "ndim", 0) == 2})
+    return replace(record, **{name: array[rows] for name, array in arrays.items() if getattr(array, "ndim", 0) == 2})

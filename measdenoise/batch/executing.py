@@ -101,12 +101,10 @@ class Execution:
 
     def _store(self, piece: Piece, denoised: Denoised) -> None:
         self._damage |= denoised.damage
-        for result in denoised.results:
-            self._tally.add(result)
+        self._tally.add(denoised.result)
         for part, rows in self._living_parts(piece.task):
             group = self._groups[part.extract]
-            for result in denoised.results:
-                group.write(part.positions, rows_of(result, rows))
+            group.write(part.positions, rows_of(denoised.result, rows))
             if denoised.raw is not None:
                 group.write_raw(part.positions, piece.span.start, denoised.raw[rows])
 
@@ -117,7 +115,8 @@ class Execution:
                 group.write_noise_profile(part.positions, task.settings.noise)
             for row, column in enumerate(part.columns, rows.start):
                 channel = Channel(part.source, column)
-                self._summaries.setdefault(part.extract, []).append(self._tally.summary(row, channel, group.path))
+                summary = self._tally.summary(row, channel, group.path, task.settings.period, part.notes)
+                self._summaries.setdefault(part.extract, []).append(summary)
                 if row in self._damage:
                     self.failures.append(Failure.of(channel.name, self._damage[row], part.source.location.file))
 

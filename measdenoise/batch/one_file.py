@@ -64,9 +64,10 @@ def _rehearse(entry: Entry, options: Options, follow_links: bool) -> Outcome:
     if os.path.lexists(entry.output) or not entry.in_folder:
         check_output(entry.output, overwrite=True)
     channels = [
-        channel_as_json(Channel(extract.source, column), len(extract.span))
-        for extract in plan.extracts
-        for column in extract.columns
+        channel_as_json(Channel(part.source, column), len(task.span), part.notes)
+        for task in plan.tasks
+        for part in task.parts
+        for column in part.columns
     ]
     omissions = omissions_as_json(plan.failures, plan.skipped, options.unused_overrides)
     return Outcome(entry.file, "planned", entry.output, channels=channels, **omissions)

@@ -12,6 +12,7 @@ from measdenoise.batch.selection import select
 from measdenoise.batch.summary import Failure
 from measdenoise.batch.tasks import Part, Task
 from measdenoise.batch.time_range import samples_within
+from measdenoise.batch.wrapping import NOTE, periods_by_unit
 from measdenoise.errors import InputError, MeasdenoiseError, SettingsError
 from measdenoise.hdf5.channel import Channel
 from measdenoise.hdf5.discovery import read_contents
@@ -85,11 +86,13 @@ class _Planner:
             return
         extract = Extract(source, columns, span, settings, batch_width(reader, self._striped))
         tasks, wanted = [], range(columns[0], columns[-1] + 1)
-        for batch in batches(source.layout, columns, extract.batch):
-            noise = self._noise(source, batch.columns, chosen)
-            part = Part(len(self._plan.extracts), source, batch.columns, batch.positions, wanted)
+        periods = {} if settings.period else periods_by_unit(reader, columns)
+        for batch in batches(source.layout, columns, extract.batch, alike=periods.get):
+            noise, period = self._noise(source, batch.columns, chosen), periods.get(batch.columns[0])
+            notes = (NOTE.format(period),) if period else ()
+            part = Part(len(self._plan.extracts), source, batch.columns, batch.positions, wanted, notes)
             own = settings if noise is settings.noise else replace(settings, noise=noise)
-            tasks.append(Task([part], span, own, self._keep_raw))
+            tasks.append(Task([part], span, replace(own, period=period) if period else own, self._keep_raw))
         self._plan.extracts.append(extract)
         for task in tasks:
             if self._plan.tasks and _fit_together(self._plan.tasks[-1], task, extract.batch):
@@ -114,7 +117,9 @@ class _Planner:
             return noise
         if len(noise.spectra) != len(self._order):
             raise SettingsError(f"the noise profile has {len(noise.spectra)} rows; it needs 1 or {len(self._order)}")
-        return NoiseProfile(tuple(noise.spectra[self._order[source, column]] for column in columns))
+        rows = [self._order[source, column] for column in columns]
+        findings = tuple(noise.findings[row] for row in rows if noise.findings)
+        return NoiseProfile(tuple(noise.spectra[row] for row in rows), findings)
 
 
 def _fit_together(first: Task, second: Task, width: int) -> bool:

@@ -19,6 +19,7 @@ from measdenoise.hdf5.attributes import decode
 from measdenoise.hdf5.provenance import to_json
 from measdenoise.hdf5.records import file_stamp
 from measdenoise.hdf5.results import read_result
+from measdenoise.settings import NoiseProfile
 
 
 def run_record(path: Path, stamps: Mapping[Path, object], options: Options, summary: FileSummary) -> dict[str, Any]:
@@ -31,6 +32,8 @@ def run_record(path: Path, stamps: Mapping[Path, object], options: Options, summ
         "other_stamps": {str(file): stamp for file, stamp in stamps.items() if file != path},
         "summary": summary.as_json(),
     }
+    if isinstance(noise := options.general.settings.noise, NoiseProfile):
+        record["noise_profile"] = noise
     with suppress(ValueError):  # on Windows, no relative path leads to another drive
         record["relative_source"] = Path(os.path.relpath(path, summary.output.parent)).as_posix()
     return record
@@ -57,10 +60,13 @@ def finished_summary(path: Path, output: Path, options: Options) -> dict[str, An
     if not unchanged and options.storage.keep_raw:
         raise already_exists(output, ", and holds raw data from before the input changed")
     summary: dict[str, Any] = record["summary"]
-    return summary if unchanged and record["version"] == __version__ and not summary["failures"] else None
+    is_current = record["version"] == __version__ and all("verdict" in entry for entry in summary["channels"])
+    return summary if unchanged and is_current and not summary["failures"] else None
 
 
 def _digest(options: Options) -> str:
-    request = [options.as_keywords(), options.general.settings.noise, options.channels]
+    # Results from before there was a `period` were made with the same settings as those that leave it unset.
+    keywords = {key: value for key, value in options.as_keywords().items() if (key, value) != ("period", None)}
+    request = [keywords, options.general.settings.noise, options.channels]
     alike = json.loads(to_json(request), parse_int=float)  # so that 2 is 2.0
     return hashlib.sha256(to_json(alike).encode()).hexdigest()

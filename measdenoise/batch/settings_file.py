@@ -17,6 +17,7 @@ from measdenoise.batch.options import SWITCHES, Options
 from measdenoise.batch.publishing import publishing
 from measdenoise.errors import OutputError, SettingsError
 from measdenoise.hdf5.opening import is_hdf5
+from measdenoise.plain_profiles import as_plain, from_plain
 from measdenoise.settings import NoiseProfile, Settings
 
 VERSION = 1
@@ -91,10 +92,8 @@ def _from_toml(table: dict[str, Any], folder: Path) -> dict[str, Any]:
     for key, value in table.items():
         if value is False and key not in SWITCHES:
             keywords[key] = getattr(Settings, key, None)
-        elif key == "noise" and isinstance(value, list):
-            if not all(isinstance(row, list) and all(type(power) in (int, float) for power in row) for row in value):
-                raise SettingsError("noise must be a number, or a noise profile as a list of lists of numbers")
-            keywords[key] = NoiseProfile(tuple(map(tuple, value)))
+        elif key == "noise" and isinstance(value, list | dict):
+            keywords[key] = from_plain(value)
         elif key == "quiet_file" and isinstance(value, str):
             keywords[key] = folder / value
         elif key in ("quiet_samples", "time_range") and isinstance(value, list):
@@ -118,7 +117,7 @@ def _to_toml(keywords: Mapping[str, Any]) -> dict[str, Any]:
 
 def _plain(value: Any) -> Any:
     if isinstance(value, NoiseProfile):
-        value = value.spectra
+        return as_plain(value)
     if isinstance(value, tuple | list):
         return [_plain(item) for item in value]
     return False if value is None else value.item() if isinstance(value, np.generic) else value

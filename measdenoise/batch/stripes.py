@@ -34,10 +34,10 @@ class Stripes(ExitStack):
         self._folder = folder
         self._latest: Stripe | None = None
 
-    def covering(self, reader: SourceReader, part: Part, fed: range) -> Stripe | None:
+    def covering(self, reader: SourceReader, part: Part) -> Stripe | None:
         """None where the part is better read directly."""
         columns, row_length = part.columns, part.source.layout.row_length
-        if self._latest and self._latest.holds(part, fed):
+        if self._latest and self._latest.holds(part):
             return self._latest
         if len(part.wanted) < FEWEST_PASSES_SAVED * len(columns):
             return None
@@ -48,7 +48,7 @@ class Stripes(ExitStack):
         together = range(max(first, part.wanted.start), min(last, part.wanted.stop))
         if len(together) < FEWEST_PASSES_SAVED * len(columns):
             return None
-        self._latest = Stripe(self._folder, reader, together, fed)
+        self._latest = Stripe(self._folder, reader, together)
         self.callback(self._latest.close)
         return self._latest
 
@@ -63,11 +63,11 @@ class _Tile(NamedTuple):
 class Stripe:
     """Tiles of all its columns by a short stretch of time, one after another, each in channel order.
 
-    Threads may share it. Those that first ask for samples share out the sorting.
+    Threads may share it. A tile is sorted when it is first needed, and those that need it share out the work.
     """
 
-    def __init__(self, folder: Path, reader: SourceReader, columns: range, fed: range) -> None:
-        self._reader, self._columns, self._fed = reader, columns, fed
+    def __init__(self, folder: Path, reader: SourceReader, columns: range) -> None:
+        self._reader, self._columns = reader, columns
         self.timestamps = reader.timestamps
         self._scratch = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
         self.close = weakref.finalize(self, self._scratch.close)  # or by itself, once its last piece is done
@@ -76,12 +76,12 @@ class Stripe:
         longest = max(TILE_SAMPLES // len(columns), 1)
         self._length = longest // chunk_length * chunk_length or longest
         self._tiles: dict[int, _Tile | str] = {}  # or why it cannot be read
-        self._sorting = {number: threading.Lock() for number in self._numbers(fed.start, fed.stop)}
+        self._sorting: dict[int, threading.Lock] = {}
         self._seeking = threading.Lock()
 
-    def holds(self, part: Part, fed: range) -> bool:
+    def holds(self, part: Part) -> bool:
         inside = part.columns[0] in self._columns and part.columns[-1] in self._columns
-        return inside and part.source is self._reader.source and fed == self._fed
+        return inside and part.source is self._reader.source
 
     def samples(self, channels: range, start: int, stop: int, damaged: set[int]) -> NDArray[Any]:
         """As `SourceReader.samples`."""
@@ -104,7 +104,7 @@ class Stripe:
         return range(start // self._length, -(-stop // self._length))
 
     def _sort(self, number: int, wait: bool) -> None:
-        if not self._sorting[number].acquire(wait):
+        if not self._sorting.setdefault(number, threading.Lock()).acquire(wait):
             return
         try:
             if number not in self._tiles:
@@ -115,7 +115,7 @@ class Stripe:
             self._sorting[number].release()
 
     def _write(self, number: int) -> _Tile:
-        span = range(max(number * self._length, self._fed.start), min((number + 1) * self._length, self._fed.stop))
+        span = range(self._reader.source.layout.samples)[number * self._length : (number + 1) * self._length]
         damaged: set[int] = set()
         rows = np.ascontiguousarray(self._reader.samples(self._columns, span.start, span.stop, damaged))
         with self._seeking:

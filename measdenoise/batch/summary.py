@@ -10,8 +10,10 @@ from typing import Any
 import numpy as np
 
 from measdenoise.hdf5.channel import Channel
+from measdenoise.hdf5.provenance import verdict_as_json
 from measdenoise.hdf5.records import Skipped
 from measdenoise.result import Flag, Result
+from measdenoise.verdict import TALLY, Verdict, combined
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,9 @@ class ChannelSummary:
         flagged: How many samples carry each flag.
         only_zeros: True if every value is 0, which usually means that nothing was acquired.
         samples: How many samples were denoised.
+        verdict: What was found in those samples, and what was done to them.
+        period: The size of one turn, if it was denoised around the circle.
+        notes: What the run assumed about it, beyond the notes of its source.
     """
 
     channel: Channel
@@ -37,19 +42,24 @@ class ChannelSummary:
     flagged: dict[Flag, int]
     only_zeros: bool
     samples: int
+    verdict: Verdict
+    period: float | None
+    notes: tuple[str, ...]
 
     @property
     def is_blank(self) -> bool:
         return self.flagged[Flag.MISSING] == self.samples
 
     def as_json(self) -> dict[str, Any]:
-        return channel_as_json(self.channel, self.samples) | {
+        return channel_as_json(self.channel, self.samples, self.notes) | {
             "group": self.group,
             "noise": self.noise if math.isfinite(self.noise) else None,
             "bandwidth": self.bandwidth if math.isfinite(self.bandwidth) else None,
             "bandwidth_unit": self.bandwidth_unit,
             "flagged": {str(flag.name).lower(): count for flag, count in self.flagged.items() if count},
             "only_zeros": self.only_zeros,
+            "period": self.period and float(self.period),
+            "verdict": verdict_as_json(self.verdict, self.channel.units),
         }
 
 
@@ -96,14 +106,14 @@ def omissions_as_json(failures: list[Failure], skipped: list[Skipped], unused_ov
     }
 
 
-def channel_as_json(channel: Channel, samples: int) -> dict[str, Any]:
+def channel_as_json(channel: Channel, samples: int, notes: tuple[str, ...]) -> dict[str, Any]:
     """What is known of a channel before it is denoised."""
     described = {name: getattr(channel, name) for name in ("name", "label", "dataset", "units")}
-    return described | {"samples": samples, "notes": list(channel.source.notes)}
+    return described | {"samples": samples, "notes": [*channel.source.notes, *notes]}
 
 
 class Tally:
-    """Running totals over the results of one stream."""
+    """Running totals over the consecutive results of one task."""
 
     def __init__(self, rows: int) -> None:
         self._sums = np.zeros((2, rows))
@@ -111,12 +121,14 @@ class Tally:
         self._flagged = {flag: np.zeros(rows, np.int64) for flag in Flag}
         self._only_zeros = np.ones(rows, bool)
         self._samples = 0
+        self._tally = np.zeros(rows, TALLY)
 
     def add(self, result: Result) -> None:
         figures = np.stack([result.diagnostics.noise, result.diagnostics.bandwidth])
         known = np.isfinite(figures)
         self._sums += figures.sum(axis=-1, where=known)
         self._counts += known.sum(axis=-1)
+        self._tally = combined([self._tally, result.tally]) if self._samples else result.tally
         self._samples += result.values.shape[-1]
         self._only_zeros &= result.values[:, 0] == 0
         if self._only_zeros.any():
@@ -126,9 +138,12 @@ class Tally:
         for flag, counts in self._flagged.items():
             counts += np.bincount(rows[raised & np.uint8(flag) != 0], minlength=len(counts))
 
-    def summary(self, row: int, channel: Channel, group: str) -> ChannelSummary:
+    def summary(
+        self, row: int, channel: Channel, group: str, period: float | None, notes: tuple[str, ...]
+    ) -> ChannelSummary:
         totals = zip(self._sums[:, row].tolist(), self._counts[:, row].tolist(), strict=True)
         noise, bandwidth = (total / count if count else math.nan for total, count in totals)
         flagged = {flag: int(counts[row]) for flag, counts in self._flagged.items()}
         unit, only_zeros = channel.source.bandwidth_unit, bool(self._only_zeros[row])
-        return ChannelSummary(channel, group, noise, bandwidth, unit, flagged, only_zeros, self._samples)
+        figures = noise, bandwidth, unit, flagged, only_zeros, self._samples
+        return ChannelSummary(channel, group, *figures, Verdict.of(self._tally[row]), period, notes)

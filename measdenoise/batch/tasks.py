@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
 
 from measdenoise.batch.blocks import spans
+from measdenoise.engine.arrays import Record
+from measdenoise.engine.inputs import Rows, Times
+from measdenoise.engine.sampling import is_read_whole
 from measdenoise.engine.stream import Stream
 from measdenoise.hdf5.records import Source
-from measdenoise.settings import Settings
+from measdenoise.settings import NoiseProfile, Settings
 
 MARGINS_PER_PIECE = 16  # so that the two margins add about an eighth to the work at most
 LONGEST_FOR_MARGINS = 2**22  # the margins of hum at a high rate must not cost unbounded memory
@@ -19,7 +21,7 @@ LONGEST_FOR_MARGINS = 2**22  # the margins of hum at a high rate must not cost u
 class Part:
     """Neighbouring channels of the plan's `extract`: their `columns` in the source and `positions` in the result.
 
-    `wanted` runs from the first column of the whole extract to its last.
+    `wanted` runs from the first column of the whole extract to its last. `notes` say what the plan assumed about them.
     """
 
     extract: int
@@ -27,6 +29,7 @@ class Part:
     columns: range
     positions: range
     wanted: range
+    notes: tuple[str, ...] = ()
 
 
 @dataclass(eq=False)
@@ -47,11 +50,16 @@ class Task:
         return self.parts[0].source
 
     @property
-    def keywords(self) -> dict[str, Any]:
-        """Those of `denoise` and `Stream`."""
+    def _time_base(self) -> tuple[float | None, float | None]:
+        """The `rate` and `time_unit` of `denoise`."""
         stamps, rate = self.source.timestamps, self.source.rate
-        time_base = {"time_unit": stamps.seconds_per_unit} if stamps else {"rate": rate.hertz if rate else None}
-        return vars(self.settings) | time_base
+        return (None, stamps.seconds_per_unit) if stamps else (rate.hertz if rate else None, None)
+
+    def record(self, rows: Rows, times: Times | None, threads: int | None, noise: NoiseProfile | None = None) -> Record:
+        """Some of its samples, ready for the engine. `noise` takes the place of that in its settings."""
+        rate, time_unit = self._time_base
+        settings = replace(self.settings, noise=noise) if noise else self.settings
+        return Record.of(rows, times, rate, 1, time_unit, threads, settings)
 
     def add(self, part: Part) -> None:
         self.parts.append(part)
@@ -66,18 +74,25 @@ class Task:
 
     def pieces(self, samples: int) -> Iterator[Piece]:
         """Of about so many samples in all their channels."""
-        margin = Stream(**self.keywords).margin
+        count, (rate, time_unit) = self.source.layout.samples, self._time_base
+        if self.settings.noise is None and is_read_whole(count):  # its survey reads all of it anyway
+            yield Piece(self, self.span, range(count))
+            return
+        margin = Stream(rate, time_unit=time_unit, **vars(self.settings)).margin
         length = max(samples // self.rows, min(MARGINS_PER_PIECE * margin, LONGEST_FOR_MARGINS), margin)
-        return (Piece(self, span, margin) for span in spans(self.span, length))
+        for span in spans(self.span, length):
+            yield Piece(self, span, range(max(span.start - margin, 0), min(span.stop + margin, count)))
 
 
 @dataclass(frozen=True)
 class Piece:
-    """A stretch of a task. With its margins, it gives the values of a run over the whole source."""
+    """A stretch of a task, and the samples that the engine is `fed` to give the values of a whole run there."""
 
     task: Task
     span: range
-    margin: int
+    fed: range
 
-    def with_margins(self, span: range) -> range:
-        return range(max(span.start - self.margin, 0), min(span.stop + self.margin, self.task.source.layout.samples))
+    @property
+    def needs_survey(self) -> bool:
+        """False if the noise is known, or the piece holds the whole record and so can survey that itself."""
+        return self.task.settings.noise is None and len(self.fed) < self.task.source.layout.samples

@@ -13,6 +13,9 @@ def add_time_options(parser: argparse.ArgumentParser) -> None:
     add("--axis", type=int, metavar="N", help="the axis along which time runs in multi-channel datasets")
 
 
+PERIOD_HELP = "for angles and phases that wrap around: the size of one turn, such as 360"
+
+
 def add_input_options(parser: argparse.ArgumentParser) -> None:
     add_time_options(parser)
     add = parser.add_argument_group("reading").add_argument

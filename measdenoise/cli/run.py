@@ -8,7 +8,7 @@ from typing import Any, get_args
 
 from measdenoise.batch.isolation import head_start
 from measdenoise.batch.outcome import Outcome
-from measdenoise.cli.input_options import add_input_options
+from measdenoise.cli.input_options import PERIOD_HELP, add_input_options
 from measdenoise.cli.run_report import print_outcome, print_problems, print_totals, print_unused_overrides
 from measdenoise.cli.terminal import printable, say
 from measdenoise.settings import Criterion, Kernel, Method
@@ -65,6 +65,7 @@ def add_denoising_options(parser: argparse.ArgumentParser) -> argparse._Argument
     add("--max-bandwidth", type=float, metavar="HZ", help="keep nothing above this frequency")
     add("--remove-spikes", action="store_true", help="replace isolated spikes by the fit; they are flagged either way")
     add("--hum", type=int, choices=(50, 60), help="remove mains hum near this frequency, with its harmonics")
+    add("--period", type=float, metavar="TURN", help=PERIOD_HELP)
     add("--fill", type=int, metavar="SAMPLES", help="fill holes of at most this length")
     add("--std", action="store_true", help="also store a standard error for each sample")
     add("--derivative", type=int, choices=(0, 1, 2), help="also store the first or second derivative")

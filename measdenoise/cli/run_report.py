@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from itertools import groupby
+from itertools import chain, groupby
 from typing import Any
 
 from measdenoise.batch.outcome import OWN_RESULT, Outcome
@@ -60,13 +60,19 @@ def print_unused_overrides(outcomes: Sequence[Outcome]) -> None:
 
 
 def _print_notes(channels: list[dict[str, Any]]) -> None:
-    """What was assumed about the input, or could not be used."""
-    datasets: dict[str, dict[str, None]] = {}
+    """What was assumed about the input or could not be used, and why little was removed.
+
+    A note that holds for all the channels of a dataset names that, and any other names its channels.
+    """
+    sizes = Counter(entry["dataset"] for entry in channels)
+    noted: dict[str, dict[str, list[str]]] = {}
     for entry in channels:
-        for note in entry["notes"]:
-            datasets.setdefault(note, {})[entry["dataset"].removeprefix("/")] = None
-    for note, names in datasets.items():
-        say(f"  note on {_some(list(names))}: {note}")
+        reason = entry.get("verdict", {}).get("reason")
+        for note in entry["notes"] + ([f"little was removed, since {reason}"] if reason else []):
+            noted.setdefault(note, {}).setdefault(entry["dataset"], []).append(entry["name"])
+    for note, datasets in noted.items():
+        names = [[dataset[1:]] if len(own) == sizes[dataset] else own for dataset, own in datasets.items()]
+        say(f"  note on {_some(list(chain(*names)))}: {note}")
 
 
 def _some(names: list[str]) -> str:
@@ -98,12 +104,23 @@ def _row(name: str, entries: list[dict[str, Any]]) -> tuple[str, ...]:
         lambda width: hertz(width, 3) if unit == "Hz" else f"{width:.3g} {_CYCLES_PER[unit]}",
     )
     counts = sum((Counter(entry["flagged"]) for entry in entries), Counter[str]())
-    remarks = [f"{count:,} {flag}" for flag, count in counts.items()]
+    verdicts = [entry["verdict"] for entry in entries if entry["verdict"]["noise"] is not None]
+    colours = " or ".join(dict.fromkeys(verdict["colour"] for verdict in verdicts))
+    removed = _span([verdict["removed"] for verdict in verdicts], _percent)
+    remarks = []
+    if unlike := sum(not verdict["like_noise"] for verdict in verdicts):
+        remarks.append("NOT ALL LIKE NOISE" + f" in {unlike:,} of the channels" * (len(entries) > 1))
+    remarks += [f"{count:,} {flag}" for flag, count in counts.items()]
     if blank := sum(entry["only_zeros"] for entry in entries):
         remarks.append("only zeros" + f" in {blank:,} of the channels" * (len(entries) > 1))
     if unit == "1/sample":
         remarks.append("no time base")
-    return name, f"noise {noise}", f"bandwidth {bandwidth}", ", ".join(remarks)
+    verdict = f"{colours}, {removed} of variance removed" if verdicts else "no measurement"
+    return name, f"noise {noise}", f"bandwidth {bandwidth}", verdict, ", ".join(remarks)
+
+
+def _percent(share: float) -> str:
+    return "<0.01%" if 0 < share < 1e-4 else f"{float(f'{100 * share:.2g}'):g}%"
 
 
 def _span(figures: list[float | None], spell: Callable[[float], str]) -> str:

@@ -9,6 +9,7 @@ from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 
+from measdenoise.cli.input_options import PERIOD_HELP
 from measdenoise.cli.terminal import complain
 from measdenoise.errors import MeasdenoiseError, OutputError
 from measdenoise.extras import install_command
@@ -30,6 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("file", nargs="?", type=Path, metavar="FILE", help="an HDF5 file or a result; it is never changed")
     add("-c", "--channel", action="append", metavar="NAME", help="a channel to plot (default: the first)")
+    add("--period", type=float, metavar="TURN", help=PERIOD_HELP)
     add("--follow-links", action="store_true", help="also read what links lead to outside the file's folder")
     add = parser.add_argument_group("without a display").add_argument
     add("--screenshot", type=Path, metavar="PNG", help="draw the finished view into this file, and exit")
@@ -47,18 +49,18 @@ def picture_size(text: str) -> tuple[int, int]:
 
 def execute(options: argparse.Namespace) -> int:
     viewer, plotted = load_viewer(), options.channel or 1
-    consent = {"follow_links": options.follow_links}
+    given = {"follow_links": options.follow_links, "period": options.period}
     if options.screenshot:
         if options.screenshot.suffix.lower() != ".png" and options.screenshot.is_file():  # as when PNG is forgotten
             raise OutputError(f"{options.screenshot}: it is no PNG, so is never replaced; give the picture a new name")
-        viewer.screenshot(options.file, options.screenshot, plotted, options.size, options.dark, **consent)
+        viewer.screenshot(options.file, options.screenshot, plotted, options.size, options.dark, **given)
         return 0
     if not has_display():
         raise ViewerUnavailableError(
             "there is no display; connect with ssh -X, or draw a picture with --screenshot PNG"
         )
     explain_qt_failure()
-    return int(viewer.view(options.file, plotted, **consent))
+    return int(viewer.view(options.file, plotted, **given))
 
 
 def has_display() -> bool:

@@ -1,8 +1,9 @@
-"""Recording in a result where it came from: the settings, and the source's attributes."""
+"""Recording in a result how it came about: the settings, the verdicts, and the source's attributes."""
 
 from __future__ import annotations
 
 import json
+import math
 from collections.abc import Mapping
 from datetime import datetime
 from pathlib import Path
@@ -17,7 +18,9 @@ from measdenoise.hdf5.creating import nexus_group, write_texts
 from measdenoise.hdf5.opening import OpenFiles, reporting_damage
 from measdenoise.hdf5.output_format import PROCESS, SOURCE_ATTRIBUTES
 from measdenoise.hdf5.records import Source
+from measdenoise.plain_profiles import as_plain
 from measdenoise.settings import NoiseProfile, Settings
+from measdenoise.verdict import Verdict
 
 # Under their own names these would make viewers take the copy for data.
 _STRUCTURAL = ("NX_class", "signal", "axes", "default", "target", "CLASS", "NAME")
@@ -30,6 +33,16 @@ def to_json(value: object) -> str:
 def describe_settings(settings: Settings) -> dict[str, Any]:
     """A noise profile is stored beside the values, so here it is only named."""
     return vars(settings) | {"noise": "profile" if isinstance(settings.noise, NoiseProfile) else settings.noise}
+
+
+def verdict_as_json(verdict: Verdict, units: str | None) -> dict[str, Any]:
+    noise = verdict.noise if math.isfinite(verdict.noise) else None
+    return vars(verdict) | {"noise": noise, "text": verdict.in_words(None if units == "1" else units)}
+
+
+def verdict_from_json(stored: Mapping[str, Any]) -> Verdict:
+    noise = math.nan if stored["noise"] is None else stored["noise"]
+    return Verdict(noise, stored["colour"], stored["removed"], stored["like_noise"], stored["reason"])
 
 
 def write_process(entry: h5py.Group, source_file: Path, settings: Mapping[str, object]) -> h5py.Group:
@@ -90,7 +103,7 @@ def _jsonable(value: object) -> object:
     if isinstance(value, np.generic):
         return value.item()
     if isinstance(value, NoiseProfile):
-        return value.spectra
+        return as_plain(value)
     return dict(value) if isinstance(value, Mapping) else str(value)  # paths and dates
 
 

@@ -19,10 +19,14 @@ from measdenoise.hdf5.channel import Channel
 from measdenoise.hdf5.discovery import read_contents
 from measdenoise.hdf5.opening import open_input, reporting_damage
 from measdenoise.hdf5.output_format import DERIVATIVE, DIAGNOSTICS, ENTRY, ERRORS, FLAGS, PROCESS, RAW, SIGNAL
+from measdenoise.hdf5.provenance import verdict_from_json
 from measdenoise.hdf5.records import Encoding, Layout, Location, Rate, Source, Timestamps, file_stamp
 from measdenoise.hdf5.time_choice import TimeChoices
 from measdenoise.hdf5.units import seconds_per
+from measdenoise.plain_profiles import from_plain
 from measdenoise.result import DIAGNOSTIC_STEP, Diagnostics
+from measdenoise.settings import NoiseProfile
+from measdenoise.verdict import Verdict
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,7 @@ class ResultChannel:
         std, derivative, raw_copy: None unless they were asked for.
         bandwidth_unit: As in `Diagnostics`.
         time_axis: Equal for the channels of this result that share their times; None without a time base.
+        verdict: What was found and done; None in a live recording, and in a result of version 0.2.0 or earlier.
     """
 
     name: str
@@ -51,6 +56,7 @@ class ResultChannel:
     raw_copy: Channel | None = field(repr=False)
     bandwidth_unit: str = field(repr=False)
     time_axis: int | None = field(repr=False)
+    verdict: Verdict | None = field(default=None, repr=False, compare=False)
 
     def read_flags(self, start: int = 0, stop: int | None = None) -> NDArray[np.uint8]:
         """The `Flag` bits of the samples [start:stop]."""
@@ -88,6 +94,11 @@ class ResultFile:
     settings: dict[str, Any]
     channels: list[ResultChannel] = field(repr=False)
     record: dict[str, Any] = field(repr=False)
+
+    @property
+    def noise_profile(self) -> NoiseProfile | None:
+        """The one that was passed as `noise`, which `settings` only names."""
+        return from_plain(self.record["noise_profile"]) if "noise_profile" in self.record else None
 
     @property
     def source_changed(self) -> bool:
@@ -140,7 +151,24 @@ def read_result(path: str | os.PathLike[str], *, channels: bool = True) -> Resul
         source_file = path.absolute() if "live_source" in record else source_file
         groups = (group for group in file[ENTRY].values() if SIGNAL in group and "source" in group.attrs)
         found = [channel for group in groups for channel in _channels_of(path.absolute(), group)] if channels else []
-        return ResultFile(path, source_file, json.loads(process["settings"][()]), found, record)
+        summaries = {entry["name"]: entry for entry in record.get("summary", {}).get("channels", ())}
+        found = [_with_summary(channel, summaries.get(channel.name, {})) for channel in found]
+        return ResultFile(path, source_file, _with_profiles(json.loads(process["settings"][()])), found, record)
+
+
+def _with_summary(channel: ResultChannel, summary: dict[str, Any]) -> ResultChannel:
+    """The period may differ between the channels of a group, if it was taken from their unit."""
+    if "verdict" not in summary:
+        return channel
+    settings = channel.settings | {"period": summary["period"]} if summary["period"] else channel.settings
+    return replace(channel, settings=settings, verdict=verdict_from_json(summary["verdict"]))
+
+
+def _with_profiles(settings: dict[str, Any]) -> dict[str, Any]:
+    for changes in (settings.get("overrides") or {}).values():
+        if isinstance(changes.get("noise"), list | dict):
+            changes["noise"] = from_plain(changes["noise"])
+    return settings
 
 
 def _channels_of(path: Path, group: h5py.Group) -> list[ResultChannel]:

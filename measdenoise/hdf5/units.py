@@ -1,4 +1,4 @@
-"""Units of time and frequency, as files spell them."""
+"""Units of time, frequency and angle, as files spell them."""
 
 from __future__ import annotations
 
@@ -23,6 +23,11 @@ _HERTZ = {
     **dict.fromkeys(("ghz", "gigahertz", "gs/s", "gsa/s", "gsps"), 1e9),
 }
 _HERTZ_BY_CASE = {"MHz": 1e6, "MS/s": 1e6, "mHz": 1e-3}
+# A compass point makes a degree an angle. "degC", "degrees_K" and the like are temperatures, and match nothing here.
+_DEGREES = re.compile(
+    r"(°|º|degs?|(angular|arc|decimal)?[ _]?degrees?)[ _]?(true|t|magnetic|mag|east|e|west|w|north|n)?"
+)
+_RADIANS = re.compile(r"rads?|radians?")
 # ISO 8601, and the looser forms of CF: "1990-1-1 0:0:0 -6:00", "1990-1-1 0:0:0 0:00".
 _DATE = re.compile(
     r"""(?P<year>\d{4})-(?P<month>\d\d?)-(?P<day>\d\d?)
@@ -54,6 +59,12 @@ def counts_from_date(unit: str | None) -> bool:
 def hertz_per(unit: str) -> float | None:
     """The hertz in a unit such as "kHz"; None if it is not one of frequency, or could be milli as well as mega."""
     return _HERTZ_BY_CASE.get(_bare(unit)) or _HERTZ.get(_bare(unit).lower())
+
+
+def one_turn_in(unit: str | None) -> float | None:
+    """The size of a whole turn in a unit such as "deg"; None if it is not one of angle."""
+    spelling = _bare(unit or "").lower()
+    return 360.0 if _DEGREES.fullmatch(spelling) else math.tau if _RADIANS.fullmatch(spelling) else None
 
 
 def split_quantity(value: object) -> tuple[float, str]:

@@ -25,7 +25,7 @@ def run_on_loopback(*arguments):
 
 
 def test_a_cluster_that_loses_a_worker_gives_the_results_of_a_local_run(tmp_path):
-    long = noisy(250_000)
+    long = noisy(350_000)  # surveyed from stretches, and cut into pieces
     long[32_700:32_800] = np.nan
     stamps = np.cumsum(np.random.default_rng(0).uniform(0.9, 1.1, 40_000))
     contents = {"long": long, "long@fs": 1e3, "log/y": noisy(40_000, 2), "log/time": stamps, "short": noisy()}

@@ -45,6 +45,7 @@ def test_every_array_of_a_result_is_read():
             assert_allclose(channel.denoised.read_time(), group["time"][()], rtol=1e-14)
             assert_array_equal(result.raw(channel).read(channel.first_sample), read["raw"])
     imu, oven = result.channels[1], result.channels[3]
+    assert (imu.verdict, result.noise_profile) == (None, None)
     assert (imu.denoised.label, imu.denoised.units, imu.denoised.rate) == ("y", "m/s^2", 200)
     assert (oven.first_sample, oven.denoised.time_units) == (20, "ms since 2024-03-05 08:00:00")
     assert [md.Settings(**each.settings).method for each in (imu, oven)] == ["gcv", "adaptive"]
@@ -63,6 +64,14 @@ def test_a_settings_file_keeps_its_meaning():
     assert {key: loaded[key] for key in expected} == expected
 
 
+def test_a_result_without_verdicts_is_made_again_whatever_its_version():
+    with h5py.File("capture_denoised.h5", "r+") as file:
+        record = file["entry/process/record"]
+        record[()] = json.dumps(json.loads(record[()]) | {"version": md.__version__})
+    keywords = md.load_settings("settings.toml") | {"compress": True}
+    assert [md.denoise_files("capture.h5", **keywords)[0].status for _ in range(2)] == ["done", "unchanged"]
+
+
 def test_a_rerun_knows_its_result_and_gives_every_key_of_its_summary():
     before = json.loads(Path("summary.json").read_text("utf-8"))
     main(
@@ -70,7 +79,7 @@ def test_a_rerun_knows_its_result_and_gives_every_key_of_its_summary():
     )
     after = json.loads(Path("summary.json").read_text("utf-8"))
     old, new = before["files"][0], after["files"][0]
-    assert (new["status"], new["failures"]) == ("unchanged" if md.__version__ == before["version"] else "done", [])
+    assert (new["status"], new["failures"]) == ("done", [])
     assert after["files"][1].items() >= before["files"][1].items()
     for was, now in [(before, after), (old, new), *zip(old["channels"], new["channels"], strict=True)]:
         assert {key: type(now[key]) for key in was} == {key: type(value) for key, value in was.items()}

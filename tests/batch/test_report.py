@@ -10,6 +10,7 @@ from scipy.signal import welch
 
 import measdenoise as md
 from measdenoise.batch.report import page
+from measdenoise.batch.report.doubts import doubts
 from measdenoise.batch.report.profiles import BINS, Profiles
 
 MARKUP = "<img src=x onerror=document.title=1>&amp;"
@@ -30,10 +31,25 @@ def report(tmp_path_factory):
 
 def test_doubtful_channels_come_first(report):
     text = report.read_text("utf-8")
-    doubtful, others = (re.findall("<h3>(.*?)</h3>", part) for part in text.split("Other channels"))
-    assert doubtful == ["tone", "blank", "zero"]
+    doubtful, little, others = (re.findall("<h3>(.*?)</h3>", part) for part in text.split("<h2>")[1:])
+    assert (doubtful, little) == (["tone"], ["blank", "zero"])
     assert others == ["&lt;img src=x onerror=document.title=1&gt;&amp;amp;"]
     assert "a tone was removed" in text
+    assert "Nothing was removed: the samples show no noise." in text
+
+
+@pytest.mark.parametrize(("residual", "expected"), [(1.0, 1), (1e-4, 0)])
+def test_a_residual_unlike_noise_is_a_doubt_unless_it_is_negligible(residual, expected):
+    verdict, spectra = md.Verdict(1.0, "white", 0.5, False, ""), np.outer([2, 1, residual], np.ones(64))
+    assert len(list(doubts(verdict, None, spectra, 100, False))) == expected
+
+
+def test_it_opens_on_a_table_of_files_whose_links_all_lead_somewhere(report):
+    text = report.read_text("utf-8")
+    assert re.search("<h2.*?>(.*?)<", text)[1] == "Files"
+    links = set(re.findall('href="#(.*?)"', text))
+    assert len(links) == 4
+    assert links <= set(re.findall('id="(.*?)"', text))
 
 
 def test_in_a_browser_names_stay_text_and_nothing_is_fetched(report):
@@ -66,7 +82,7 @@ def test_profiles_do_not_depend_on_blocks_and_match_scipy():
 def test_beyond_the_limit_the_least_doubtful_are_only_listed(monkeypatch):
     monkeypatch.setattr(page, "MOST_PLOTS", 2)
     report = page.Report()
-    panels = [page.Panel("f", f"c{weight}", "", ["?"], weight, "<svg></svg>") for weight in (1, 5, 2, 9, 3)]
+    panels = [page.Panel("f", f"c{weight}", "", "", False, ["?"], weight, "<svg></svg>") for weight in (1, 5, 2, 9, 3)]
     report.add(md.Outcome("f", "done"), panels)
     text = "".join(report.html())
     assert (re.findall("<h3>(.*?)<", text), re.findall(r"<td>(c\d)", text)) == (["c9", "c5"], ["c3", "c2", "c1"])

@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import measdenoise as md
 from measdenoise.batch import blocks, stripes, tasks
+from measdenoise.engine import sampling
 from measdenoise.hdf5.fields import FieldReader
 
 TOLERANCE = 1e-4  # a thousandth of the noise
@@ -36,6 +37,7 @@ def small_blocks(monkeypatch):
     monkeypatch.setattr(blocks, "BLOCK_SAMPLES", 30_000)
     monkeypatch.setattr(blocks, "SHORTEST_BLOCK", 15_000)
     monkeypatch.setattr(tasks, "MARGINS_PER_PIECE", 1)
+    monkeypatch.setattr(sampling, "RECORD_STRETCH", 2048)  # a record that is surveyed whole is never cut
 
 
 @pytest.mark.usefixtures("small_blocks")

@@ -42,7 +42,9 @@ def test_info_table(command):
 def test_run_with_no_options(command):
     status, output, errors = command("run in.h5")
     assert (status, errors) == (0, "")
-    assert re.search(r"^  y +noise 0\.\d+ V +bandwidth [\d.]+ Hz", output, re.MULTILINE)
+    assert re.search(
+        r"^  y +noise 0\.\d+ V +bandwidth [\d.]+ Hz +white, [\d.]+% of variance removed", output, re.MULTILINE
+    )
     assert len(md.list_channels("in_denoised.h5")) == 3
 
 
@@ -68,7 +70,7 @@ def test_every_setting_has_an_option():
 
 def test_settings_are_stored_and_repeat_the_run(command):
     options = "--smoothing 2 --max-bandwidth 300 --remove-spikes --hum 50 --fill 4 --std --derivative 1 --noise 0.1"
-    options += " --method gcv --window 64 --width 3 --lam 0.5 --kernel inverse_multiquadric --criterion loo"
+    options += " --method gcv --window 64 --width 3 --lam 0.5 --kernel inverse_multiquadric --criterion loo --period 9"
     assert command(f"run in.h5 -c y -o out.h5 {options}")[0] == 0
     with h5py.File("out.h5") as file:
         stored = json.loads(file["entry/process/settings"][()])

@@ -86,7 +86,7 @@ def test_a_huge_chunk_is_sorted_a_little_at_a_time(tmp_path, monkeypatch):
     with open_source(md.list_channels(tmp_path / "in.h5")[0].source) as reader:
         lengths, read = [], reader.samples
         reader.samples = lambda channels, start, stop, _: lengths.append(stop - start) or read(channels, start, stop)
-        stripe = Stripe(tmp_path, reader, range(20), range(600))
+        stripe = Stripe(tmp_path, reader, range(20))
         assert_array_equal(stripe.samples(range(3, 5), 0, 600, set()), noisy(600, 20)[:, 3:5].T)
         stripe.close()
     assert max(lengths) == 100

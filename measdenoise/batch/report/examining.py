@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import timedelta
@@ -13,7 +12,7 @@ import numpy as np
 
 from measdenoise.batch.blocks import BLOCK_SAMPLES, batch_width, batches, spans
 from measdenoise.batch.outcome import Outcome
-from measdenoise.batch.report.doubts import doubts
+from measdenoise.batch.report.doubts import doubts, remarks
 from measdenoise.batch.report.page import Panel, limit_plots
 from measdenoise.batch.report.plots import distinct_labels, envelope, plot
 from measdenoise.batch.report.profiles import Profiles
@@ -22,7 +21,6 @@ from measdenoise.hdf5.reading import SourceReader
 from measdenoise.hdf5.results import ResultChannel, read_result
 
 DECADES = 5  # of amplitude, shown below the raw spectrum's peak, or one below its floor if that is lower
-FAILURE_WEIGHT = 100
 
 
 def examine(outcome: Outcome, follow_links: bool) -> list[Panel]:
@@ -38,17 +36,15 @@ def examine(outcome: Outcome, follow_links: bool) -> list[Panel]:
             raw, denoised = SourceReader(files, raws[0].source), SourceReader(files, channels[0].denoised.source)
             axis = _Axis(denoised, channels[0].first_sample)
             for channel, profiles, row in _profiles(channels, [each.column for each in raws], raw, denoised):
-                summary = summaries[channel.name]
-                hum = bool(channel.settings["hum"])
-                found = list(
-                    doubts(summary, profiles.removed[row], profiles.spectra[2, row], profiles.frames[row], hum)
-                )
-                if channel.name in failures:
-                    found.append((FAILURE_WEIGHT, f"It {failures[channel.name]}."))
+                summary, verdict, hum = summaries[channel.name], channel.verdict, bool(channel.settings["hum"])
+                assert verdict  # a result without one has been made again
+                spectra = profiles.spectra[:, row], profiles.frames[row]
+                found = list(doubts(verdict, failures.get(channel.name), *spectra, hum))
                 name = f"{channel.name} ({label})" if (label := channel.denoised.label) else channel.name
-                reasons, weight = [text for _, text in sorted(found, reverse=True)], sum(each for each, _ in found)
+                reasons, weight = [text for _, text in found], sum(each for each, _ in found)
                 plots = _plots(profiles, row, axis, _units(channel.denoised.units))
-                panels.append(Panel(str(outcome.file), name, _figures(summary), reasons, weight, plots))
+                about = _figures(summary), " ".join(remarks(summary)), bool(verdict.reason)
+                panels.append(Panel(str(outcome.file), name, *about, reasons, weight, plots))
                 limit_plots(panels)
     return panels
 
@@ -57,12 +53,14 @@ def _profiles(
     channels: list[ResultChannel], columns: list[int], raw: SourceReader, denoised: SourceReader
 ) -> Iterator[tuple[ResultChannel, Profiles, int]]:
     first, samples = channels[0].first_sample, channels[0].denoised.samples
-    for batch in batches(raw.source.layout, columns, batch_width(raw)):
+    periods = {column: channel.settings["period"] for column, channel in zip(columns, channels, strict=True)}
+    for batch in batches(raw.source.layout, columns, batch_width(raw), alike=periods.get):
         profiles = Profiles(len(batch.columns), samples)
         for span in spans(range(samples), BLOCK_SAMPLES // (2 * len(batch.columns))):
             start, stop = span.start, span.stop
             before = raw.samples(batch.columns, first + start, first + stop, damaged=set())
-            profiles.add(start, before.astype(np.float64), denoised.samples(batch.positions, start, stop))
+            after = denoised.samples(batch.positions, start, stop)
+            profiles.add(start, before.astype(np.float64), after, periods[batch.columns[0]])
         for row, position in enumerate(batch.positions):
             yield channels[position], profiles, row
 
@@ -116,9 +114,7 @@ def _units(units: str | None) -> str | None:
 
 
 def _figures(summary: Mapping[str, Any]) -> str:
-    noise, bandwidth = (math.nan if summary[key] is None else summary[key] for key in ("noise", "bandwidth"))
     parts = [f"{summary['samples']:,} samples"]
-    if math.isfinite(noise + bandwidth):
-        parts.append(f"noise {noise:.3g} {_units(summary['units']) or ''}".strip())
-        parts.append(f"bandwidth {bandwidth:.3g} {summary['bandwidth_unit']}")
+    if summary["bandwidth"] is not None:
+        parts.append(f"bandwidth {summary['bandwidth']:.3g} {summary['bandwidth_unit']}")
     return " · ".join(parts + [f"{count:,} {flag}" for flag, count in summary["flagged"].items()])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from html import escape
 
@@ -13,6 +13,7 @@ from measdenoise.batch.outcome import Outcome
 MOST_PLOTS = 5000
 GENERATOR = '<meta name="generator" content="measdenoise">'
 
+_GROUPS = ("Doubtful channels", "Little removed", "Other channels")
 _HEAD = f"""<!DOCTYPE html>
 <html lang="en"><head><meta charset="utf-8">{GENERATOR}
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
@@ -38,18 +39,21 @@ svg text { font-size: 23px; fill: var(--quiet) } svg .t { font-size: 25px; fill:
 .key { display: inline-block; width: 22px; height: 4px; margin: 0 6px 3px 14px } .key:first-child { margin-left: 0 }
 table { border-collapse: collapse; width: 100% }
 th, td { text-align: left; vertical-align: top; padding: 4px 16px 4px 0; border-top: 1px solid var(--line) }
-td:first-child { min-width: 14em }
+td:first-child { min-width: 14em } td:not(:first-child, :last-child), th { overflow-wrap: normal }
+a { color: var(--denoised) } a.doubtful { color: var(--alarm); font-weight: bold } .verdict { color: var(--ink) }
 </style></head><body>
 """
 
 
-@dataclass
+@dataclass(eq=False)
 class Panel:
-    """One channel. `plots` is SVG, or empty beyond `MOST_PLOTS`; the rest is plain text."""
+    """One channel. `plots` is SVG, or empty beyond `MOST_PLOTS`; other texts are plain."""
 
     file: str
     name: str
     figures: str
+    verdict: str
+    little_removed: bool
     doubts: list[str]
     weight: float
     plots: str
@@ -64,12 +68,12 @@ def limit_plots(panels: list[Panel], now: bool = False) -> None:
 
 class Report:
     def __init__(self) -> None:
-        self._statuses: Counter[str] = Counter()
+        self._files: list[tuple[str, str, list[Panel]]] = []
         self._problems: list[tuple[str, str, str]] = []
         self._panels: list[Panel] = []
 
     def add(self, outcome: Outcome, panels: list[Panel]) -> None:
-        self._statuses[outcome.status] += 1
+        self._files.append((str(outcome.file), outcome.status, panels))
         if outcome.status == "failed":
             self._problems.append((str(outcome.file), "the whole file", outcome.message or ""))
         self._problems += [(str(outcome.file), failure["name"], failure["reason"]) for failure in outcome.failures]
@@ -80,30 +84,57 @@ class Report:
     def html(self) -> Iterator[str]:
         limit_plots(self._panels, now=True)
         panels = sorted(self._panels, key=lambda panel: -panel.weight)
-        doubtful = sum(bool(panel.doubts) for panel in panels)
-        files = ", ".join(f"{count:,} {status}" for status, count in self._statuses.items())
+        anchors = {panel: f"c{number}" for number, panel in enumerate(panels)}
+        statuses = Counter(status for _, status, _ in self._files)
+        files = ", ".join(f"{count:,} {status}" for status, count in statuses.items())
         keys = (f'<span class="key" style="background: var(--{n})"></span>{n}' for n in ("raw", "denoised", "residual"))
         yield f"{_HEAD}{_STYLE}<h1>measdenoise {__version__} report</h1>"
-        yield f"<p>Files: {files}. Doubtful channels: {doubtful:,} of {len(panels):,}.</p>"
+        yield f"<p>Files: {files}. Doubtful channels: {sum(bool(p.doubts) for p in panels):,} of {len(panels):,}.</p>"
         yield f"<p>{''.join(keys)}. The residual is raw minus denoised, and should look like noise.</p>\n"
-        yield from _table("Failures", ("File", "Channel", "Cause"), self._problems)
-        for heading, part in (("Doubtful channels", panels[:doubtful]), ("Other channels", panels[doubtful:])):
-            if drawn := [panel for panel in part if panel.plots]:
-                yield f"<h2>{heading}</h2>\n"
-                yield from map(_section, drawn)
-        rest = [(each.file, each.name, " ".join([each.figures, *each.doubts])) for each in panels if not each.plots]
+        yield from _table("Files", ("File", "Status", *_GROUPS), [_file_row(*file, anchors) for file in self._files])
+        yield from _table("Failures", ("File", "Channel", "Cause"), [map(escape, row) for row in self._problems])
+        for group in _GROUPS:
+            if drawn := [panel for panel in panels if panel.plots and _group(panel) == group]:
+                yield f"<h2>{group}</h2>\n"
+                yield from (_section(panel, anchors[panel]) for panel in drawn)
+        rest = [_plain_row(panel, anchors[panel]) for panel in panels if not panel.plots]
         yield from _table(f"Beyond the limit of {MOST_PLOTS:,} plots", ("File", "Channel", "Figures"), rest)
         yield "</body></html>\n"
 
 
-def _section(panel: Panel) -> str:
+def _group(panel: Panel) -> str:
+    return _GROUPS[0 if panel.doubts else 1 if panel.little_removed else 2]
+
+
+def _file_row(file: str, status: str, panels: list[Panel], anchors: dict[Panel, str]) -> list[str]:
+    """Its name leads to its first channel on the page, and each count to the first of those counted."""
+    ranked = sorted(panels, key=lambda panel: (_GROUPS.index(_group(panel)), -panel.weight))
+
+    def link(text: str, to: list[Panel]) -> str:
+        style = ' class="doubtful"' if to and to[0].doubts else ""
+        return f'<a href="#{anchors[to[0]]}"{style}>{text}</a>' if to else text
+
+    groups = ([panel for panel in ranked if _group(panel) == group] for group in _GROUPS)
+    state = f'<a href="#Failures" class="doubtful">{status}</a>' if status in ("failed", "incomplete") else status
+    return [link(escape(file), ranked), state, *(link(f"{len(own):,}" if own else "", own) for own in groups)]
+
+
+def _section(panel: Panel, anchor: str) -> str:
     doubts = f"<ul>{''.join(f'<li>{escape(doubt)}</li>' for doubt in panel.doubts)}</ul>" if panel.doubts else ""
     about = f"<h3>{escape(panel.name)}</h3><p>{escape(panel.file)} · {escape(panel.figures)}</p>"
-    return f'<section>{about}{doubts}<div class="plots">{panel.plots}</div></section>\n'
+    verdict = f'<p class="verdict">{escape(panel.verdict)}</p>'
+    return f'<section id="{anchor}">{about}{verdict}{doubts}<div class="plots">{panel.plots}</div></section>\n'
 
 
-def _table(heading: str, columns: tuple[str, ...], rows: list[tuple[str, str, str]]) -> Iterator[str]:
+def _plain_row(panel: Panel, anchor: str) -> list[str]:
+    figures = " ".join([f"{panel.figures}.", panel.verdict, *panel.doubts])
+    return [f'<span id="{anchor}">{escape(panel.file)}</span>', escape(panel.name), escape(figures)]
+
+
+def _table(heading: str, columns: tuple[str, ...], rows: Sequence[Iterable[str]]) -> Iterator[str]:
+    """The cells are HTML."""
     if rows:
-        yield f"<h2>{heading}</h2><table><tr>{''.join(f'<th>{column}</th>' for column in columns)}</tr>\n"
-        yield from (f"<tr>{''.join(f'<td>{escape(cell)}</td>' for cell in row)}</tr>\n" for row in rows)
+        yield f'<h2 id="{heading.split()[0]}">{heading}</h2><table>'
+        yield f"<tr>{''.join(f'<th>{column}</th>' for column in columns)}</tr>\n"
+        yield from (f"<tr>{''.join(f'<td>{cell}</td>' for cell in row)}</tr>\n" for row in rows)
         yield "</table>\n"

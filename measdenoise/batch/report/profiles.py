@@ -26,16 +26,15 @@ class Profiles:
         self._frame = int(np.clip(2 ** int(np.log2(max(samples // 4, 1))), SHORTEST_FRAME, LONGEST_FRAME))
         self._power = np.zeros((3, channels, self._frame // 2))
         self.frames = np.zeros(channels)
-        self._removed, self._present = np.zeros((2, channels))
 
-    def add(self, start: int, raw: Doubles, denoised: Doubles) -> None:
+    def add(self, start: int, raw: Doubles, denoised: Doubles, period: float | None = None) -> None:
+        """With a `period`, the residual is taken around the circle."""
         with np.errstate(all="ignore"):
             series = np.stack([raw, denoised, raw - denoised])
+            if period:
+                series[2] -= period * np.rint(series[2] / period)
             series[np.isinf(series)] = np.nan
             self._add_extremes(start, series)
-            present = np.isfinite(series[2])
-            self._removed += np.abs(series[2]).sum(axis=-1, where=present)
-            self._present += present.sum(axis=-1)
             if series.shape[-1] >= self._frame:
                 self._add_power(series)
 
@@ -48,11 +47,6 @@ class Profiles:
     def spectra(self) -> Doubles:
         """Welch's estimate, scaled so that white noise of variance v has v everywhere."""
         return np.asarray(self._power / np.where(self.frames, self.frames, np.nan)[:, None])
-
-    @property
-    def removed(self) -> Doubles:
-        """The standard deviation that the residual's mean size implies; unlike its own, that suits a varying level."""
-        return np.asarray(np.sqrt(np.pi / 2) * self._removed / np.where(self._present, self._present, np.nan))
 
     def _add_extremes(self, start: int, series: Doubles) -> None:
         bins = self.low.shape[-1]
