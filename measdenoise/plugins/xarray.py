@@ -9,15 +9,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from measdenoise.engine.arrays import denoise
+from measdenoise.batch.blocks import surveyed_spans
+from measdenoise.engine.arrays import Record, denoise
+from measdenoise.engine.noise.profiles import Profiles, as_setting, blank
+from measdenoise.engine.sampling import Stretch
 from measdenoise.engine.stream import Stream
 from measdenoise.errors import DataError, SettingsError
 from measdenoise.extras import importing
 from measdenoise.hdf5.clocks import named_like_time
 from measdenoise.hdf5.conventions import kind_by_name
 from measdenoise.hdf5.units import seconds_per
-from measdenoise.result import Result, concatenate
-from measdenoise.settings import NoiseProfile
+from measdenoise.result import Result
+from measdenoise.settings import NoiseProfile, Settings
 
 with importing("xarray"):
     import xarray as xr
@@ -110,12 +113,13 @@ def _arrays(result: Result) -> dict[str, NDArray[Any]]:
 
 
 def _lazy(rows: Any, t: NDArray[Any] | None, keywords: dict[str, Any]) -> dict[str, Any]:
-    """Each chunk is denoised with its margins and under its own sample numbers, so chunking changes no value."""
+    """Each chunk is denoised with its margins, its own sample numbers and the survey of its whole channels."""
     import dask.array as da
     from dask.array.overlap import ensure_minimum_chunksize
 
     keywords = {"threads": 1} | keywords  # Dask has the threads
-    empty = _arrays(denoise(np.empty(0, rows.dtype), None if t is None else t[:0], **keywords))  # refuses bad input now
+    nothing = np.empty((*rows.shape[:-1], 0), rows.dtype), None if t is None else t[:0]
+    empty = _arrays(denoise(*nothing, axis=rows.ndim - 1, **keywords))  # refuses bad input now
     record = np.dtype([(name, array.dtype) for name, array in empty.items()])
     margin, chunks, length = Stream(**keywords).margin, rows.chunks, rows.shape[-1]
     least = MARGINS_PER_CHUNK * margin
@@ -127,12 +131,37 @@ def _lazy(rows: Any, t: NDArray[Any] | None, keywords: dict[str, Any]) -> dict[s
     depth = margin if len(along) > 1 else 0
     padded = [da.overlap.overlap(each, {each.ndim - 1: depth}, "none") for each in inputs]
     work = partial(_denoise_chunk, keywords=keywords, record=record, margin=depth, length=length)
-    records = da.map_blocks(work, *padded, chunks=inputs[0].chunks, meta=np.empty((0,) * rows.ndim, record))
+    surveyed = _lazy_survey(inputs[0], t, keywords) if depth and noise is None else None
+    records = da.map_blocks(
+        work, padded[0], surveyed, *padded[1:], chunks=inputs[0].chunks, meta=np.empty((0,) * rows.ndim, record)
+    )
     return {name: records[name].rechunk(chunks) for name in empty}
+
+
+def _lazy_survey(rows: Any, t: NDArray[Any] | None, keywords: dict[str, Any]) -> Any:
+    """The profile of each channel, with a time axis of length 1. Only the stretches that a survey reads are joined."""
+    import dask.array as da
+
+    spans = surveyed_spans(rows.shape[-1])
+    sample = da.concatenate([rows[..., span.start : span.stop] for span in spans], -1).rechunk({rows.ndim - 1: -1})
+    times = None if t is None else np.concatenate([t[span.start : span.stop] for span in spans])
+    work = partial(_survey_chunk, t=times, spans=spans, keywords=keywords)
+    return sample.map_blocks(work, chunks=(*rows.chunks[:-1], (1,)), meta=blank(0).reshape((0,) * rows.ndim))
+
+
+def _survey_chunk(rows: NDArray[Any], t: NDArray[Any] | None, spans: list[range], keywords: dict[str, Any]) -> Profiles:
+    sample = _record(rows, t, **keywords)
+
+    def read(start: int, stop: int) -> Stretch:
+        first = spans.index(range(start, stop)) * (stop - start)
+        return sample.read(first, first + stop - start)
+
+    return sample.job.noise_of(read, spans[-1].stop).reshape(*rows.shape[:-1], 1)
 
 
 def _denoise_chunk(
     rows: NDArray[Any],
+    surveyed: Profiles | None,
     numbers: NDArray[np.int64],
     t: NDArray[Any] | None = None,
     *,
@@ -141,10 +170,22 @@ def _denoise_chunk(
     margin: int,
     length: int,
 ) -> NDArray[Any]:
-    records = np.empty(rows.shape, record)
-    if not rows.size:
-        return records
-    stream = Stream(start=int(numbers[0]), **keywords)
-    for name, array in _arrays(concatenate([stream.push(rows, t), stream.flush()])).items():
-        records[name] = array
-    return records[..., margin * bool(numbers[0]) : len(numbers) - margin * int(numbers[-1] < length - 1)]
+    first, last = (int(numbers[0]), int(numbers[-1]) + 1) if len(numbers) else (0, 0)
+    wanted = range(first + margin * (first > 0), last - margin * (last < length))
+    records = np.empty((*rows.shape[:-1], len(wanted)), record)
+    if rows.size:
+        keywords = keywords if surveyed is None else keywords | {"noise": as_setting(surveyed.ravel())}
+        for name, array in _arrays(_record(rows, t, **keywords).denoise(first, wanted)).items():
+            records[name] = array
+    return records
+
+
+def _record(
+    rows: NDArray[Any],
+    t: NDArray[Any] | None,
+    rate: float | None = None,
+    time_unit: float | None = None,
+    threads: int | None = None,
+    **settings: Any,
+) -> Record:
+    return Record.of(rows, t, rate, rows.ndim - 1, time_unit, threads, Settings(**settings))

@@ -37,7 +37,8 @@ def test_a_numeric_coordinate_has_only_the_unit_that_it_states():
 
 
 @pytest.mark.parametrize(
-    ("samples", "chunk", "timed"), [(160_000, 7001, False), (110_000, 55_000, True), (300, 40, True)]
+    ("samples", "chunk", "timed"),
+    [(160_000, 7001, False), (300_000, 90_001, True), (110_000, 55_000, True), (300, 40, True)],
 )
 def test_dask_arrays_stay_lazy_and_chunks_change_no_value(samples, chunk, timed):
     dask = pytest.importorskip("dask")
