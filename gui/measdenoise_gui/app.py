@@ -36,16 +36,20 @@ M_ARENA_MAX = -8
 
 
 def view(
-    path: Path | None, plotted: Sequence[str] | int = 1, recent: Sequence[Path] = (), follow_links: bool = False
+    path: Path | None,
+    plotted: Sequence[str] | int = 1,
+    recent: Sequence[Path] = (),
+    follow_links: bool = False,
+    period: float | None = None,
 ) -> int:
     """Show the window until it is closed. `recent` are offered under Open recent. Returns the exit status."""
     app = application()
     window = Window(Preferences.usual_place())
-    window.session.choose(window.session.choices.changed(follow_links=follow_links))
+    window.session.choose(window.session.choices.changed(follow_links=follow_links, period=period))
     for other in recent:
         window.preferences.remember(other)
     if path:
-        window.session.open(path, plotted)
+        window.session.open(path, plotted, window.session.choices)
     window.show()
     keep_responsive(window)
     sys.excepthook = lambda _kind, error, _trace: window.session.fail(error)
@@ -78,6 +82,7 @@ def screenshot(
     dark: bool = False,
     overwrite: bool = True,
     follow_links: bool = False,
+    period: float | None = None,
 ) -> None:
     """Draw the finished view, with default settings and no display. An error in the window is raised."""
     if path:
@@ -85,14 +90,14 @@ def screenshot(
     app = application(offscreen=True)
     window = Window()
     try:
-        window.session.choose(window.session.choices.changed(follow_links=follow_links))
+        window.session.choose(window.session.choices.changed(follow_links=follow_links, period=period))
         if dark:
             window.toggle_theme()
         window.resize(*size or FIRST_SIZE)
         window.reset_layout()
         window.show()
         if path:
-            window.session.open(path, plotted)
+            window.session.open(path, plotted, window.session.choices)
         while not window.settled:
             app.processEvents()
             time.sleep(0.005)

@@ -18,6 +18,7 @@ from scipy import signal
 
 import measdenoise as md
 from measdenoise.cli import main
+from measdenoise.engine.job import Job
 
 PUBLIC_FILES = sorted(set((Path(__file__).parents[3] / "shared" / "hdf5").glob("*__*")))
 
@@ -223,3 +224,42 @@ def test_public_files_plot_at_once(session, path):
     if not (session.message and "filter" in session.message.text):
         assert session.message is None
         assert np.isfinite(drawn(session)["denoised"].limits).all()
+
+
+def test_a_channel_is_surveyed_once_whatever_the_smoothing(session, tmp_path, monkeypatch):
+    surveys, survey = [], Job.survey
+    monkeypatch.setattr(Job, "survey", lambda *arguments: surveys.append(1) or survey(*arguments))
+    track = opened(session, record(tmp_path / "a.h5", y=wave(40_000)))
+    session.choose(session.choices.changed(smoothing=2, method="gcv"))
+    settle(session)
+    shown = track.fit.inspect(30_000).noise_power
+    assert len(surveys) == 1
+    np.testing.assert_allclose(shown, md.inspect(wave(40_000), 30_000, smoothing=2).noise_power, rtol=1e-3)
+
+
+@pytest.mark.parametrize("stored", [False, True])
+def test_the_residual_of_a_heading_is_taken_around_the_circle(session, tmp_path, stored):
+    path = record(tmp_path / "a.h5", y=20 * wave(3000) % 360)
+    with h5py.File(path, "r+") as file:
+        file["y"].attrs["units"] = "deg"
+    track = opened(session, md.denoise_file(path).output if stored else path)
+    assert np.abs(track.fit.exact(0, 3000, "residual")).max() < 10
+    assert session.message.text == "y wraps, so it is denoised around a circle of 360."
+
+
+def test_invalid_samples_are_marked(session, tmp_path):
+    values = wave(3000)
+    values[1000:1005] = 9.9e37
+    track = opened(session, record(tmp_path / "a.h5", y=values))
+    assert "flags" in drawn(session)
+    np.testing.assert_array_equal(track.fit.exact(1000, 1005, "flags"), md.Flag.INVALID)
+
+
+def test_a_survey_survives_the_recipe_and_the_result(session, tmp_path):
+    profile = md.survey(wave(3000))
+    session.open(record(tmp_path / "a.h5", y=wave(3000)), choices=Choices.of(noise=profile))
+    settle(session)
+    exec(session.recipe().python(), {})
+    session.choose(Choices.initial())
+    opened(session, tmp_path / "a_denoised.h5")
+    assert session.choices["noise"] == profile

@@ -12,7 +12,7 @@ import measdenoise as md
 DEFAULTS = vars(md.Settings())
 GCV_KEYS = ("window", "width", "lam", "kernel", "criterion")
 TIME_KEYS = ("rate", "axis", "time", "time_units")
-FILE_BOUND_KEYS = (*TIME_KEYS, "time_range", "quiet_samples", "noise")
+FILE_BOUND_KEYS = (*TIME_KEYS, "time_range", "quiet_samples", "noise", "period")
 
 
 @dataclass(frozen=True)

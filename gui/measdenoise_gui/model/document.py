@@ -89,9 +89,10 @@ def _open_result(result: md.ResultFile, otherwise: Choices) -> Document:
         if not stored:
             entries = [Entry(channel.name, channel.denoised) for channel in result.channels]
             return Document(result.path, source, entries, otherwise, remark=remark, denoisable=False)
-    for table in (settings, *(settings.get("overrides") or {}).values()):
-        if table.get("noise") == "profile":
-            table["noise"] = None
+    if settings.get("noise") == "profile":
+        given = result.noise_profile
+        settings["noise"] = given if given and len(given.spectra) == 1 else None
+        if not settings["noise"]:
             remark = remark or "This result used a given noise profile. Exports and changed settings will not."
     entries = [Entry(channel.name, raw) for raw, channel in stored.items()]
     return Document(result.path, source, entries, otherwise.replaced(settings), stored, remark)

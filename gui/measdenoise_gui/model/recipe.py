@@ -47,7 +47,8 @@ def _literal(value: object) -> str:
     if isinstance(value, dict):
         return "{" + ", ".join(f"{key!r}: {_literal(item)}" for key, item in value.items()) + "}"
     if isinstance(value, md.NoiseProfile):
-        return f"md.NoiseProfile({value.spectra!r})"
+        findings = re.sub(r"\b(inf|nan)\b", r"float('\1')", repr(value.findings)).replace("Findings(", "md.Findings(")
+        return f"md.NoiseProfile({value.spectra!r}, {findings})"
     if isinstance(value, tuple):
         return f"({', '.join(map(_literal, value))})"
     if isinstance(value, float) and abs(value) == float("inf"):

@@ -73,6 +73,7 @@ class Session:
         self._moved_at = self._chosen_at = -REST
         self._view_rests = True
         self._reported: set[Layer] = set()
+        self._wrapping: WeakSet[Track] = WeakSet()
         self._opened: WeakSet[Track] = WeakSet()
         self._holding_files = False
 
@@ -168,6 +169,7 @@ class Session:
             self._fills = fills
             self._changes |= Change.DATA
             self._bound_viewport()
+            self._report_periods()
             self._report_failures()
         now = time.monotonic()
         if self.viewport.range != self._range:
@@ -267,6 +269,13 @@ class Session:
         if self.tracks:
             ends = [end + self.offset(track) for track in self.tracks for end in track.clock.extent]
             self.viewport.bound((min(ends), max(ends)), min(track.clock.interval for track in self.tracks))
+
+    def _report_periods(self) -> None:
+        """Say once for each track that its period was taken from its unit."""
+        for track in (track for track in self.tracks if track not in self._wrapping):
+            if track.fit and track.fit.period and not track.fit.settings.period and not self.message:
+                self._wrapping.add(track)
+                self.tell(f"{track.name} wraps, so it is denoised around a circle of {track.fit.period:g}.")
 
     def _report_failures(self) -> None:
         failed = {layer: track for track in self.tracks for layer in track.layers if layer.failure}

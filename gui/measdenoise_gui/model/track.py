@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 import weakref
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -20,6 +21,19 @@ MOST_SAMPLES = 10**11
 DENOISE_STRIDE = 2 * PIECE
 
 
+class Surveyor:
+    """Remembers what was found in a channel's samples from one fit to the next. Threads may share it."""
+
+    def __init__(self, channel: md.Channel) -> None:
+        self._channel = channel
+        self._found: dict[Any, Any] = {}
+        self._lock = threading.Lock()
+
+    def settings(self, preview: md.Preview) -> md.Settings:
+        with self._lock:
+            return preview.stream_settings(self._channel, self._found)
+
+
 class Fit(Layer):
     """The denoised samples of a track under one choice of settings, as `measdenoise run` would write them."""
 
@@ -31,7 +45,8 @@ class Fit(Layer):
         denoise = partial(type(self)._denoise, weakref.proxy(self))
         super().__init__(track.channel.samples, rows, denoise, DENOISE_STRIDE, scattered=False)
         self.settings, self._preview, self._reader = settings, preview, track.reader
-        self._threads = threads
+        self._threads, self._surveyor = threads, track.surveyor
+        self.period = settings.period  # or that of the unit, once the samples have been seen to wrap
         self.marks: tuple[str, ...] = ()  # the rows of flagged samples, once there are any
 
     def inspect(self, sample: int) -> md.Inspection:
@@ -61,8 +76,9 @@ class Fit(Layer):
         others = flags & ~np.uint8(md.Flag.SPIKE)
         if flags.any():
             self.marks = ("flags", "spike")
+        residual = raw - rows["denoised"]
         return rows | {
-            "residual": raw - rows["denoised"],
+            "residual": residual - self.period * np.rint(residual / self.period) if self.period else residual,
             "spike": np.where(flags != others, raw, np.nan),
             "flags": np.where(others, others, np.nan),
         }
@@ -77,7 +93,8 @@ class Fit(Layer):
     @cached_property
     def _keywords(self) -> dict[str, Any]:
         channel = self._reader.channel
-        settings = self._preview.stream_settings(channel)
+        settings = self._surveyor.settings(self._preview)
+        self.period = self.period or settings.period
         stamps = channel.source.timestamps
         return vars(settings) | ({"time_unit": stamps.seconds_per_unit} if stamps else {"rate": channel.rate})
 
@@ -87,7 +104,7 @@ class StoredFit(Fit):
 
     def __init__(self, track: Track, preview: md.Preview, stored: md.ResultChannel) -> None:
         super().__init__(track, preview, lambda: 1)
-        self._stored = stored
+        self._stored, self.period = stored, stored.settings.get("period")
         self._first = 0 if track.channel == stored.raw_copy else stored.first_sample
 
     def _denoise(self, start: int, stop: int) -> Rows:
@@ -116,7 +133,7 @@ class Track:
 
     def __init__(self, reader: md.ChannelReader, clock: Clock) -> None:
         self.reader, self.channel, self.clock = reader, reader.channel, clock
-        self.name = self.channel.name
+        self.name, self.surveyor = self.channel.name, Surveyor(self.channel)
         if self.channel.samples > MOST_SAMPLES:
             raise md.DataError(f"{self.channel.name} has more than {MOST_SAMPLES:,} samples, the viewer's limit")
         self.raw = Layer(self.channel.samples, ("raw",), lambda start, stop: {"raw": _read(reader, start, stop)})

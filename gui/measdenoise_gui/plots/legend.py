@@ -17,7 +17,7 @@ NAMES = {
     "band": "±2 standard errors",
     "comparison": "filter",
     "spike": "spike",
-    "flags": "missing or clipped",
+    "flags": "missing, clipped or invalid",
     "model": "GCV window and centres",
 }
 KEY_WIDTH = 14
