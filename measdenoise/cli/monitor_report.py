@@ -18,6 +18,7 @@ import numpy as np
 
 from measdenoise.cli.monitor_log import READER_PATIENCE, detached
 from measdenoise.cli.terminal import printable, table_lines
+from measdenoise.engine.inputs import NOT_A_TIME
 from measdenoise.live import Alarm, ChannelStatus, Listener, Monitor, Status, Stretch
 from measdenoise.live.audience import MOST_WAITING_ALARMS
 from measdenoise.live.backlog import Backlog
@@ -155,4 +156,5 @@ def _finite(fields: dict[str, Any]) -> dict[str, Any]:
 
 
 def _listed(array: np.ndarray | None) -> Any:
-    return None if array is None else np.ma.masked_invalid(array).tolist()
+    """With None for what is missing. Whole-number timestamps stay exact."""
+    return None if array is None else np.ma.array(array, mask=~np.isfinite(array) | (array == NOT_A_TIME)).tolist()

@@ -9,11 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from measdenoise.engine.arrays import denoise
+from measdenoise.engine.inputs import NOT_A_TIME
 from measdenoise.engine.stream import Stream
 from measdenoise.live.events import Stretch
 from measdenoise.live.source import Group
-from measdenoise.live.tracker import Tracker
 from measdenoise.result import DIAGNOSTIC_STEP, Result
 from measdenoise.settings import Settings
 
@@ -39,8 +38,7 @@ class Denoiser:
         elif missing:
             t = None
             if stretch.t is not None and self._times is not None:
-                last = self._times[-1]
-                t = last + (np.arange(1, missing + 1) / (missing + 1) * (stretch.t[0] - last)).astype(stretch.t.dtype)
+                t = _times_between(self._times[-1], stretch.t[0], missing)
             yield from self._push(np.full((len(stretch.values), missing), np.nan, np.float32), t)
         yield from self._push(stretch.values, stretch.t)
 
@@ -75,23 +73,20 @@ class Denoiser:
         return Stretch(self._group, start, result.values, t, result)
 
 
+def _times_between(before: Any, after: Any, count: int) -> NDArray[Any]:
+    if NOT_A_TIME in (before, after):
+        return np.full(count, NOT_A_TIME)
+    return np.asarray(before + (np.arange(1, count + 1) / (count + 1) * (after - before)).astype(after.dtype))
+
+
 def _cut(result: Result, start: int, stop: int) -> Result:
+    """The tally has no time axis, so it stays that of the whole `result`."""
+
     def columns(record: object, span: slice) -> dict[str, Any]:
         return {name: array[..., span] for name, array in vars(record).items() if isinstance(array, np.ndarray)}
 
     described = slice(*np.searchsorted(result.diagnostics.sample, (start, stop)))
     diagnostics = replace(result.diagnostics, **columns(result.diagnostics, described))
     arrays = columns(result, slice(start - result.start, stop - result.start))
+    del arrays["tally"]
     return replace(result, **arrays, diagnostics=diagnostics, start=start)
-
-
-def warm_up(settings: Settings) -> None:
-    """Take the engine down its main paths, since the first call of each loads or compiles it."""
-    rng, k = np.random.default_rng(0), np.arange(4200)
-    plain = vars(replace(settings, hum=None, max_bandwidth=None, noise=None))
-    for height in (5, 5000):  # single and double precision
-        y = height * (np.sin(k / 9) * (k > 3000) + (k > 1000) + 3 * (k == 500)) + rng.normal(size=(2, len(k)))
-        y[:, 2000:2003] = np.nan
-        denoise(y, **plain)
-        denoise(y[:, 990:1040], k[:50] + rng.uniform(0, 0.5, 50), **plain)
-    Tracker(2).follow(y[:, :8], np.ones(2))

@@ -7,10 +7,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
+import numpy as np
 from numpy.typing import NDArray
 
+from measdenoise.arraytypes import Mask
+from measdenoise.engine.inputs import NOT_A_TIME
 from measdenoise.live.source import Group
-from measdenoise.result import Result
+from measdenoise.result import Flag, Result
 
 AlarmKind = Literal["high", "low", "invalid", "noise", "stale"]
 
@@ -22,8 +25,9 @@ class Stretch:
     Attributes:
         start: The number of the first sample. Lost samples have numbers too.
         values: Channels by samples.
-        t: Their timestamps, if the group has any.
+        t: Their timestamps, if the group has any. A missing one is NaN, or the lowest int64.
         result: For final values, all that the engine returned: flags, diagnostics, and `std` if it was asked for.
+            Its verdicts may rest on neighbouring samples too.
     """
 
     group: Group
@@ -35,6 +39,18 @@ class Stretch:
     @property
     def stop(self) -> int:
         return self.start + int(self.values.shape[1])
+
+    @property
+    def times(self) -> NDArray[Any] | None:
+        """`t`, for arithmetic: if a whole number is missing, they are all floats, and that one is NaN."""
+        if self.t is None or not (missing := self.t == NOT_A_TIME).any():
+            return self.t
+        return np.where(missing, np.nan, self.t)
+
+    def flagged(self, flags: Flag, start: int, stop: int) -> Mask:
+        """Which of its samples from `start` to `stop` carry any of these `flags`. It must have a `result`."""
+        assert self.result is not None
+        return self.result.flags[:, start - self.start : stop - self.start] & int(flags) > 0
 
     def pieces(self, most_values: int) -> Iterator[Stretch]:
         """In order, without `result`."""

@@ -19,7 +19,6 @@ from measdenoise.live.alarms import Limit
 from measdenoise.live.audience import Audience
 from measdenoise.live.backlog import QUEUE_BYTES, Backlog
 from measdenoise.live.deadlines import Latency
-from measdenoise.live.denoiser import warm_up
 from measdenoise.live.engine_loop import EngineLoop
 from measdenoise.live.events import Alarm, Listener, Stretch
 from measdenoise.live.feed import Feed
@@ -29,6 +28,7 @@ from measdenoise.live.recorder import Recorder
 from measdenoise.live.silences import SilenceWatch
 from measdenoise.live.source import Group, Source
 from measdenoise.live.status import State, Status
+from measdenoise.live.warming import warm_up
 from measdenoise.settings import Settings, check_number, check_positive
 
 WATCH_SECONDS, WATCH_SHARE = 0.02, 0.2  # between looks at the newest samples; the most time that they may take
@@ -43,7 +43,7 @@ class Monitor:
     Args:
         source: An address as on the command line, what `open_source` returns, or a `Source` of your own.
         latency: How long a value may take to become final: an int counts samples, a float or timedelta seconds.
-            With None, final values equal those of `denoise`.
+            With None, final values equal those of a `Stream`.
         limits: Alarms on the denoised value.
         noise_jump: The factor by which a noise level must rise or fall for an alarm; None for no such alarms.
         stale_after: The seconds of silence that make a source stale. By default it follows the source's pace.

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import socket
 import time
 from typing import Any
@@ -49,7 +48,7 @@ class ZeroMqPublisher(Listener):
 
     def final(self, stretch: Stretch) -> None:
         for part in stretch.pieces(FRAME_VALUES):
-            self._socket.send_multipart(encode_frame(part.group, part.start, part.values, part.t))
+            self._socket.send_multipart(encode_frame(part.group, part.start, part.values, part.times))
 
     def close(self) -> None:
         self._context.destroy(LINGER_MS)
@@ -68,20 +67,23 @@ class LslPublisher(Listener):
         self._anchors: dict[Group, tuple[Stretch, float]] = {}  # a sample, and LSL's clock when it came
 
     def raw(self, stretch: Stretch) -> None:
-        if stretch.group not in self._anchors:
+        if stretch.group not in self._anchors or _lacks_its_time(self._anchors[stretch.group][0]):
             self._anchors[stretch.group] = stretch.part(stretch.stop - 1, stretch.stop), self._lsl.local_clock()
+        if stretch.group not in self._outlets:
             self._outlets[stretch.group] = self._open_outlet(stretch.group)  # now, so that readers miss nothing
 
     def final(self, stretch: Stretch) -> None:
         group, (anchor, clock) = stretch.group, self._anchors[stretch.group]
-        if stretch.t is not None and group.time_units == LSL_TIME_UNITS:
-            stamps = stretch.t
-        elif stretch.t is not None and anchor.t is not None and group.time_unit and math.isfinite(anchor.t[0]):
-            stamps = clock + (stretch.t - anchor.t[0]) * group.time_unit
+        t, now = stretch.times, self._lsl.local_clock()
+        if t is not None and group.time_units == LSL_TIME_UNITS:
+            stamps = t
+        elif t is not None and anchor.t is not None and group.time_unit and not _lacks_its_time(anchor):
+            stamps = clock + (t - anchor.t[0]) * group.time_unit
         elif group.rate:
             stamps = clock + np.arange(stretch.start - anchor.start, stretch.stop - anchor.start) / group.rate
         else:
-            stamps = np.full(stretch.stop - stretch.start, self._lsl.local_clock())
+            stamps = np.full(stretch.stop - stretch.start, now)
+        stamps = np.where(np.isfinite(stamps), stamps, now)  # LSL has no way to say that a time is unknown
         self._outlets[group].push_chunk(np.ascontiguousarray(stretch.values.T), stamps.tolist())
 
     def close(self) -> None:
@@ -100,3 +102,7 @@ class LslPublisher(Listener):
         if self._confined:
             confine_outlet(outlet.get_info().as_xml(), open_descriptors() - before)
         return outlet
+
+
+def _lacks_its_time(sample: Stretch) -> bool:
+    return sample.times is not None and not np.isfinite(sample.times[0])

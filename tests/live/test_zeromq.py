@@ -83,3 +83,11 @@ def test_final_values_are_published_on_loopback_for_another_monitor():
         until(lambda: got.raws[-1].t[-1] == t[-1])
     assert got.raws[0].group == group
     assert_array_equal(laid_out(got.raws)[:, -40_000:], laid_out(sent.finals)[:, -40_000:])
+
+
+def test_a_missing_timestamp_is_published_as_nan():
+    port, group, hand = free_port(), md.Group("g", ("a",), timed=True, time_units="ms"), Hand()
+    second, got = watch(f"zmq://{port}")
+    with watch(hand, publish=f"zmq://{port}", latency=0)[0], second:
+        until(lambda: hand.give(md.Block(group, [[1.0, 2.0]], np.array([5, np.iinfo(np.int64).min]))) or got.raws)
+    assert_array_equal(got.raws[0].t[:2], [5, np.nan])

@@ -178,6 +178,6 @@ class History(md.Listener):
         group = stretch.group
         if group.rate or self.timeline.unit == SAMPLES:
             return np.asarray((stretch.start + picks) / (1 if self.timeline.unit == SAMPLES else group.rate or 1))
-        if stretch.t is not None and group.time_unit:
-            return np.asarray(finite(stretch.t[picks] * group.time_unit))
+        if (t := stretch.times) is not None and group.time_unit:
+            return np.asarray(finite(t[picks] * group.time_unit))
         return np.full(len(picks), time.monotonic())  # beside groups that have a time base, by when they came

@@ -1,0 +1,31 @@
+"""The first call of each compiled loop loads or compiles it, which must not stall a monitor that is running."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from measdenoise.engine.arrays import denoise
+from measdenoise.live.tracker import Tracker
+from measdenoise.settings import Settings
+
+
+def warm_up(settings: Settings) -> None:
+    """Take the engine down every path that samples may lead to under these settings."""
+    rng, k = np.random.default_rng(0), np.arange(2**14)  # long enough to show a weak tone
+    plain = vars(replace(settings, hum=None, max_bandwidth=None, noise=None, period=None))
+    white = rng.normal(size=len(k))
+    tone, lattice = white + 0.2 * np.sin(0.7 * k), np.rint(0.3 * white + 3 * np.sin(k / 900))
+    rising, heavy_tailed = white * np.where(k > 9000, 4, 1), rng.standard_t(3, len(k))
+    denoise([tone, lattice, rising, heavy_tailed], **plain)
+    if settings.hum or settings.max_bandwidth:
+        denoise(white[:2000], rate=1000, method=settings.method, hum=50, max_bandwidth=100)
+    k = k[:4200]
+    for height in (5, 5000):  # single and double precision
+        y = height * (np.sin(k / 9) * (k > 3000) + (k > 1000) + 3 * (k == 500)) + rng.normal(size=(2, len(k)))
+        y[:, 2000:2003] = np.nan
+        denoise(y, **plain)
+        for kind in (np.float64, np.int64):
+            denoise(y[:, 990:1040], (100 * k[:50] + rng.uniform(0, 50, 50)).astype(kind), **plain)
+    Tracker(2).follow(y[:, :8], np.ones(2))
