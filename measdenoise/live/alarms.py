@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from measdenoise.arraytypes import Doubles
+from measdenoise.arraytypes import Doubles, Mask
 from measdenoise.errors import SettingsError
 from measdenoise.hdf5.patterns import Patterns
 from measdenoise.live.events import Alarm, AlarmKind, Stretch
 from measdenoise.live.source import Group
+from measdenoise.result import Flag
 from measdenoise.settings import check_number
 
 NOISE_LEVELS = 2  # the hysteresis, unless one is given
@@ -70,36 +71,48 @@ class _Bound:
 
 
 class LimitWatch:
-    """The engine's first value for each sample decides. The tracker's comes sooner, and counts if beyond doubt."""
+    """The engine's first value for each sample decides. The tracker's comes sooner, and counts if beyond doubt.
 
-    def __init__(self, group: Group, limits: Sequence[Limit]) -> None:
-        self._group, self._judged = group, 0
+    A suspect reading, such as a spike or a code, may be a true excursion. So it can raise an alarm, but not clear one.
+    """
+
+    def __init__(self, group: Group, limits: Sequence[Limit], period: float | None) -> None:
+        self._group, self._period, self._judged = group, period, 0
         self.bounds: list[_Bound] = []
         for limit in limits:
             sides: tuple[tuple[AlarmKind, float | None], ...] = (("low", limit.low), ("high", limit.high))
             rows = limit.rows_of(group)
             self.bounds += [_Bound(row, kind, at, limit) for row in rows for kind, at in sides if at is not None]
 
-    def anticipate(self, tracked: Stretch, noise: Doubles, errors: Doubles) -> Iterator[Alarm]:
+    def anticipate(self, tracked: Stretch, noise: Doubles, errors: Doubles, suspect: Mask) -> Iterator[Alarm]:
         fresh = tracked.part(self._judged, tracked.stop)
-        yield from self._changes(fresh, noise, BEYOND_DOUBT * errors[:, fresh.start - tracked.start :])
+        own = np.s_[:, fresh.start - tracked.start :]
+        yield from self._changes(fresh, noise, BEYOND_DOUBT * errors[own], suspect[own])
 
-    def judge(self, stretch: Stretch, noise: Doubles) -> Iterator[Alarm]:
-        fresh, self._judged = stretch.part(self._judged, stretch.stop), max(self._judged, stretch.stop)
-        yield from self._changes(fresh, noise, np.broadcast_to(0.0, fresh.values.shape))
+    def judge(self, denoised: Stretch, stop: int, noise: Doubles, held_since: Mapping[int, int]) -> Iterator[Alarm]:
+        """The samples before `stop`. In the rows of `held_since`, all are suspect from that sample on."""
+        fresh, self._judged = denoised.part(self._judged, stop), max(self._judged, stop)
+        suspect = denoised.flagged(Flag.INVALID | Flag.SPIKE, fresh.start, fresh.stop)
+        for row, first in held_since.items():
+            suspect[row, max(first - fresh.start, 0) :] = True
+        yield from self._changes(fresh, noise, np.broadcast_to(0.0, fresh.values.shape), suspect)
 
-    def _changes(self, stretch: Stretch, noise: Doubles, doubts: Doubles) -> Iterator[Alarm]:
+    def _changes(self, stretch: Stretch, noise: Doubles, doubts: Doubles, suspect: Mask) -> Iterator[Alarm]:
         """A value counts only if it would do so anywhere within its doubt."""
         for bound in self.bounds if stretch.values.size else ():
             skipped = max(bound.changed_at + 1 - stretch.start, 0)
             values, hysteresis = stretch.values[bound.row, skipped:], bound.limit.hysteresis
+            if self._period and bound.limit.low is not None and bound.limit.high is not None:
+                middle = (bound.limit.low + bound.limit.high) / 2  # the two ends bound an arc, which may span the wrap
+                values = values - self._period * np.rint((values - middle) / self._period)
             furthest = (np.fmax if bound.kind == "high" else np.fmin).reduce(values, initial=bound.level)
             if furthest == bound.level and not bound.active:  # the usual case, in one pass
                 continue
             if hysteresis is None:
                 hysteresis = min(NOISE_LEVELS * np.nan_to_num(noise[bound.row]), bound.limit.room / 2)
             excess, doubt = bound.excess(values), doubts[bound.row, skipped:]
-            decisive = np.flatnonzero((excess > doubt) | (excess <= -hysteresis - doubt))
+            inside = (excess <= -hysteresis - doubt) & ~suspect[bound.row, skipped:]
+            decisive = np.flatnonzero((excess > doubt) | inside)
             changes = decisive[np.diff(excess[decisive] > 0, prepend=bound.active)]
             if len(changes) > MOST_CHANGES:  # whole pairs are left out, so the last state is right
                 changes = changes[: MOST_CHANGES - len(changes) % 2]

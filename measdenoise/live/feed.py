@@ -11,13 +11,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from measdenoise.arraytypes import Doubles
+from measdenoise.arraytypes import Doubles, Mask
 from measdenoise.errors import DataError
+from measdenoise.findings import Doubt
 from measdenoise.live.alarms import LONGEST_WAIT, Limit, LimitWatch
 from measdenoise.live.backlog import joined
 from measdenoise.live.deadlines import Arrivals, Latency
 from measdenoise.live.events import Alarm, AlarmKind, Listener, Stretch
-from measdenoise.live.missing_alarm import MissingWatch
+from measdenoise.live.invalid_alarm import InvalidWatch
 from measdenoise.live.noise_alarm import NoiseWatch
 from measdenoise.live.pace import Pace
 from measdenoise.live.source import LONGEST_GAP, Block, Group
@@ -54,11 +55,13 @@ class Feed:
         self._arrivals = Arrivals()
         self._untracked: deque[Stretch] = deque()
         self._most_tracked = max(TRACKED_VALUES // count, FEWEST_TRACKED)
-        self._tracker, self._tracked, self._too_fast = Tracker(count), 0, False
+        self._tracker, self._tracked, self._too_fast = Tracker(count, settings.period), 0, False
         self._first_values = np.empty((count, 0))
         self._value, self._std, self._noise, self._steady_noise = np.full((4, count), np.nan)
-        self._limits, self._noise_watch = LimitWatch(group, limits), NoiseWatch(group, noise_jump)
-        self._missing = MissingWatch(group, (bound.row for bound in self._limits.bounds))
+        self._proven_noise = np.full(count, np.inf)  # where the engine doubts its level, the size of what it removes
+        self._limits = LimitWatch(group, limits, settings.period)
+        self._noise_watch = NoiseWatch(group, noise_jump, settings.period)
+        self._invalid = InvalidWatch(group, (bound.row for bound in self._limits.bounds))
         self._in_doubt: deque[Stretch] = deque(maxlen=IN_DOUBT)  # the newest values, until `stop_waiting`
         self._sampled_at = math.inf
         # Only the engine removes hum and limits the bandwidth.
@@ -102,16 +105,17 @@ class Feed:
     def stop_waiting(self, now: float) -> None:
         """Decide the alarms that have waited too long for later samples."""
         with self._judging:
-            self._announce(self._missing.overdue(now))
+            self._announce(self._invalid.overdue(now, self.received))
             while self._in_doubt and now - self._sampled_at > LONGEST_WAIT:
                 newest = self._in_doubt.popleft()
                 noise = self._noise * (newest.stop >= IN_DOUBT)  # before that, it is too rough to set a hysteresis
-                self._announce(self._limits.anticipate(newest, noise, np.zeros(newest.values.shape)))
+                errors = np.zeros(newest.values.shape)
+                self._announce(self._limits.anticipate(newest, noise, errors, suspect=errors > 0))
 
     def pushed(self, raw: Stretch) -> None:
         self._noise_watch.take(raw)
         with self._judging:
-            self._announce(self._missing.judge(raw, time.monotonic()))
+            self._announce(self._invalid.judge_raw(raw, time.monotonic()))
 
     def previewed(self, preview: Stretch) -> None:
         with self._judging:
@@ -119,7 +123,7 @@ class Feed:
             settled = preview.part(self.done, preview.stop - 1)  # for the very newest, the tracker does better
             if settled.values.size:
                 self._listener.provisional(settled)
-            self._judge(preview.part(self.done, preview.stop - UNJUDGED))
+            self._judge(preview, preview.stop - UNJUDGED)
 
     def finalised(self, final: Stretch) -> None:
         with self._counting:
@@ -128,7 +132,7 @@ class Feed:
         self._listener.final(final)
         with self._judging:
             self._take_noise(final, min(final.stop, self.received - DIAGNOSTIC_STEP))
-            self._judge(final)
+            self._judge(final, final.stop)
 
     def status(self, now: float) -> list[ChannelStatus]:
         self.track()
@@ -136,7 +140,7 @@ class Feed:
             counts = self.received - self.lost, self.lost, self.dropped
             lag = self._arrivals.lag(now), self.received - self.done
         alarms: list[list[AlarmKind]] = [["noise"] if active else [] for active in self._noise_watch.active]
-        for row in self._missing.active.copy():
+        for row in self._invalid.active.copy():
             alarms[row].insert(0, "invalid")
         for bound in self._limits.bounds:
             if bound.active and bound.kind not in alarms[bound.row]:
@@ -155,26 +159,33 @@ class Feed:
         if self._first_values.shape[1] < YOUNG:
             self._first_values = np.hstack([self._first_values, stretch.values[:, -2 * YOUNG :]])
             if self._first_values.shape[1] >= FEWEST_SAMPLES and self._settings.noise is None:
-                self._noise = _rough_noise(self._first_values)
+                self._noise = _rough_noise(self._first_values, self._settings.period)
         # A burst of signal can pass for noise until its end has come, and in doubt less is removed.
         noise = np.fmin(self._noise, self._steady_noise) * math.sqrt(self._settings.smoothing)
-        values, errors = self._tracker.follow(stretch.values, noise)
+        removable = np.minimum(noise, self._proven_noise)
+        values, errors, set_aside = self._tracker.follow(stretch.values, removable)
+        if (removable < noise).any():  # the rest may be noise too, and is left in the values
+            errors = np.hypot(errors, (np.sqrt(noise - removable) * np.sqrt(noise + removable))[:, None])
         self._value, self._std, self._tracked = values[:, -1], errors[:, -1], stretch.stop
         tracked = Stretch(self.group, stretch.start, values, stretch.t)
         self._listener.provisional(tracked)
         if self._tracker_serves_limits:
-            self._anticipate(stretch, tracked, errors)
+            self._anticipate(stretch, tracked, errors, set_aside)
 
-    def _anticipate(self, raw: Stretch, tracked: Stretch, errors: Doubles) -> None:
+    def _anticipate(self, raw: Stretch, tracked: Stretch, errors: Doubles, set_aside: Mask) -> None:
         is_short = raw.stop < IN_DOUBT  # the readings are then all that there is to go by
         newest = (raw if is_short else tracked).part(raw.stop - IN_DOUBT, raw.stop)
         self._in_doubt.append(replace(newest, values=newest.values.copy(), t=None))
         if not self._settings.remove_spikes:  # only later samples tell a spike from a step
-            self._announce(self._limits.anticipate(tracked, self._noise, np.nan_to_num(errors) if is_short else errors))
+            errors = np.nan_to_num(errors) if is_short else errors
+            self._announce(self._limits.anticipate(tracked, self._noise, errors, set_aside))
 
-    def _judge(self, stretch: Stretch) -> None:
-        if stretch.stop >= FEWEST_JUDGED or not self._tracker_serves_limits:
-            self._announce(self._limits.judge(stretch, self._noise))
+    def _judge(self, denoised: Stretch, stop: int) -> None:
+        if not self._limits.bounds:
+            return
+        self._announce(self._invalid.judge_denoised(denoised, time.monotonic()))
+        if stop >= FEWEST_JUDGED or not self._tracker_serves_limits:
+            self._announce(self._limits.judge(denoised, stop, self._noise, self._invalid.held_since))
 
     def _announce(self, alarms: Iterable[Alarm]) -> None:
         for alarm in alarms:
@@ -183,9 +194,10 @@ class Feed:
     def _take_noise(self, stretch: Stretch, trusted_before: int) -> None:
         if not (stretch.result and stretch.result.diagnostics.sample.size):
             return
-        found = stretch.result.diagnostics
+        found, tally = stretch.result.diagnostics, stretch.result.tally
         if self.received >= YOUNG or self._settings.noise is not None:
             self._noise = np.where(np.isnan(found.noise[:, -1]), self._noise, found.noise[:, -1])
+            self._proven_noise = np.where(tally["doubt"] == Doubt.NONE, np.inf, tally["removed"])
         if len(found.sample) > 2:
             self._steady_noise = np.median(found.noise[:, -STEADY_LEVELS:], axis=1)
         self._announce(self._noise_watch.judge(found, trusted_before))
@@ -208,10 +220,12 @@ def _checked(block: Block) -> tuple[np.ndarray, np.ndarray | None]:
     return values, t.astype(np.float64 if t.dtype.kind == "f" else np.int64, copy=False)
 
 
-def _rough_noise(values: np.ndarray) -> np.ndarray:
+def _rough_noise(values: np.ndarray, period: float | None) -> np.ndarray:
     """From second differences, which a trend does not raise, and without steps. Their mean size is σ·√(12/π)."""
     with np.errstate(invalid="ignore", over="ignore"):
         changes = np.diff(values)
+        if period:
+            changes -= period * np.rint(changes / period)
         middle = np.maximum(np.isfinite(changes).sum(1, keepdims=True) - 1, 0) // 2
         usual = np.take_along_axis(np.sort(np.abs(changes)), middle, 1)
         sizes = np.abs(np.diff(np.where(np.abs(changes) > STEP * usual, np.nan, changes)))

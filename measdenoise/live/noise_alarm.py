@@ -1,7 +1,9 @@
 """Alarms for a jump in the noise level. A fall counts too: a sensor may have come off.
 
 The engine's level alone is no evidence. On a broadband signal it moves with the engine's doubt, and on noise-free data
-it is rounding error. So the raw samples must confirm a jump, by the floor under their spectrum.
+it is rounding error. So the raw samples must confirm a jump, by the floor under their spectrum. Nor
+does the engine follow every rise, since in doubt it removes less. So its level counts as at least that of the white
+noise which the raw samples prove.
 """
 
 from __future__ import annotations
@@ -25,19 +27,21 @@ MEMORY = 16_384  # samples over which a new level becomes the usual one
 STEADY = math.log(2.5)  # the floors of noise lie within this factor; their logarithm has a standard deviation of 0.16
 EXPLAINED = math.log(3)  # a floor this far above the engine's level is signal
 ROUNDING = 0.45  # of the samples' resolution; rounding alone gives 0.29
+SCATTER = 1.25  # by chance, a frame may seem to prove this many times the white noise that it holds
 MOSTLY = 0.8
 FURTHEST = 10  # in logarithms: the usual level is kept this near, so that it recovers from exact zeros
 
 _TAPER = np.kaiser(FRAME, 16)
 _TAPER /= math.sqrt(math.log(2) * _TAPER @ _TAPER)  # white noise of level σ then has a median amplitude of σ
+_MEDIAN_BEND = 0.6745 * math.sqrt(70)  # the median size of the fourth differences of white noise of level 1
 
 
 class NoiseWatch:
     """`active` says which channels have their alarm raised."""
 
-    def __init__(self, group: Group, factor: float | None) -> None:
+    def __init__(self, group: Group, factor: float | None, period: float | None) -> None:
         count = len(group.channels)
-        self._group, self._jump = group, factor and math.log(factor)
+        self._group, self._jump, self._period = group, factor and math.log(factor), period
         self._unframed = Stretch(group, 0, np.empty((count, 0)))
         self._frames: deque[tuple[int, Doubles]] = deque()  # whose level the engine has not given yet
         self._recent: deque[Doubles] = deque(maxlen=LASTING)  # logarithms of the level, the floor and the rounding
@@ -59,7 +63,7 @@ class NoiseWatch:
             return np.hstack([each.part(start, stop).values for each in (before, raw)], dtype=np.float64)
 
         if chosen := starts[:: len(starts) // most + 1]:
-            measured = _measure(np.array([between(start, start + FRAME) for start in chosen]))
+            measured = _measure(np.array([between(start, start + FRAME) for start in chosen]), self._period)
             self._frames.extend(zip(chosen, measured, strict=True))
         rest = max(raw.stop - raw.stop % FRAME, before.start)
         self._unframed = Stretch(raw.group, rest, between(rest, raw.stop))
@@ -67,11 +71,11 @@ class NoiseWatch:
     def judge(self, found: Diagnostics, stop: int) -> Iterator[Alarm]:
         """Levels from sample `stop` on rest on too few samples as yet."""
         while self._frames and self._frames[0][0] < min(stop, found.sample[-1] + 1):
-            sample, measured = self._frames.popleft()
+            sample, (white, floor, rounding) = self._frames.popleft()
             if sample >= found.sample[0]:
-                level = found.noise[:, np.searchsorted(found.sample, sample)]
-                level = np.where(measured[0] == 0, 0, level)  # the engine takes a stuck reading for a clipped one
-                self._recent.append(np.log(np.vstack([level, measured]).clip(1e-300, 1e300)))
+                level = np.maximum(found.noise[:, np.searchsorted(found.sample, sample)], white)
+                level = np.where(floor == 0, 0, level)  # the engine keeps its level across a stuck reading
+                self._recent.append(np.log(np.clip([level, floor, rounding], 1e-300, 1e300)))
                 self._starts.append(sample)
                 if len(self._recent) == LASTING:
                     yield from self._compare(sample)
@@ -105,8 +109,8 @@ def _level(logarithm: float) -> float:
     return math.exp(logarithm) if logarithm > -690 else 0.0
 
 
-def _measure(frames: Doubles) -> Doubles:
-    """For frames × channels × samples: frames × (floor, the most that rounding explains) × channels.
+def _measure(frames: Doubles, period: float | None) -> Doubles:
+    """For frames × channels × samples: frames × (proven white noise, floor, what rounding explains) × channels.
 
     Small holes are filled in place.
     """
@@ -115,8 +119,11 @@ def _measure(frames: Doubles) -> Doubles:
     for row in np.flatnonzero(~present.all(1) & (present.mean(1) > MOSTLY)):
         rows[row] = np.interp(numbers, numbers[present[row]], rows[row, present[row]])
     with np.errstate(invalid="ignore", over="ignore"):
-        amplitudes = np.abs(np.fft.rfft((frames - frames[..., FRAME // 2, None]) * _TAPER))
+        frames = np.unwrap(frames, period=period) if period else frames
+        floor = np.median(np.abs(np.fft.rfft((frames - frames[..., FRAME // 2, None]) * _TAPER)), -1)
         bends = np.abs(np.diff(frames, 4))
         least = 8 * np.spacing(np.abs(frames).max(-1))
         resolution = np.where(bends > least[..., None], bends, np.inf).min(-1)
-    return np.stack([np.median(amplitudes, -1), np.maximum(ROUNDING * resolution, least)], axis=1)
+        # Pulses raise the floor but not the typical difference, and fast tones do the opposite.
+        white = np.minimum(floor, np.median(bends, -1) / _MEDIAN_BEND) / SCATTER
+    return np.stack([white, floor, np.maximum(ROUNDING * resolution, least)], axis=1)

@@ -7,15 +7,18 @@ takes over.
 
 A model that predicts ŷ with error variance S, under noise of variance σ², estimates ŷ + α(y − ŷ) with α = 1 − σ²/S.
 That estimate's error variance is ασ². A sample that no model foresaw, as after a large step, is left as it is.
+One that is far from the prediction may be a spike or a code, so the models do not learn from it or from its repeats.
 """
 
 from __future__ import annotations
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from measdenoise.arraytypes import Doubles, Floats
+from measdenoise.arraytypes import Doubles, Floats, Mask
+from measdenoise.engine import angles
 from measdenoise.engine.compiled import compiled
 
 _LEVEL_GAINS = (0.99, 0.8, 0.5, 0.25, 0.12, 0.05, 0.02, 0.006)
@@ -29,49 +32,65 @@ PERSISTENCE = np.array([1.0] * (len(GAINS) - len(_DRIFT_GAINS)) + [1 - gain / 2 
 FILTERS = len(GAINS)
 SWITCH = 0.001  # the chance at each sample that the best model changes
 UNFORESEEN = 4.5  # half the squared error of a prediction, in its own standard errors
+FAR = 10.0  # times the predictor's usual error
 TAPS = 32
 TAP_STEP = 0.1  # of the predictor's normalised least-mean-squares update
 MEMORY = 100  # samples over which the predictor's mean and error are averaged
 
 
-class Tracker:
-    """Follows several channels, sample by sample."""
+class Tracked(NamedTuple):
+    """Channels × samples: values, their standard errors, and which samples were too far off to learn from."""
 
-    def __init__(self, channels: int) -> None:
+    values: Doubles
+    errors: Doubles
+    set_aside: Mask
+
+
+class Tracker:
+    """Follows several channels, sample by sample. With a `period`, it follows them around the circle."""
+
+    def __init__(self, channels: int, period: float | None = None) -> None:
+        self._period, self._recent = period, np.empty((channels, 0))  # these samples show which range angles keep to
         self._filters = np.zeros((channels, 3, FILTERS + 1))
         self._predictors = np.zeros((channels, 2, TAPS))
-        self._averages = np.zeros((channels, 3))
+        self._states = np.zeros((channels, 5))
 
     def restart(self) -> None:
         """The next sample does not follow the last."""
-        self._averages[:] = 0
+        self._states[:] = 0
 
-    def follow(self, samples: Floats, noise: Doubles) -> tuple[Doubles, Doubles]:
-        """Values and standard errors for channels × samples. Where `noise` is 0 or NaN, samples pass unchanged."""
-        values, errors = np.array(samples, np.float64, order="C"), np.empty(samples.shape)
-        _follow(values, errors, np.array(noise, np.float64), self._filters, self._predictors, self._averages)
-        return values, errors
+    def follow(self, samples: Floats, noise: Doubles) -> Tracked:
+        """For channels × samples. Where `noise` is 0 or NaN, samples pass unchanged."""
+        values = np.array(samples, np.float64, order="C")
+        tracked = Tracked(values, np.empty(values.shape), np.zeros(values.shape, bool))
+        noise, period = np.array(noise, np.float64), float(self._period or 0)
+        _follow(*tracked, noise, period, self._filters, self._predictors, self._states)
+        if period:
+            raw = np.hstack([self._recent, samples])
+            wrapped = angles.wrapped(values, raw, slice(self._recent.shape[1], raw.shape[1]), period)
+            np.copyto(values, wrapped, where=values != samples)
+            self._recent = raw[:, -angles.NEARBY :]
+        return tracked
 
 
 @compiled
 def _follow(
-    values: Doubles, errors: Doubles, noise: Doubles, filters: Doubles, predictors: Doubles, averages: Doubles
-) -> None:
+    values: Doubles, errors: Doubles, set_aside: Mask, noise: Doubles, period: float,
+    filters: Doubles, predictors: Doubles, states: Doubles,
+) -> None:  # fmt: skip
     surprise, gains = np.empty(FILTERS + 1), np.empty(FILTERS + 1)
     for row in range(len(values)):
         level, slope, weight = filters[row, 0], filters[row, 1], filters[row, 2]
         past, taps, sigma = predictors[row, 0], predictors[row, 1], noise[row]
-        seen, mean, miss = averages[row, 0], averages[row, 1], averages[row, 2]
+        seen, mean, miss = states[row, 0], states[row, 1], states[row, 2]
+        previous, was_far = states[row, 3], states[row, 4] > 0
         for i in range(values.shape[1]):
-            y = values[row, i]
+            y = reading = values[row, i]
             if not math.isfinite(y):
                 values[row, i] = errors[row, i] = np.nan
                 continue
-            if not (seen and sigma > 0 and abs(y - mean) < 1e12 * sigma):
-                level[:], slope[:], weight[:], past[:], taps[:] = y, 0, 1 / (FILTERS + 1), y, 0
-                seen, mean, miss, errors[row, i] = 1, y, 2, sigma
-                continue
-            seen += 1
+            if period and seen:
+                y -= period * np.rint((y - past[0]) / period)
 
             # Errors count in noise levels, so that no unit can overflow their squares.
             foreseen, energy, inverse = 0.0, float(TAPS), 1 / sigma
@@ -80,6 +99,17 @@ def _follow(
                 energy += ((past[k] - mean) * inverse) ** 2
             level[FILTERS] = mean + foreseen
             error = (y - level[FILTERS]) * inverse
+            is_far = seen > 0 and sigma > 0 and error**2 > FAR**2 * miss
+            set_aside[row, i] = is_far and (reading == previous or not was_far)
+            previous, was_far, errors[row, i] = reading, is_far, sigma
+            if set_aside[row, i]:
+                continue
+            if not (seen and sigma > 0 and abs(y - mean) < 1e12 * sigma):
+                level[:], slope[:], weight[:], past[:], taps[:] = y, 0, 1 / (FILTERS + 1), y, 0
+                seen, mean, miss = 1, y, 2
+                continue
+            seen += 1
+
             for k in range(TAPS):
                 taps[k] += TAP_STEP * error / (energy + error**2) * (past[k] - mean) * inverse
             for k in range(TAPS - 1, 0, -1):
@@ -111,5 +141,6 @@ def _follow(
                 weight[k] = (1 - SWITCH) * weight[k] + SWITCH / (FILTERS + 1)
             if least > UNFORESEEN:
                 change, variance = 0.0, 1.0
-            values[row, i], errors[row, i] = y + change, sigma * math.sqrt(variance)
-        averages[row, 0], averages[row, 1], averages[row, 2] = seen, mean, miss
+            values[row, i], errors[row, i] = reading + change, sigma * math.sqrt(variance)
+        states[row, 0], states[row, 1], states[row, 2] = seen, mean, miss
+        states[row, 3], states[row, 4] = previous, was_far

@@ -13,6 +13,9 @@ import numpy as np
 import pytest
 
 import measdenoise as md
+from measdenoise.live.denoiser import Denoiser
+from measdenoise.live.feed import Feed
+from measdenoise.result import concatenate
 
 PATIENCE = 30
 # EPICS and LSL broadcast by default, so they run where there is only loopback, and are told to keep to it.
@@ -128,5 +131,34 @@ def laid_out(stretches, name=None):
     return whole
 
 
+def streamed(y, t=None, **keywords):
+    """What a monitor's final values must equal."""
+    stream = md.Stream(**{"method": "gcv"} | keywords)
+    return concatenate([stream.push(y, t), stream.flush()])
+
+
 def noisy(channels, samples, seed=0):
     return 5 + 3 * np.sin(np.arange(samples) / 60) + np.random.default_rng(seed).normal(0, 0.3, (channels, samples))
+
+
+class Lockstep(Witness):
+    """A feed and its engine without threads, so that each block is tracked and previewed before the next comes."""
+
+    def __init__(self, channels, block, limits=(), **settings):
+        super().__init__()
+        group, y = md.Group("g", tuple(channels)), np.array(list(channels.values()))
+        settings = md.Settings(**{"method": "gcv"} | settings)
+        feed, denoiser, newest = Feed(group, settings, limits, 2.0, self), Denoiser(group, settings, 1), []
+        for start in range(0, y.shape[1], block):
+            raw = feed.accept(md.Block(group, y[:, start : start + block]), 0.0)
+            feed.track()
+            newest.append(self.provisionals[-1])
+            feed.pushed(raw)
+            for final in denoiser.push(raw):
+                feed.finalised(final)
+            feed.previewed(denoiser.preview())
+        self.newest = dict(zip(channels, laid_out(newest), strict=True))
+
+    def story(self, name, kind):
+        """The samples at which that alarm was raised and cleared, in turn."""
+        return [alarm.sample for alarm in self.alarms if (alarm.name, alarm.kind) == (name, kind)]

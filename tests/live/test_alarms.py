@@ -92,6 +92,6 @@ def test_a_source_that_ends_at_once_is_judged_too(latency):
 @pytest.mark.parametrize("height", [10, 50, 2300, 1e8])
 def test_the_newest_value_and_its_error_are_honest_after_a_step(height):
     truth = np.repeat([0, height], [300, 50])
-    values, errors = Tracker(200).follow(np.random.default_rng(0).normal(truth, 1, (200, 350)), np.ones(200))
+    values, errors, _ = Tracker(200).follow(np.random.default_rng(0).normal(truth, 1, (200, 350)), np.ones(200))
     assert np.sqrt(np.mean(((values - truth) / errors)[:, 300:] ** 2, axis=0)).max() < 1.3
     assert errors[:, 300:].max() < 2

@@ -6,7 +6,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
-from live.rigs import laid_out, until, watch
+from live.rigs import laid_out, streamed, until, watch
 from live.writer import y
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -67,7 +67,7 @@ def test_a_monitor_that_starts_first_sees_every_sample_and_no_reserved_row(start
     expected[:, 9100:9200] = 0  # zeros that data follow are data
     assert seen.raws[0].group == md.Group("y", ("y[:,0]", "y[:,1]", "y[:,2]"), ("V",) * 3, 100.0)
     assert_array_equal(laid_out(seen.raws), expected)
-    assert_allclose(laid_out(seen.finals), md.denoise(expected, rate=100, method="gcv").values, atol=3e-4)
+    assert_allclose(laid_out(seen.finals), streamed(expected, rate=100).values, atol=3e-4)
 
 
 def test_samples_wait_for_their_timestamps(start_writer, tmp_path):

@@ -5,11 +5,12 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from live.rigs import Hand, laid_out, noisy, until, watch
+from live.rigs import Hand, laid_out, noisy, streamed, until, watch
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import signal
 
 import measdenoise as md
+from measdenoise.engine.inputs import NOT_A_TIME
 from measdenoise.live.tracker import Tracker
 
 ONE = md.Group("probe", ("a",), ("V",), 100.0)
@@ -22,11 +23,11 @@ def blocks(group, y, t=None, seed=0, pieces=25):
 
 
 @pytest.mark.parametrize("method", ["adaptive", "gcv"])
-def test_final_values_equal_a_batch_run_across_short_and_long_gaps(method):
+def test_with_its_survey_final_values_equal_a_batch_run_across_short_and_long_gaps(method):
     y = noisy(2, 60_000)
     y[:, 9000:9003] = y[:, 15_000:15_700] = y[:, 25_000:45_000] = np.nan
     hand = Hand()
-    monitor, seen = watch(hand, method=method, std=True)
+    monitor, seen = watch(hand, method=method, std=True, noise=md.survey(y, rate=100))
     with monitor:
         for lost, start, stop in ((0, 0, 9000), (3, 9003, 15_000), (700, 15_700, 25_000), (20_000, 45_000, 60_000)):
             hand.give(md.Block(TWO, y[:, start : start + 1], lost=lost), *blocks(TWO, y[:, start + 1 : stop]))
@@ -45,8 +46,28 @@ def test_timestamps_are_used_and_kept():
     y = np.sin((t - t[0]) / 4e8)[None] + np.random.default_rng(2).normal(0, 0.05, 9000)
     monitor, seen = watch(Hand(*blocks(md.Group("g", ("a",), timed=True, time_units="ns"), y, t), Hand.END))
     monitor.run()
-    assert_allclose(laid_out(seen.finals), md.denoise(y, t, time_unit=1e-9, method="gcv").values, atol=5e-5)
+    assert_allclose(laid_out(seen.finals), streamed(y, t, time_unit=1e-9).values, atol=5e-5)
     assert_array_equal(np.concatenate([each.t for each in seen.finals]), t)
+
+
+@pytest.mark.parametrize("unstamped", [99, 100])
+def test_a_gap_beside_a_missing_timestamp_gets_no_times(unstamped):
+    group, y, t = md.Group("g", ("a",), timed=True, time_units="ns"), noisy(1, 200), 10**18 + np.arange(200) * 10**6
+    t[unstamped] = NOT_A_TIME
+    events = md.Block(group, y[:, :100], t[:100]), md.Block(group, y[:, 100:], t[100:], lost=3)
+    monitor, seen = watch(Hand(*events, Hand.END))
+    monitor.run()
+    [final] = seen.finals
+    assert_array_equal(final.t, np.insert(t, 100, [NOT_A_TIME] * 3))
+    assert_array_equal(np.isnan(final.times), final.t == NOT_A_TIME)
+
+
+def test_early_final_values_have_a_verdict_for_each_channel():
+    monitor, seen = watch(Hand(md.Block(TWO, noisy(2, 900) * [[1], [10]])), latency=100)
+    with monitor:
+        until(lambda: seen.finals)
+    for final in seen.finals:
+        assert [verdict.noise for verdict in final.result.verdicts] == pytest.approx([0.3, 3], rel=0.25)
 
 
 def test_a_vast_gap_costs_nothing():
@@ -98,7 +119,7 @@ def test_the_newest_value_beats_the_best_exponential_average(shape, scale, offse
     truth = {"steps": 8.0 * (k // 700 % 2), "tone": 5 * np.sin(k / 3), "ramp": np.abs(k % 2000 - 1000) / 20}[shape]
     y = truth + np.random.default_rng(0).normal(size=len(k))
     tracker = Tracker(1)
-    parts = [tracker.follow(part[None], np.array([scale])) for part in np.array_split(y * scale + offset, 7)]
+    parts = [tracker.follow(part[None], np.array([scale]))[:2] for part in np.array_split(y * scale + offset, 7)]
     values, errors = np.concatenate(parts, axis=2)[:, 0]
     miss = ((values - offset) / scale - truth)[300:]
     averages = (signal.lfilter([gain], [1, gain - 1], y) for gain in np.geomspace(0.01, 1, 30))

@@ -11,7 +11,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
-from live.rigs import Hand, laid_out, noisy, until, watch
+from live.rigs import Hand, laid_out, noisy, streamed, until, watch
 from numpy.testing import assert_allclose, assert_array_equal
 
 import measdenoise as md
@@ -46,7 +46,7 @@ def test_a_recording_is_a_result_with_its_raw_data(tmp_path):
     monitor, seen = watch(Hand(*events, Hand.END), record=tmp_path / "out.h5", std=True, derivative=1)
     monitor.run()
     y[:, 4000:4500] = np.nan
-    result, expected = md.read_result(tmp_path / "out.h5"), md.denoise(y, rate=50, method="gcv", std=True)
+    result, expected = md.read_result(tmp_path / "out.h5"), streamed(y, rate=50, std=True, derivative=1)
     *three, log = sorted(result.channels, key=lambda channel: channel.denoised.units or "", reverse=True)
     assert [(each.denoised.label or each.name, each.denoised.units) for each in three] == [
         ("a", "V"),
@@ -71,7 +71,7 @@ def test_a_run_on_a_recording_starts_from_its_raw_samples(tmp_path):
     md.denoise_file(tmp_path / "live.h5", tmp_path / "again.h5")
     first, again = (md.read_result(tmp_path / name).channels for name in ("live.h5", "again.h5"))
     for before, after in zip(first, again, strict=True):
-        assert_allclose(after.read_diagnostics().noise, before.read_diagnostics().noise, rtol=0.1)
+        assert_allclose(after.denoised.read(), md.denoise(before.raw_copy.read()).values, atol=1e-3)
         assert_allclose(after.denoised.read_time(), before.denoised.read_time())
         assert after.denoised.units == before.denoised.units
 
@@ -137,7 +137,7 @@ def test_a_recording_can_be_read_while_it_grows_and_after_a_kill(tmp_path):
     assert 0 < len(early) < arrived - 10_000 <= len(raw)
     assert_array_equal(raw[: len(early)], early)
     assert np.isfinite(raw).all()
-    assert_allclose(denoised[:5000], md.denoise(raw, method="gcv").values[:5000], atol=1e-3)
+    assert_allclose(denoised[:5000], streamed(raw).values[:5000], atol=1e-3)
     assert np.isnan(denoised[-1])
 
 
