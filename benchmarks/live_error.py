@@ -64,7 +64,7 @@ def draw(path, at_lags, newest, average, batch):
     axes.plot(LAGS, np.sqrt(at_lags), "o-", color="#0072B2", label="the engine’s value")
     axes.plot(0, np.sqrt(newest), "D", color="#E69F00", label="newest provisional value")
     axes.axhline(np.sqrt(average), color="#D55E00", linestyle="--", label="exponential average tuned with the truth")
-    axes.axhline(np.sqrt(batch), color="0.4", linestyle=":", label="default latency, equal to a batch run")
+    axes.axhline(np.sqrt(batch), color="0.4", linestyle=":", label="default latency")
     axes.set_xscale("symlog", linthresh=1, base=2, linscale=0.5)
     axes.set_xticks(LAGS, map(str, LAGS))
     axes.set(xlabel="later samples seen", ylabel="RMS error / noise level", ylim=(0, None), xlim=(-0.3, None))

@@ -32,8 +32,8 @@ class DenoiseCallback(DocumentRouter):
     Args:
         fields: The fields to denoise. By default, every number that the plan's detectors read.
         stream: The name of the event stream.
-        latency: The most events by which the derived run trails. With None, values equal those of `denoise`,
-            and so a run of fewer than some thousand events is sent when it stops.
+        latency: The most events by which the derived run trails. With None, a run of up to some thousand events
+            is sent when it stops, and its values equal those of `denoise`.
         settings: As for `denoise`.
     """
 
