@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from pathlib import Path
 
+import numpy as np
+
 from measdenoise.engine.noise.reference import learn_noise
 from measdenoise.errors import DataError, SettingsError
 from measdenoise.hdf5.discovery import read_contents
@@ -25,7 +27,9 @@ class NoiseReference:
         self._choices, self._follow_links = choices, follow_links
         self._held: dict[Path, dict[str, Source]] = {}
 
-    def learn(self, source: Source, columns: range, stretch: tuple[int, int] | None, file: Path | None) -> NoiseProfile:
+    def learn(
+        self, source: Source, columns: range, stretch: tuple[int, int] | None, file: Path | None, period: float | None
+    ) -> NoiseProfile:
         quiet = self._namesake(source, file) if file else source
         start, stop = stretch or (0, quiet.layout.samples)
         if not 0 <= start <= stop - FEWEST_QUIET_SAMPLES <= quiet.layout.samples - FEWEST_QUIET_SAMPLES:
@@ -37,6 +41,9 @@ class NoiseReference:
         with open_source(quiet) as reader:
             for column in columns:
                 samples = reader.samples(range(column, column + 1), start, min(stop, start + MOST_QUIET_SAMPLES))
+                if period:  # a wrap is no noise
+                    samples, known = samples.astype(np.float64), np.isfinite(samples)
+                    samples[known] = np.unwrap(samples[known], period=period)
                 try:
                     rows += learn_noise(samples, axis=1).spectra
                 except DataError as error:

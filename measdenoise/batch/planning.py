@@ -88,7 +88,8 @@ class _Planner:
         tasks, wanted = [], range(columns[0], columns[-1] + 1)
         periods = {} if settings.period else periods_by_unit(reader, columns)
         for batch in batches(source.layout, columns, extract.batch, alike=periods.get):
-            noise, period = self._noise(source, batch.columns, chosen), periods.get(batch.columns[0])
+            period = periods.get(batch.columns[0])
+            noise = self._noise(source, batch.columns, chosen, period or settings.period)
             notes = (NOTE.format(period),) if period else ()
             part = Part(len(self._plan.extracts), source, batch.columns, batch.positions, wanted, notes)
             own = settings if noise is settings.noise else replace(settings, noise=noise)
@@ -109,10 +110,12 @@ class _Planner:
             self._spans[key] = samples_within(reader, chosen.time_range)
         return self._spans[key]
 
-    def _noise(self, source: Source, columns: range, chosen: ChannelOptions) -> float | NoiseProfile | None:
+    def _noise(
+        self, source: Source, columns: range, chosen: ChannelOptions, period: float | None
+    ) -> float | NoiseProfile | None:
         noise = chosen.settings.noise
         if chosen.quiet_samples or chosen.quiet_file:
-            return self._reference.learn(source, columns, chosen.quiet_samples, chosen.quiet_file)
+            return self._reference.learn(source, columns, chosen.quiet_samples, chosen.quiet_file, period)
         if not isinstance(noise, NoiseProfile) or len(noise.spectra) == 1:
             return noise
         if len(noise.spectra) != len(self._order):

@@ -52,7 +52,7 @@ class Preview:
         settings = replace(settings, period=settings.period or found[channel])
         if chosen.quiet_samples or chosen.quiet_file:
             reference = NoiseReference(self._options.time_choices, self._follow_links)
-            noise = reference.learn(channel.source, columns, chosen.quiet_samples, chosen.quiet_file)
+            noise = reference.learn(channel.source, columns, chosen.quiet_samples, chosen.quiet_file, settings.period)
             return replace(settings, noise=noise)
         if settings.noise is not None:
             return settings

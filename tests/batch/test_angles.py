@@ -54,6 +54,11 @@ def test_only_the_column_that_wraps_gets_the_period_and_the_dataset_stays_one_gr
         assert max(abs(float(label)) for label in re.findall('class="e">(.*?)<', plot)[:3]) < 10
 
 
+def test_quiet_samples_that_wrap_are_no_louder_for_it(tmp_path):
+    path = build(tmp_path / "in.h5", {"y": np.random.default_rng(0).normal(0, 2, 2000) % 360, "y@units": "deg"})
+    assert md.denoise_file(path, quiet_samples=(0, 1000)).channels[0].noise == pytest.approx(2, rel=0.1)
+
+
 def test_a_period_in_an_override(tmp_path):
     md.save_settings(tmp_path / "settings.toml", period=360, overrides={"b": {"period": None}})
     path = build(tmp_path / "in.h5", {"a": SWING % 360, "b": SWING})

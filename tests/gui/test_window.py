@@ -384,6 +384,18 @@ def test_a_screenshot_needs_no_display(path, tmp_path):
     assert DARK.denoised in {image.pixelColor(x, y).name() for x in range(900, 1000) for y in range(100, 500)}
 
 
+def test_view_takes_a_period(path, tmp_path, monkeypatch):
+    periods, stream_settings = set(), md.Preview.stream_settings
+
+    def spy(*arguments):
+        periods.add((settings := stream_settings(*arguments)).period)
+        return settings
+
+    monkeypatch.setattr(md.Preview, "stream_settings", spy)
+    assert main(["view", str(path), "--period=360", f"--screenshot={tmp_path / 'a.png'}"]) == 0
+    assert periods == {360}
+
+
 def test_a_screenshot_never_replaces_its_input_or_hides_an_error(path, tmp_path):
     assert "never replaced" in command("view", path, "--screenshot", path).stderr
     assert main(["view", "--screenshot", str(path)]) == 1

@@ -59,6 +59,7 @@ class Fit(Layer):
         first, last = self._with_margins(start, stop)
         raw = _read(self._reader, first, last)
         stream = md.Stream(start=first, threads=self._threads(), **self._keywords)
+        self.period = stream.settings.period
         result = stream.push(raw, self._stamps(first, last))
         if first + len(result.values) < stop:
             result = md.concatenate([result, stream.flush()])
@@ -94,7 +95,6 @@ class Fit(Layer):
     def _keywords(self) -> dict[str, Any]:
         channel = self._reader.channel
         settings = self._surveyor.settings(self._preview)
-        self.period = self.period or settings.period
         stamps = channel.source.timestamps
         return vars(settings) | ({"time_unit": stamps.seconds_per_unit} if stamps else {"rate": channel.rate})
 
