@@ -5,9 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
-from measdenoise.engine.sampling import Stretch, sample_of_record
 from measdenoise.hdf5.reading import SourceReader
 from measdenoise.hdf5.records import Layout
 
@@ -55,18 +52,6 @@ def batches(
         if not (adjoins and columns[end] % layout.row_length % width and alike(columns[end]) == alike(columns[first])):
             yield Batch(range(columns[first], columns[end - 1] + 1), range(first, end))
             first = end
-
-
-def surveyed_spans(count: int) -> list[range]:
-    """The stretches that a survey reads of a record of `count` samples."""
-    asked = []
-
-    def note(start: int, stop: int) -> Stretch:
-        asked.append(range(start, stop))
-        return np.empty((0, stop - start)), None
-
-    sample_of_record(note, count)
-    return asked
 
 
 def spans(samples: range, length: int) -> Iterator[range]:

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from measdenoise.batch.blocks import BLOCK_SAMPLES, batch_width, batches, spans, surveyed_spans
+from measdenoise.batch.blocks import BLOCK_SAMPLES, batch_width, batches, spans
+from measdenoise.engine.sampling import surveyed_spans
 from measdenoise.hdf5.reading import SourceReader
 from measdenoise.hdf5.units import one_turn_in
 

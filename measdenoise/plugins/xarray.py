@@ -9,10 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from measdenoise.batch.blocks import surveyed_spans
 from measdenoise.engine.arrays import Record, denoise
 from measdenoise.engine.noise.profiles import Profiles, as_setting, blank
-from measdenoise.engine.sampling import Stretch
+from measdenoise.engine.sampling import Stretch, surveyed_spans
 from measdenoise.engine.stream import Stream
 from measdenoise.errors import DataError, SettingsError
 from measdenoise.extras import importing
