@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from enum import IntFlag
 from functools import cached_property
 from typing import Any
@@ -97,3 +97,18 @@ def concatenate(parts: Sequence[Result]) -> Result:
     values, std, derivative, flags = (joined(parts, name) for name in ("values", "std", "derivative", "flags"))
     tally = combined([part.tally for part in parts])
     return Result(values, std, derivative, flags, diagnostics, parts[0].start, parts[0].axis, tally)
+
+
+def cut(result: Result, start: int, stop: int) -> Result:
+    """The part between two sample numbers. The tally has no time axis, so it stays that of the whole `result`."""
+    earlier_axes = (slice(None),) * (result.axis % result.flags.ndim)
+    own = slice(start - result.start, stop - result.start)
+    described = slice(*np.searchsorted(result.diagnostics.sample, (start, stop)))
+
+    def parts(record: object, span: slice) -> dict[str, Any]:
+        timed = {name: array for name, array in vars(record).items() if name not in ("tally", "sample")}
+        return {name: array[*earlier_axes, span] for name, array in timed.items() if isinstance(array, np.ndarray)}
+
+    samples = result.diagnostics.sample[described]
+    diagnostics = replace(result.diagnostics, sample=samples, **parts(result.diagnostics, described))
+    return replace(result, **parts(result, own), diagnostics=diagnostics, start=start)

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timedelta
 from itertools import groupby, pairwise
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -17,11 +16,12 @@ from measdenoise.engine.block import context
 from measdenoise.engine.division import CELL
 from measdenoise.engine.inputs import as_rows, as_times, index_times, time_axis
 from measdenoise.engine.job import Job, Memories, check_options, seconds_per_step
+from measdenoise.engine.latency import Latency
 from measdenoise.engine.noise.profiles import Profiles, blank, of_setting
 from measdenoise.engine.recent import Recent
 from measdenoise.engine.sampling import FIRST_CHECKPOINT, StreamSample, Stretch, checkpoint
-from measdenoise.errors import DataError, SettingsError
-from measdenoise.result import Result, concatenate
+from measdenoise.errors import DataError
+from measdenoise.result import Result, concatenate, cut
 from measdenoise.settings import Method, Settings, check_number
 
 STALE_PREVIEW = 1.125  # a preview surveys again only when there are so many times the samples
@@ -42,6 +42,7 @@ class Stream:
     Attributes:
         latency: A value is final once at most this many later samples have arrived.
         margin: Samples further than this from a value affect it only through the survey.
+        settled: The number of the first sample that is not final.
     """
 
     def __init__(
@@ -63,12 +64,10 @@ class Stream:
         self._behind, self._ahead = context(self.settings, None if rate is None else 1 / rate, rate is None)
         self._quantum = CELL
         self.margin = max(self._behind, self._ahead) + CELL
-        self._hurried = False
-        if latency is not None:
-            latency = _in_samples(latency, rate)
-            if latency < self._ahead + CELL - 1:
-                self._hurried, self._quantum = True, latency // 2 + 1
-                self._ahead = latency + 1 - self._quantum
+        limit = Latency.of(latency).in_samples(rate)
+        self._hurried = limit.samples < self._ahead + CELL - 1
+        if self._hurried:
+            self._ahead, self._quantum = limit.look_ahead, int(limit.samples) - limit.look_ahead + 1
         self.latency = self._ahead + self._quantum - 1
 
         self._job: Job | None = None
@@ -76,7 +75,7 @@ class Stream:
         self._memories: Memories = {}
         self._masked = False
         self._closed = False
-        self._start = self._origin = self._emitted = self._received = int(start)
+        self._start = self._origin = self._emitted = self.settled = self._received = int(start)
         self._sample = StreamSample()
         self._surveyed: tuple[int, Profiles] | None = None  # a checkpoint, and the noise found there
         self._nothing: Result | None = None
@@ -86,7 +85,7 @@ class Stream:
         self._take(chunk, t)
         final = (self._received - self._ahead) // self._quantum * self._quantum
         if final <= self._emitted:
-            self._nothing = self._nothing or self._denoise(self._emitted, self._emitted, self._received)
+            self._nothing = self._nothing or self._denoise(self.settled, self.settled, self._received)
             return self._nothing
         # Each quantum sees exactly as far ahead as the latency allows, whatever else has arrived.
         ends: Sequence[int] = range(
@@ -98,9 +97,8 @@ class Stream:
             self._denoise(first, end, end + self._ahead, not self._hurried)
             for first, end in pairwise([self._emitted, *ends])
         ]
-        result = parts[0] if len(parts) == 1 else concatenate(parts)
         self._advance(final)
-        return result
+        return self.settle(parts[0] if len(parts) == 1 else concatenate(parts), final)
 
     def preview(self, newest: int | None = None) -> Result:
         """Provisional values for the samples that are not final yet, or only the `newest` of them.
@@ -109,16 +107,27 @@ class Stream:
         """
         if newest is not None:
             check_number("newest", newest, 0, 2**62, whole=True)
-        first = self._emitted if newest is None else max(self._emitted, self._received - newest)
+        first = self.settled if newest is None else max(self._emitted, self._received - newest)
         return self._denoise(first, self._received, self._received, stale=STALE_PREVIEW)
+
+    def settle(self, preview: Result, stop: int) -> Result:
+        """Make the values of a `preview` final up to sample `stop`, and return them. No later push repeats them."""
+        start, end = self.settled, preview.start + preview.flags.shape[preview.axis]
+        if preview.start > start or stop > end:
+            raise DataError(
+                f"samples {start} to {stop} are to be settled, but the preview has {preview.start} to {end}"
+            )
+        self.settled = max(start, stop)
+        self._nothing = self._nothing and replace(self._nothing, start=self.settled)
+        return preview if (preview.start, end) == (start, stop) else cut(preview, start, self.settled)
 
     def flush(self) -> Result:
         """End the record, and return the remaining samples."""
-        result = self._denoise(self._emitted, self._received, self._received)
+        result = self._denoise(self.settled, self._received, self._received)
         self._advance(self._received)
         self._closed = True
         self._memories.clear()
-        return result
+        return self.settle(result, self._received)
 
     def _take(self, chunk: ArrayLike, t: ArrayLike | None) -> None:
         """Nothing changes until the chunk has passed every check, so a refused chunk loses nothing."""
@@ -190,14 +199,3 @@ class Stream:
         self._times.drop(drop)
         self._origin += drop
         self._emitted = emitted
-        self._nothing = self._nothing and replace(self._nothing, start=emitted)
-
-
-def _in_samples(latency: float | timedelta, rate: float | None) -> int:
-    amount = latency.total_seconds() if isinstance(latency, timedelta) else latency
-    check_number("latency", amount, 0, 2**62)
-    if isinstance(amount, Integral):
-        return int(amount)
-    if rate is None:
-        raise SettingsError(f"latency={amount} is in seconds, so it needs a rate; for samples, give a whole number")
-    return int(amount * rate + 1e-9)

@@ -33,7 +33,7 @@ from measdenoise.hdf5.time_choice import TimeChoices
 from measdenoise.hdf5.tree import Tree
 
 READ_VALUES = 2**20  # at one go
-HALF_WRITTEN_SECONDS = 1.0  # for a writer to finish a row that it fills channel by channel
+HALF_WRITTEN_SECONDS = 1.0  # for a writer to finish rows that it fills channel by channel, or out of order
 
 
 class Rows(NamedTuple):
@@ -99,6 +99,10 @@ class _Frontier:
                 end = max(end, ended)
         self._trailing = (end, length) if end < length == stop else None
         whole = max(int(ends[~self._rests].min(initial=end)), self.proven)
+        blank = start + np.flatnonzero(~is_set[:, : end - start].any(0))
+        blank = blank[blank > 0]  # a clock starts at 0
+        if len(blank) and not self._has_blank_rows and end < length:  # a flush writes its chunks in any order
+            whole = max(min(whole, int(blank[0])), self.proven)
         if whole < end <= stop and int(ends.max()) == end:
             if self._half_written[0] != whole:
                 self._half_written = whole, time.monotonic()
@@ -106,7 +110,7 @@ class _Frontier:
                 end = whole
             else:
                 self._rests |= ends <= whole
-        self._has_blank_rows |= not is_set[:, 1 : end - start].any(0).all()
+        self._has_blank_rows |= bool((blank < end).any())
         self.proven = end
 
     def _search_beyond(self, array: _Array, start: int, step: int) -> int:

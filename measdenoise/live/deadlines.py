@@ -1,30 +1,13 @@
-"""When samples arrived, and so which of them `latency` wants final."""
+"""When samples arrived, and so which are due. Seconds count on the clock, so they hold when a source stalls too."""
 
 from __future__ import annotations
 
-import math
 from collections import deque
-from datetime import timedelta
-from numbers import Integral
 
-from measdenoise.settings import check_number
+from measdenoise.engine.latency import Latency
 
 # Shares of the latency. Once the oldest sample has used DUE, all that have used SETTLED are made final with it.
 DUE, SETTLED = 0.75, 0.4
-
-
-class Latency:
-    """An int counts samples; a float or timedelta is seconds on the clock, so it holds when the source stalls too."""
-
-    def __init__(self, latency: float | timedelta | None) -> None:
-        amount = latency.total_seconds() if isinstance(latency, timedelta) else latency
-        self.samples = self.seconds = math.inf
-        if amount is not None:
-            check_number("latency", amount, 0, 2**62)
-            if isinstance(amount, Integral):
-                self.samples = int(amount)
-            else:
-                self.seconds = amount
 
 
 class Arrivals:
@@ -46,7 +29,7 @@ class Arrivals:
     def due(self, latency: Latency, done: int, received: int, now: float) -> int:
         """The sample before which values should be made final, if the work will be finished at `now`."""
         if received - done > latency.samples:
-            return received - int(latency.samples) // 2
+            return received - latency.look_ahead
         if self.lag(now) >= DUE * latency.seconds:
             old = (stop for stop, came in self._blocks if now - came >= SETTLED * latency.seconds)
             return min(max(old, default=done), received)

@@ -6,8 +6,8 @@ import threading
 import time
 from collections.abc import Iterable, Mapping
 
+from measdenoise.engine.latency import Latency
 from measdenoise.live.backlog import Backlog, joined
-from measdenoise.live.deadlines import Latency
 from measdenoise.live.denoiser import Denoiser
 from measdenoise.live.events import Stretch
 from measdenoise.live.feed import Feed
@@ -35,8 +35,7 @@ class EngineLoop:
 
     def run(self, ended: threading.Event) -> None:
         """Until `ended`; then all that is left is made final."""
-        hurried = min(self._latency.samples, self._latency.seconds) < float("inf")
-        work = 0.0
+        hurried, work = self._latency.is_limited, 0.0
         while not ended.is_set():
             began = time.monotonic()
             self._push_waiting()
@@ -51,7 +50,7 @@ class EngineLoop:
                 pass
         self._push_waiting()
         for denoiser in self._denoisers.values():
-            self._hand_on(denoiser.settle(denoiser.received))
+            self._hand_on(denoiser.flush())
 
     def _push_waiting(self) -> None:
         waiting = self._backlog.take()
@@ -86,7 +85,7 @@ class EngineLoop:
         self._unpreviewed.pop(group, None)
         preview = denoiser.preview()
         self._preview_cost = time.monotonic() - began
-        self._hand_on(denoiser.settle(final_before, preview))
+        self._hand_on(denoiser.settle(preview, final_before))
         self._feeds[group].previewed(preview)
 
     def _hand_on(self, finals: Iterable[Stretch]) -> None:

@@ -12,11 +12,12 @@ from dataclasses import replace
 import numpy as np
 
 from measdenoise.arraytypes import Doubles, Mask
+from measdenoise.engine.latency import Latency
 from measdenoise.errors import DataError
 from measdenoise.findings import Doubt
 from measdenoise.live.alarms import LONGEST_WAIT, Limit, LimitWatch
 from measdenoise.live.backlog import joined
-from measdenoise.live.deadlines import Arrivals, Latency
+from measdenoise.live.deadlines import Arrivals
 from measdenoise.live.events import Alarm, AlarmKind, Listener, Stretch
 from measdenoise.live.invalid_alarm import InvalidWatch
 from measdenoise.live.noise_alarm import NoiseWatch

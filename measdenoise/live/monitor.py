@@ -13,12 +13,12 @@ from pathlib import Path
 from typing import Any, Self
 
 from measdenoise.engine.job import check_options
+from measdenoise.engine.latency import Latency
 from measdenoise.errors import SettingsError
 from measdenoise.live.addresses import open_source
 from measdenoise.live.alarms import Limit
 from measdenoise.live.audience import Audience
 from measdenoise.live.backlog import QUEUE_BYTES, Backlog
-from measdenoise.live.deadlines import Latency
 from measdenoise.live.engine_loop import EngineLoop
 from measdenoise.live.events import Alarm, Listener, Stretch
 from measdenoise.live.feed import Feed
@@ -89,7 +89,7 @@ class Monitor:
         self._audience, self._backlog = Audience(on_final, on_alarm), Backlog(queue_bytes)
         self._audience.listeners = list(listeners)
         self._intake = Intake(self._source, self._new_feed, self._audience, self._backlog)
-        self._engine = EngineLoop(self._intake.feeds, self._backlog, self.settings, Latency(latency), threads)
+        self._engine = EngineLoop(self._intake.feeds, self._backlog, self.settings, Latency.of(latency), threads)
         self._stopping, self._ended, self._finished = threading.Event(), threading.Event(), threading.Event()
         self._supervisor: threading.Thread | None = None
         self._error: BaseException | None = None  # until it has been raised

@@ -189,3 +189,17 @@ def test_parts_join_along_the_stream_s_own_axis():
     stream = md.Stream(method="gcv", axis=0, noise=md.survey(y, axis=0))
     whole = md.concatenate([*map(stream.push, np.array_split(y, 7)), stream.flush()])
     assert_allclose(whole.values, md.denoise(y, axis=0, method="gcv").values, atol=1e-3)
+
+
+def test_settled_values_are_not_given_again():
+    y = np.sin(np.arange(12_000) / 300)[:, None] + np.random.default_rng(0).normal(0, 0.1, (12_000, 2))
+    stream = md.Stream(axis=0, noise=0.1, method="gcv")
+    parts = [stream.push(y[:3000])]
+    preview = stream.preview()
+    parts += [stream.settle(preview, 2500), stream.push(y[3000:]), stream.flush()]
+    whole = md.concatenate(parts)
+    assert_array_equal(whole.values[:2500], preview.values[:2500])
+    assert_allclose(whole.values, md.denoise(y, axis=0, noise=0.1, method="gcv").values, atol=1e-4)
+    assert_array_equal(whole.diagnostics.sample, np.arange(0, 12_000, 128))
+    with pytest.raises(md.DataError, match="but the preview has 0 to 3000"):
+        stream.settle(preview, 13_000)

@@ -47,7 +47,8 @@ def settles_at(seen, count):
     return seen.received == count
 
 
-def test_a_monitor_that_starts_first_sees_every_sample_and_no_reserved_row(start_writer, tmp_path):
+def test_a_monitor_that_starts_first_sees_every_sample_and_no_reserved_row(start_writer, tmp_path, monkeypatch):
+    monkeypatch.setattr("measdenoise.hdf5.growing.HALF_WRITTEN_SECONDS", 3)  # the writer may be slow on a busy machine
     monitor, seen = watch(tmp_path / "run.h5")
     with monitor:
         assert "no such file" in until(lambda: monitor.status().notice)
@@ -58,7 +59,11 @@ def test_a_monitor_that_starts_first_sees_every_sample_and_no_reserved_row(start
         assert settles_at(seen, 100)
         do("d.resize(30_000, axis=0); d.flush()")
         assert settles_at(seen, 100)
-        do("d[100:9000] = y[100:9000]; d[9000:9100, 0] = y[9000:9100, 0]; d.flush()")
+        do("d[5000:9000] = y[5000:9000]; d.flush()")
+        assert settles_at(seen, 100)
+        do("d[100:5000] = y[100:5000]; d.flush()")
+        assert settles_at(seen, 9000)
+        do("d[9000:9100, 0] = y[9000:9100, 0]; d.flush()")
         assert settles_at(seen, 9000)
         do("d[9000:9100] = y[9000:9100]; d[9200:9300] = y[9200:9300]; f.close()")
         assert settles_at(seen, 9300)

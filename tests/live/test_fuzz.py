@@ -13,7 +13,7 @@ from numpy.testing import assert_array_equal
 
 import measdenoise as md
 from measdenoise.cli import monitor as options
-from measdenoise.live.deadlines import Latency
+from measdenoise.engine.latency import Latency
 from measdenoise.live.frames import decode_frame
 from measdenoise.live.sources.lines import LineReader
 from measdenoise.live.sources.parameters import tcp_endpoint
@@ -70,7 +70,7 @@ def test_alarm_and_latency_options(seed):
             assert limit.room > (limit.hysteresis or 0) >= 0
             assert set(limit.rows_of(group)) <= {0, 1}
         with suppress(argparse.ArgumentTypeError, md.SettingsError):
-            latency = Latency(options.latency(damaged(rng.choice(["2s", "50ms", "100samples"]), rng)))
+            latency = Latency.of(options.latency(damaged(rng.choice(["2s", "50ms", "100samples"]), rng)))
             assert 0 <= min(latency.samples, latency.seconds) < np.inf
 
 

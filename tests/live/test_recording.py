@@ -137,7 +137,7 @@ def test_a_recording_can_be_read_while_it_grows_and_after_a_kill(tmp_path):
     assert 0 < len(early) < arrived - 10_000 <= len(raw)
     assert_array_equal(raw[: len(early)], early)
     assert np.isfinite(raw).all()
-    assert_allclose(denoised[:5000], streamed(raw).values[:5000], atol=1e-3)
+    assert_allclose(denoised[:5000], streamed(raw, rate=10_000).values[:5000], atol=1e-3)
     assert np.isnan(denoised[-1])
 
 
