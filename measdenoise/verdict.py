@@ -68,6 +68,7 @@ class Verdict:
         like_noise = excess <= MOST_EXCESS and not (fourth < LEAST_KURTOSIS * second and removed > LITTLE * noise)
         reason = _REASONS.get(doubt, _FILLED_BAND if removed < LITTLE * noise else "")
         share = min(removed / spread, 1.0) ** 2 if spread else 0.0
+        noise = 0.0 if doubt == Doubt.NO_NOISE else noise
         return cls(noise if samples else math.nan, COLOURS[colour], share, like_noise, reason)
 
     def in_words(self, units: str | None = None) -> str:

@@ -175,3 +175,7 @@ def test_a_tone_that_stops_is_not_carried_on():
 def test_the_verdict_in_words(y, settings, words):
     (verdict,) = md.denoise(y, **settings).verdicts
     assert re.search(words, str(verdict))
+
+
+def test_a_constant_has_no_noise():
+    assert md.denoise(np.full(700, -48.0)).verdicts[0].noise == 0
