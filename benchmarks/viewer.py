@@ -196,7 +196,7 @@ def setting(bench, folder):
 def commands(bench, folder):
     """Whatever else might hold the window up."""
     from measdenoise_gui.model import exports
-    from measdenoise_gui.model.comparison import Comparison
+    from measdenoise_gui.model.analysis.comparison import Comparison
 
     session, window, trigger = bench.session, bench.window, lambda name: bench.window.menus.actions[name].trigger()
 

@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from measdenoise.data.findings import Findings
+from measdenoise.data.settings import NoiseProfile, Settings
 from measdenoise.errors import (
     CancelledError,
     ChannelError,
@@ -15,8 +17,6 @@ from measdenoise.errors import (
     OutputError,
     SettingsError,
 )
-from measdenoise.findings import Findings
-from measdenoise.settings import NoiseProfile, Settings
 
 __version__ = "0.2.0"
 
@@ -87,73 +87,75 @@ __all__ = [
 _MODULES = {
     "Alarm": "live",
     "Block": "live",
-    "Channel": "hdf5.channel",
-    "ChannelReader": "hdf5.channel_reader",
+    "Channel": "io.hdf5.channel",
+    "ChannelReader": "io.hdf5.channel_reader",
     "ChannelStatus": "live",
     "ChannelSummary": "batch.summary",
-    "Diagnostics": "result",
+    "Diagnostics": "data.result",
     "FileSummary": "batch.summary",
-    "Flag": "result",
+    "Flag": "data.result",
     "Group": "live",
     "Inspection": "engine.inspection",
     "Limit": "live",
     "Listener": "live",
     "Monitor": "live",
     "Notice": "live",
-    "Outcome": "batch.outcome",
+    "Outcome": "batch.folders.outcome",
     "Preview": "batch.preview",
     "RBFClassifier": "networks.estimators",
     "RBFRegressor": "networks.estimators",
-    "Result": "result",
-    "ResultChannel": "hdf5.results",
-    "ResultFile": "hdf5.results",
+    "Result": "data.result",
+    "ResultChannel": "io.results.reading",
+    "ResultFile": "io.results.reading",
     "Source": "live",
     "SourceOptions": "live",
-    "Statement": "hdf5.statement",
+    "Statement": "io.hdf5.statement",
     "Status": "live",
     "Stream": "engine.stream",
     "Stretch": "live",
-    "concatenate": "result",
-    "default_output": "batch.publishing",
+    "concatenate": "data.result",
+    "default_output": "io.publishing",
     "denoise": "engine.arrays",
     "denoise_file": "batch.files",
-    "denoise_files": "batch.many",
+    "denoise_files": "batch.folders.many",
     "encode_frame": "live",
-    "export_csv": "batch.csv_export",
+    "export_csv": "io.results.csv_export",
     "inspect": "engine.inspection",
-    "is_result": "hdf5.results",
+    "is_result": "io.results.reading",
     "learn_noise": "engine.noise.reference",
     "survey": "engine.arrays",
-    "Verdict": "verdict",
-    "list_channels": "batch.channels",
+    "Verdict": "data.verdict",
+    "list_channels": "io.channels",
     "load_settings": "batch.settings_file",
     "open_source": "live",
-    "protect_inputs": "batch.publishing",
-    "publishing": "batch.publishing",
-    "read_attributes": "hdf5.attribute_texts",
-    "read_result": "hdf5.results",
+    "protect_inputs": "io.publishing",
+    "publishing": "io.publishing",
+    "read_attributes": "io.hdf5.attribute_texts",
+    "read_result": "io.results.reading",
     "save_settings": "batch.settings_file",
 }
 
 if TYPE_CHECKING:
-    from measdenoise.batch.channels import list_channels
-    from measdenoise.batch.csv_export import export_csv
     from measdenoise.batch.files import denoise_file
-    from measdenoise.batch.many import denoise_files
-    from measdenoise.batch.outcome import Outcome
+    from measdenoise.batch.folders.many import denoise_files
+    from measdenoise.batch.folders.outcome import Outcome
     from measdenoise.batch.preview import Preview
-    from measdenoise.batch.publishing import default_output, protect_inputs, publishing
     from measdenoise.batch.settings_file import load_settings, save_settings
     from measdenoise.batch.summary import ChannelSummary, FileSummary
+    from measdenoise.data.result import Diagnostics, Flag, Result, concatenate
+    from measdenoise.data.verdict import Verdict
     from measdenoise.engine.arrays import denoise, survey
     from measdenoise.engine.inspection import Inspection, inspect
     from measdenoise.engine.noise.reference import learn_noise
     from measdenoise.engine.stream import Stream
-    from measdenoise.hdf5.attribute_texts import read_attributes
-    from measdenoise.hdf5.channel import Channel
-    from measdenoise.hdf5.channel_reader import ChannelReader
-    from measdenoise.hdf5.results import ResultChannel, ResultFile, is_result, read_result
-    from measdenoise.hdf5.statement import Statement
+    from measdenoise.io.channels import list_channels
+    from measdenoise.io.hdf5.attribute_texts import read_attributes
+    from measdenoise.io.hdf5.channel import Channel
+    from measdenoise.io.hdf5.channel_reader import ChannelReader
+    from measdenoise.io.hdf5.statement import Statement
+    from measdenoise.io.publishing import default_output, protect_inputs, publishing
+    from measdenoise.io.results.csv_export import export_csv
+    from measdenoise.io.results.reading import ResultChannel, ResultFile, is_result, read_result
     from measdenoise.live import (
         Alarm,
         Block,
@@ -172,8 +174,6 @@ if TYPE_CHECKING:
     )
     from measdenoise.networks.estimators import RBFClassifier as RBFClassifier
     from measdenoise.networks.estimators import RBFRegressor as RBFRegressor
-    from measdenoise.result import Diagnostics, Flag, Result, concatenate
-    from measdenoise.verdict import Verdict
 else:
 
     def __getattr__(name: str) -> object:

@@ -12,7 +12,7 @@ from PyQt5.QtWidgets import QAction, QMenu, QMessageBox
 
 import measdenoise as md
 from measdenoise_gui.chrome import PAN_STEP, ZOOM_STEP, add_command
-from measdenoise_gui.model.pictures import Kind
+from measdenoise_gui.model.display.pictures import Kind
 from measdenoise_gui.themes import Theme
 
 if TYPE_CHECKING:

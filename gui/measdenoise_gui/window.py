@@ -12,10 +12,10 @@ from PyQt5.QtWidgets import QApplication, QDockWidget, QMainWindow, QMessageBox,
 from measdenoise_gui.chrome import between, set_title, start_ticking, take_first_size
 from measdenoise_gui.exporting import Exporter
 from measdenoise_gui.menus import Menus
+from measdenoise_gui.model.analysis.evidence import Evidence
 from measdenoise_gui.model.choices import Choices
-from measdenoise_gui.model.evidence import Evidence
-from measdenoise_gui.model.pictures import Kind
-from measdenoise_gui.model.readouts import describe_cursors, describe_reading
+from measdenoise_gui.model.display.pictures import Kind
+from measdenoise_gui.model.display.readouts import describe_cursors, describe_reading
 from measdenoise_gui.model.session import Change, Session
 from measdenoise_gui.panels.banner import Banner
 from measdenoise_gui.panels.batch_dialog import BatchDialog

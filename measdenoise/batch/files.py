@@ -7,23 +7,23 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from measdenoise.batch.cluster import ClusterWorkers
-from measdenoise.batch.executing import Execution, Progress
-from measdenoise.batch.isolation import STALL_SECONDS
-from measdenoise.batch.local import LocalWorkers
 from measdenoise.batch.options import Options
-from measdenoise.batch.planning import make_plan
-from measdenoise.batch.publishing import check_output, default_output, protect_inputs, publishing
+from measdenoise.batch.planning.plan import make_plan
 from measdenoise.batch.rerun import run_record
 from measdenoise.batch.summary import Failure, FileSummary
-from measdenoise.batch.vetting import vet
-from measdenoise.engine.threads import default_threads
+from measdenoise.batch.workers.cluster import ClusterWorkers
+from measdenoise.batch.workers.executing import Execution, Progress
+from measdenoise.batch.workers.local import LocalWorkers
+from measdenoise.data.settings import check_number
+from measdenoise.engine.blocks.threads import default_threads
 from measdenoise.errors import IncompleteError, InputError
-from measdenoise.hdf5.channel import Channel
-from measdenoise.hdf5.opening import OpenFiles
-from measdenoise.hdf5.records import file_stamp
-from measdenoise.hdf5.writing import create_result
-from measdenoise.settings import check_number
+from measdenoise.io.guard import vet
+from measdenoise.io.hdf5.channel import Channel
+from measdenoise.io.hdf5.opening import OpenFiles
+from measdenoise.io.hdf5.records import file_stamp
+from measdenoise.io.isolation import STALL_SECONDS
+from measdenoise.io.publishing import check_output, default_output, protect_inputs, publishing
+from measdenoise.io.results.writing import create_result
 
 
 def denoise_file(

@@ -10,14 +10,14 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any
 
-from measdenoise.batch.time_range import TimeRange, check_time_range
+from measdenoise.batch.planning.time_range import TimeRange, check_time_range
+from measdenoise.data.patterns import Patterns, split_column, with_groups
+from measdenoise.data.settings import Settings
+from measdenoise.data.time_choice import TIME_KEYS, TimeChoices
 from measdenoise.errors import SettingsError
-from measdenoise.hdf5.channel import Channel
-from measdenoise.hdf5.group_writing import Storage
-from measdenoise.hdf5.patterns import Patterns, split_column, with_groups
-from measdenoise.hdf5.provenance import describe_settings
-from measdenoise.hdf5.time_choice import TIME_KEYS, TimeChoices
-from measdenoise.settings import Settings
+from measdenoise.io.hdf5.channel import Channel
+from measdenoise.io.results.group_writing import Storage
+from measdenoise.io.results.provenance import describe_settings
 
 _DEFAULTS = {field.name: field.default for field in fields(Settings)}
 _STORAGE_KEYS = tuple(field.name for field in fields(Storage))

@@ -6,17 +6,17 @@ import os
 from dataclasses import replace
 from typing import Any
 
-from measdenoise.batch.denoising import survey_task
-from measdenoise.batch.noise_reference import NoiseReference
 from measdenoise.batch.options import Options
-from measdenoise.batch.tasks import Part, Task
-from measdenoise.batch.vetting import vet
-from measdenoise.batch.wrapping import periods_by_unit
+from measdenoise.batch.planning.noise_reference import NoiseReference
+from measdenoise.batch.planning.tasks import Part, Task
+from measdenoise.batch.planning.wrapping import periods_by_unit
+from measdenoise.batch.workers.denoising import survey_task
+from measdenoise.data.settings import NoiseProfile, Settings
 from measdenoise.errors import SettingsError
-from measdenoise.hdf5.channel import Channel
-from measdenoise.hdf5.discovery import Contents, read_contents
-from measdenoise.hdf5.reading import open_source
-from measdenoise.settings import NoiseProfile, Settings
+from measdenoise.io.guard import vet
+from measdenoise.io.hdf5.channel import Channel
+from measdenoise.io.hdf5.contents import Contents, read_contents
+from measdenoise.io.hdf5.samples.reading import open_source
 
 
 class Preview:

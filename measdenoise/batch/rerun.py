@@ -12,14 +12,14 @@ from typing import Any
 
 from measdenoise import __version__
 from measdenoise.batch.options import Options
-from measdenoise.batch.publishing import already_exists
 from measdenoise.batch.summary import FileSummary
+from measdenoise.data.settings import NoiseProfile
 from measdenoise.errors import InputError
-from measdenoise.hdf5.attributes import decode
-from measdenoise.hdf5.provenance import to_json
-from measdenoise.hdf5.records import file_stamp
-from measdenoise.hdf5.results import read_result
-from measdenoise.settings import NoiseProfile
+from measdenoise.io.hdf5.attributes import decode
+from measdenoise.io.hdf5.records import file_stamp
+from measdenoise.io.publishing import already_exists
+from measdenoise.io.results.provenance import to_json
+from measdenoise.io.results.reading import read_result
 
 
 def run_record(path: Path, stamps: Mapping[Path, object], options: Options, summary: FileSummary) -> dict[str, Any]:

@@ -14,11 +14,11 @@ import numpy as np
 import tomli_w
 
 from measdenoise.batch.options import SWITCHES, Options
-from measdenoise.batch.publishing import publishing
+from measdenoise.data.plain_profiles import as_plain, from_plain
+from measdenoise.data.settings import NoiseProfile, Settings
 from measdenoise.errors import OutputError, SettingsError
-from measdenoise.hdf5.opening import is_hdf5
-from measdenoise.plain_profiles import as_plain, from_plain
-from measdenoise.settings import NoiseProfile, Settings
+from measdenoise.io.hdf5.opening import is_hdf5
+from measdenoise.io.publishing import publishing
 
 VERSION = 1
 VERSION_KEY = "format_version"

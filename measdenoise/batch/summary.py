@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from measdenoise.hdf5.channel import Channel
-from measdenoise.hdf5.provenance import verdict_as_json
-from measdenoise.hdf5.records import Skipped
-from measdenoise.result import Flag, Result
-from measdenoise.verdict import TALLY, Verdict, combined
+from measdenoise.data.result import Flag, Result
+from measdenoise.data.verdict import TALLY, Verdict, combined
+from measdenoise.io.hdf5.channel import Channel
+from measdenoise.io.hdf5.records import Skipped
+from measdenoise.io.results.provenance import verdict_as_json
 
 
 @dataclass(frozen=True)

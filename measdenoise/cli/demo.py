@@ -83,8 +83,8 @@ def _score(sample: Path, truth: Path, folder: Path, overwrite: bool) -> list[tup
     import numpy as np
 
     from measdenoise.batch.files import denoise_file
-    from measdenoise.batch.publishing import default_output
-    from measdenoise.hdf5.discovery import read_contents
+    from measdenoise.io.hdf5.contents import read_contents
+    from measdenoise.io.publishing import default_output
 
     summary = denoise_file(sample, folder / default_output(sample).name, overwrite=overwrite, timeout=None)
     rows = []

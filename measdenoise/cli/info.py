@@ -8,9 +8,9 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from measdenoise.batch.isolation import Isolated
 from measdenoise.cli.input_options import add_input_options
 from measdenoise.cli.terminal import counted, hertz, say, say_table
+from measdenoise.io.isolation import Isolated
 
 NAMES_PER_REASON = 3
 
@@ -25,7 +25,7 @@ def execute(options: argparse.Namespace) -> int:
     about_time = {key: getattr(options, key) for key in ("rate", "axis", "time", "time_units")}
     with Isolated(options.timeout) as process:
         arguments = options.file, about_time, options.follow_links
-        listing = process.call(options.file, "measdenoise.hdf5.listing:listing", *arguments)
+        listing = process.call(options.file, "measdenoise.io.hdf5.listing:listing", *arguments)
     if options.json:
         print(json.dumps(listing, indent=2))
         return 0

@@ -2,7 +2,7 @@
 
 import argparse
 
-from measdenoise.batch.isolation import STALL_SECONDS
+from measdenoise.io.isolation import STALL_SECONDS
 
 
 def add_time_options(parser: argparse.ArgumentParser) -> None:

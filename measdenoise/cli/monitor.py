@@ -16,9 +16,9 @@ from measdenoise.cli.input_options import add_time_options
 from measdenoise.cli.monitor_log import Log, detached
 from measdenoise.cli.run import add_denoising_options
 from measdenoise.cli.terminal import complain
+from measdenoise.data.settings import Settings, check_positive
+from measdenoise.data.units import seconds_per, split_quantity
 from measdenoise.errors import OutputError, cannot_write
-from measdenoise.hdf5.units import seconds_per, split_quantity
-from measdenoise.settings import Settings, check_positive
 
 if TYPE_CHECKING:
     from measdenoise.live import Monitor
@@ -116,8 +116,8 @@ def _stop_as_on_ctrl_c() -> None:
 
 
 def _monitor(options: argparse.Namespace) -> Monitor:
-    from measdenoise.batch.publishing import protect_inputs
-    from measdenoise.hdf5.opening import is_hdf5
+    from measdenoise.io.hdf5.opening import is_hdf5
+    from measdenoise.io.publishing import protect_inputs
     from measdenoise.live import Limit, Monitor, SourceOptions, open_source
 
     given = {key: value for key, value in vars(options).items() if value is not None}

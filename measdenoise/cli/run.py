@@ -6,12 +6,12 @@ import argparse
 from pathlib import Path
 from typing import Any, get_args
 
-from measdenoise.batch.isolation import head_start
-from measdenoise.batch.outcome import Outcome
+from measdenoise.batch.folders.outcome import Outcome
 from measdenoise.cli.input_options import PERIOD_HELP, add_input_options
 from measdenoise.cli.run_report import print_outcome, print_problems, print_totals, print_unused_overrides
 from measdenoise.cli.terminal import printable, say
-from measdenoise.settings import Criterion, Kernel, Method
+from measdenoise.data.settings import Criterion, Kernel, Method
+from measdenoise.io.isolation import head_start
 
 DEFAULT_REPORT = "measdenoise_report.html"
 
@@ -105,15 +105,15 @@ def sample_range(text: str) -> tuple[int, int]:
 
 
 def execute(options: argparse.Namespace) -> int:
-    with head_start("measdenoise.batch.one_file"):
+    with head_start("measdenoise.batch.folders.one_file"):
         return _run(options)
 
 
 def _run(options: argparse.Namespace) -> int:
     from tqdm import tqdm
 
-    from measdenoise.batch.many import denoise_files
-    from measdenoise.batch.side_files import summary_json
+    from measdenoise.batch.folders.many import denoise_files
+    from measdenoise.batch.folders.side_files import summary_json
 
     with tqdm(unit="S", unit_scale=True, leave=False, disable=None) as bar:
         count = 0

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from measdenoise.data.result import Result
+from measdenoise.data.settings import Method, NoiseProfile, Settings
 from measdenoise.engine.inputs import Rows, Times, as_rows, as_times, check_last_axis, index_times, time_axis
 from measdenoise.engine.job import Job, check_options, seconds_per_step
 from measdenoise.engine.noise.profiles import Profiles, as_setting
 from measdenoise.engine.sampling import Stretch
 from measdenoise.errors import DataError
-from measdenoise.result import Result
-from measdenoise.settings import Method, NoiseProfile, Settings
 
 
 def denoise(

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from measdenoise.engine.axis_evidence import FEWEST_SAMPLES, may_rival, speaks_for_other
+from measdenoise.data.axis_evidence import FEWEST_SAMPLES, may_rival, speaks_for_other
 from measdenoise.errors import DataError
 
 Rows = NDArray[Any]  # channels × samples, of any real type; missing samples are NaN or infinite

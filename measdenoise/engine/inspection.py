@@ -8,18 +8,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from measdenoise.data.settings import Settings, check_number
 from measdenoise.engine.arrays import Record
-from measdenoise.engine.cleaning import Block
-from measdenoise.engine.compiled import compiled_in_place
-from measdenoise.engine.gcv import choice
-from measdenoise.engine.gcv import method as gcv
-from measdenoise.engine.gcv.candidates import candidates
-from measdenoise.engine.memory import Memory, Span
+from measdenoise.engine.blocks.memory import Memory, Span
+from measdenoise.engine.blocks.windows import tile_all
+from measdenoise.engine.clean.cleaning import Block
+from measdenoise.engine.fit.gcv import choice
+from measdenoise.engine.fit.gcv import method as gcv
+from measdenoise.engine.fit.gcv.candidates import candidates
 from measdenoise.engine.noise.model import BAND_CENTRES
 from measdenoise.engine.preparation import plan, prepare
-from measdenoise.engine.windows import tile_all
+from measdenoise.engine.simd.compiled import compiled_in_place
 from measdenoise.errors import DataError
-from measdenoise.settings import Settings, check_number
 
 _choose = compiled_in_place(gcv.choose)
 

@@ -9,20 +9,20 @@ from itertools import pairwise
 
 import numpy as np
 
-from measdenoise.arraytypes import Array
-from measdenoise.engine import division
-from measdenoise.engine.block import context, process, survey_block
-from measdenoise.engine.cleaning import Block
-from measdenoise.engine.division import CELL
+from measdenoise.data.arraytypes import Array
+from measdenoise.data.result import DIAGNOSTIC_STEP, Diagnostics, Flag, Result
+from measdenoise.data.settings import Settings, check_number, check_positive
+from measdenoise.data.verdict import TALLY, combined
+from measdenoise.engine.blocks import division
+from measdenoise.engine.blocks.division import CELL
+from measdenoise.engine.blocks.memory import Remembered
+from measdenoise.engine.blocks.threads import default_threads, run_all
+from measdenoise.engine.clean.cleaning import Block
 from measdenoise.engine.inputs import Rows, Times
-from measdenoise.engine.memory import Remembered
 from measdenoise.engine.noise.profiles import Profiles, blank, of_setting
+from measdenoise.engine.pipeline import context, process, survey_block
 from measdenoise.engine.sampling import Read, sample_of_record
-from measdenoise.engine.threads import default_threads, run_all
 from measdenoise.errors import SettingsError
-from measdenoise.result import DIAGNOSTIC_STEP, Diagnostics, Flag, Result
-from measdenoise.settings import Settings, check_number, check_positive
-from measdenoise.verdict import TALLY, combined
 
 Memories = dict[int, Remembered | None]  # by the first row of each group of channels
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from datetime import timedelta
 from numbers import Integral
 
+from measdenoise.data.settings import check_number
 from measdenoise.errors import SettingsError
-from measdenoise.settings import check_number
 
 
 @dataclass(frozen=True)

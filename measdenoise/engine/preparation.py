@@ -6,21 +6,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from measdenoise.arraytypes import Array, Doubles, Indices, Marks
-from measdenoise.engine import cleaning, excursions, holes, spikes, tones
-from measdenoise.engine.cleaning import Block, Clean
-from measdenoise.engine.division import CELL
-from measdenoise.engine.layout import Layout
-from measdenoise.engine.marks import MISSING
-from measdenoise.engine.memory import Memory, Span
-from measdenoise.engine.noise import level
-from measdenoise.engine.noise.model import SLOT, Noise, tempered
+from measdenoise.data.arraytypes import Array, Doubles, Indices, Marks
+from measdenoise.data.settings import Settings
+from measdenoise.engine.blocks.division import CELL
+from measdenoise.engine.blocks.layout import SLOT, Layout
+from measdenoise.engine.blocks.marks import MISSING
+from measdenoise.engine.blocks.memory import Memory, Span
+from measdenoise.engine.clean import cleaning, holes, spikes
+from measdenoise.engine.clean.cleaning import Block, Clean
+from measdenoise.engine.clean.roughness import Slots
+from measdenoise.engine.clean.timing.regrid import Regridded
+from measdenoise.engine.clean.unmeasured import STRETCH
+from measdenoise.engine.noise import excursions, level, tones
+from measdenoise.engine.noise.model import Noise, tempered
 from measdenoise.engine.noise.profiles import Profiles, scaled
-from measdenoise.engine.regrid import Regridded
-from measdenoise.engine.roughness import Slots
-from measdenoise.engine.screening import STRETCH
-from measdenoise.engine.workspace import working
-from measdenoise.settings import Settings
+from measdenoise.engine.simd.workspace import working
 
 
 class Plan(NamedTuple):

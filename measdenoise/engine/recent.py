@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from measdenoise.arraytypes import Array
+from measdenoise.data.arraytypes import Array
 
 SPARE = 0.3  # room beyond what is held, so that most pushes move nothing
 

@@ -12,17 +12,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from measdenoise.engine.block import context
-from measdenoise.engine.division import CELL
+from measdenoise.data.result import Result, concatenate, cut
+from measdenoise.data.settings import Method, Settings, check_number
+from measdenoise.engine.blocks.division import CELL
 from measdenoise.engine.inputs import as_rows, as_times, index_times, time_axis
 from measdenoise.engine.job import Job, Memories, check_options, seconds_per_step
 from measdenoise.engine.latency import Latency
 from measdenoise.engine.noise.profiles import Profiles, blank, of_setting
+from measdenoise.engine.pipeline import context
 from measdenoise.engine.recent import Recent
 from measdenoise.engine.sampling import FIRST_CHECKPOINT, StreamSample, Stretch, checkpoint
 from measdenoise.errors import DataError
-from measdenoise.result import Result, concatenate, cut
-from measdenoise.settings import Method, Settings, check_number
 
 STALE_PREVIEW = 1.125  # a preview surveys again only when there are so many times the samples
 

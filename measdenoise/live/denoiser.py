@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from measdenoise.data.result import DIAGNOSTIC_STEP, Result
+from measdenoise.data.settings import Settings
 from measdenoise.engine.inputs import NOT_A_TIME
 from measdenoise.engine.stream import Stream
 from measdenoise.live.events import Stretch
 from measdenoise.live.source import Group
-from measdenoise.result import DIAGNOSTIC_STEP, Result
-from measdenoise.settings import Settings
 
 
 class Denoiser:

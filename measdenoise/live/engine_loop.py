@@ -6,13 +6,13 @@ import threading
 import time
 from collections.abc import Iterable, Mapping
 
+from measdenoise.data.settings import Settings
 from measdenoise.engine.latency import Latency
 from measdenoise.live.backlog import Backlog, joined
 from measdenoise.live.denoiser import Denoiser
 from measdenoise.live.events import Stretch
 from measdenoise.live.feed import Feed
 from measdenoise.live.source import Group
-from measdenoise.settings import Settings
 
 # A push that makes samples final refits some 20,000 old ones, so the busier the engine, the more it gathers first.
 SHORTEST_ROUND, LONGEST_ROUND = 0.02, 1.5  # seconds

@@ -10,10 +10,10 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from measdenoise.arraytypes import Mask
+from measdenoise.data.arraytypes import Mask
+from measdenoise.data.result import Flag, Result
 from measdenoise.engine.inputs import NOT_A_TIME
 from measdenoise.live.source import Group
-from measdenoise.result import Flag, Result
 
 AlarmKind = Literal["high", "low", "invalid", "noise", "stale"]
 

@@ -11,22 +11,22 @@ from dataclasses import replace
 
 import numpy as np
 
-from measdenoise.arraytypes import Doubles, Mask
+from measdenoise.data.arraytypes import Doubles, Mask
+from measdenoise.data.findings import Doubt
+from measdenoise.data.result import DIAGNOSTIC_STEP
+from measdenoise.data.settings import Settings
 from measdenoise.engine.latency import Latency
 from measdenoise.errors import DataError
-from measdenoise.findings import Doubt
-from measdenoise.live.alarms import LONGEST_WAIT, Limit, LimitWatch
+from measdenoise.live.alarms.invalid import InvalidWatch
+from measdenoise.live.alarms.limits import LONGEST_WAIT, Limit, LimitWatch
+from measdenoise.live.alarms.noise import NoiseWatch
 from measdenoise.live.backlog import joined
 from measdenoise.live.deadlines import Arrivals
 from measdenoise.live.events import Alarm, AlarmKind, Listener, Stretch
-from measdenoise.live.invalid_alarm import InvalidWatch
-from measdenoise.live.noise_alarm import NoiseWatch
 from measdenoise.live.pace import Pace
 from measdenoise.live.source import LONGEST_GAP, Block, Group
 from measdenoise.live.status import ChannelStatus
 from measdenoise.live.tracker import Tracker
-from measdenoise.result import DIAGNOSTIC_STEP
-from measdenoise.settings import Settings
 
 TRACKED_VALUES, FEWEST_TRACKED = 2**15, 256  # at one go: in all channels, and in each
 UNJUDGED = 4  # of the newest samples in a preview, whose values are still too rough for limits

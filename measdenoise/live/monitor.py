@@ -12,24 +12,24 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any, Self
 
+from measdenoise.data.settings import Settings, check_number, check_positive
 from measdenoise.engine.job import check_options
 from measdenoise.engine.latency import Latency
 from measdenoise.errors import SettingsError
-from measdenoise.live.addresses import open_source
-from measdenoise.live.alarms import Limit
+from measdenoise.live.alarms.limits import Limit
+from measdenoise.live.alarms.silences import SilenceWatch
 from measdenoise.live.audience import Audience
 from measdenoise.live.backlog import QUEUE_BYTES, Backlog
 from measdenoise.live.engine_loop import EngineLoop
 from measdenoise.live.events import Alarm, Listener, Stretch
 from measdenoise.live.feed import Feed
 from measdenoise.live.intake import Intake
-from measdenoise.live.publishers import open_publisher
-from measdenoise.live.recorder import Recorder
-from measdenoise.live.silences import SilenceWatch
+from measdenoise.live.sinks.publishers import open_publisher
+from measdenoise.live.sinks.recorder import Recorder
 from measdenoise.live.source import Group, Source
+from measdenoise.live.sources.addresses import open_source
 from measdenoise.live.status import State, Status
 from measdenoise.live.warming import warm_up
-from measdenoise.settings import Settings, check_number, check_positive
 
 WATCH_SECONDS, WATCH_SHARE = 0.02, 0.2  # between looks at the newest samples; the most time that they may take
 LEAVING_SECONDS = 1.0  # for a source to notice that it should stop

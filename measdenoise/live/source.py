@@ -11,9 +11,9 @@ from typing import Any, Protocol
 
 from numpy.typing import NDArray
 
+from measdenoise.data.settings import check_number
+from measdenoise.data.units import seconds_per
 from measdenoise.errors import DataError, SettingsError
-from measdenoise.hdf5.units import seconds_per
-from measdenoise.settings import check_number
 
 MOST_CHANNELS = 10_000
 LONGEST_NAME = 256

@@ -17,9 +17,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from measdenoise.arraytypes import Doubles, Floats, Mask
-from measdenoise.engine import angles
-from measdenoise.engine.compiled import compiled
+from measdenoise.data.arraytypes import Doubles, Floats, Mask
+from measdenoise.engine.clean import angles
+from measdenoise.engine.simd.compiled import compiled
 
 _LEVEL_GAINS = (0.99, 0.8, 0.5, 0.25, 0.12, 0.05, 0.02, 0.006)
 _SLOPE_GAINS = (0.8, 0.6, 0.42, 0.28, 0.18, 0.11, 0.06, 0.03)

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from measdenoise.data.settings import Settings
 from measdenoise.engine.arrays import denoise
 from measdenoise.live.tracker import Tracker
-from measdenoise.settings import Settings
 
 
 def warm_up(settings: Settings) -> None:

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_array
 
-from measdenoise.arraytypes import Floats
+from measdenoise.data.arraytypes import Floats
 from measdenoise.errors import DataError
 
 

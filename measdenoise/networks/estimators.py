@@ -16,14 +16,14 @@ from sklearn.utils import check_array, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from measdenoise.arraytypes import Floats
+from measdenoise.data.arraytypes import Floats
+from measdenoise.data.settings import Kernel
 from measdenoise.errors import DataError, InputError
 from measdenoise.networks.data_checks import checked_weights, refuse_masked
+from measdenoise.networks.fitting.relevance import AlphaUpdate
+from measdenoise.networks.fitting.selection import Selection
+from measdenoise.networks.fitting.training import Model, train
 from measdenoise.networks.options import MOST_CLASSES, MOST_COLUMNS, Norm, Placement, WidthRule, checked_options
-from measdenoise.networks.training import Model, train
-from measdenoise.rbf.relevance import AlphaUpdate
-from measdenoise.rbf.selection import Selection
-from measdenoise.settings import Kernel
 
 
 class ScoreCurve(NamedTuple):
@@ -83,7 +83,7 @@ class _RBFNetwork(BaseEstimator):  # type: ignore[misc]
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
         """Read a network that `save` wrote."""
-        from measdenoise.hdf5.network_file import read_network
+        from measdenoise.io.hdf5.network_file import read_network
         from measdenoise.networks.saving import group, restore
 
         arrays = read_network(Path(path))

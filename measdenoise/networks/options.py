@@ -8,11 +8,11 @@ from typing import Any, Literal, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
-from measdenoise.arraytypes import Floats
+from measdenoise.data.arraytypes import Floats
+from measdenoise.data.settings import Kernel, check_number, check_positive
 from measdenoise.errors import SettingsError
-from measdenoise.rbf.relevance import AlphaUpdate
-from measdenoise.rbf.selection import Selection
-from measdenoise.settings import Kernel, check_number, check_positive
+from measdenoise.networks.fitting.relevance import AlphaUpdate
+from measdenoise.networks.fitting.selection import Selection
 
 Placement = Literal["auto", "samples", "grid", "kmeans"]
 WidthRule = Literal["search", "max_distance"]

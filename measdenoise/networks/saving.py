@@ -11,9 +11,9 @@ from typing import Any, get_args, get_type_hints
 import numpy as np
 from numpy.typing import NDArray
 
-from measdenoise.batch.publishing import publishing
 from measdenoise.errors import OutputError
-from measdenoise.hdf5.network_file import MOST_BYTES, write_network
+from measdenoise.io.hdf5.network_file import MOST_BYTES, write_network
+from measdenoise.io.publishing import publishing
 
 Arrays = dict[str, NDArray[Any]]
 

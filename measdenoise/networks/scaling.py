@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from measdenoise.arraytypes import Floats, Indices
-from measdenoise.rbf.samples import Samples, merge_repeats
+from measdenoise.data.arraytypes import Floats, Indices
+from measdenoise.networks.samples import Samples, merge_repeats
 
 CELLS = 1024
 MOST_CELL_COLUMNS = 10

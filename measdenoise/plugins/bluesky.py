@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from measdenoise import __version__
+from measdenoise.data.result import Result
+from measdenoise.data.settings import check_number
 from measdenoise.engine.stream import Stream
 from measdenoise.errors import ChannelError
 from measdenoise.extras import importing
-from measdenoise.result import Result
-from measdenoise.settings import check_number
 
 with importing("bluesky"):
     from event_model import DocumentRouter, compose_run

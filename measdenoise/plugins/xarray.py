@@ -9,17 +9,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from measdenoise.data.conventions import kind_by_name
+from measdenoise.data.result import Result
+from measdenoise.data.settings import NoiseProfile, Settings
+from measdenoise.data.units import seconds_per
 from measdenoise.engine.arrays import Record, denoise
 from measdenoise.engine.noise.profiles import Profiles, as_setting, blank
 from measdenoise.engine.sampling import Stretch, surveyed_spans
 from measdenoise.engine.stream import Stream
 from measdenoise.errors import DataError, SettingsError
 from measdenoise.extras import importing
-from measdenoise.hdf5.clocks import named_like_time
-from measdenoise.hdf5.conventions import kind_by_name
-from measdenoise.hdf5.units import seconds_per
-from measdenoise.result import Result
-from measdenoise.settings import NoiseProfile, Settings
+from measdenoise.io.hdf5.discovery.undeclared_clocks import named_like_time
 
 with importing("xarray"):
     import xarray as xr

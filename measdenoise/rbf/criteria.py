@@ -5,7 +5,7 @@ Rows are data sets and columns are Î»s. `removed` is `Modes.removed`, and z = Uá
 
 import numpy as np
 
-from measdenoise.arraytypes import Floats
+from measdenoise.data.arraytypes import Floats
 
 
 def residual_energy(squared_z: Floats, outside: Floats, removed: Floats) -> Floats:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from measdenoise.arraytypes import Floats
-from measdenoise.settings import Kernel
+from measdenoise.data.arraytypes import Floats
+from measdenoise.data.settings import Kernel
 
 
 def radial(kernel: Kernel, squared_distance: Floats) -> Floats:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from measdenoise.arraytypes import Doubles, Floats
+from measdenoise.data.arraytypes import Doubles, Floats
 
 # Directions this much weaker than the strongest are rounding error in double precision.
 RANK_TOLERANCE = 1e-14

@@ -8,8 +8,8 @@ import sys
 from distributed import Client, LocalCluster
 
 import measdenoise as md
-from measdenoise.batch import cluster as dispatch
-from measdenoise.batch import tasks
+from measdenoise.batch.planning import tasks
+from measdenoise.batch.workers import cluster as dispatch
 
 if __name__ == "__main__":
     source, output, folder = sys.argv[1:]

@@ -53,7 +53,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_results_of_a_local_run(tmp_path
 
 
 def test_a_scheduler_that_is_not_there_is_named(tmp_path):
-    impatient = "import measdenoise.batch.cluster as c; c.CONNECT_SECONDS = 0.2; import measdenoise.__main__"
+    impatient = "import measdenoise.batch.workers.cluster as c; c.CONNECT_SECONDS = 0.2; import measdenoise.__main__"
     source = build(tmp_path / "in.h5", {"y": noisy()})
     run = run_on_loopback("-c", impatient, "run", source, "--scheduler", "tcp://127.0.0.1:8786")
     assert run.returncode == 1

@@ -13,7 +13,7 @@ import pytest
 from hdf5.layouts import N, build, noisy
 
 import measdenoise as md
-from measdenoise.batch.isolation import Isolated
+from measdenoise.io.isolation import Isolated
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals and permissions")
 

@@ -14,13 +14,13 @@ from hdf5.layouts import SECONDS, N, build, noisy
 
 import measdenoise as md
 from measdenoise.batch.options import FILE_KEYS, Options
-from measdenoise.batch.planning import make_plan
-from measdenoise.batch.selection import select
-from measdenoise.batch.time_range import check_time_range
+from measdenoise.batch.planning.plan import make_plan
+from measdenoise.batch.planning.selection import select
+from measdenoise.batch.planning.time_range import check_time_range
 from measdenoise.cli.run import sample_range, time_range
-from measdenoise.hdf5 import conventions, units
-from measdenoise.hdf5.discovery import read_contents
-from measdenoise.hdf5.patterns import Patterns
+from measdenoise.data import conventions, units
+from measdenoise.data.patterns import Patterns
+from measdenoise.io.hdf5.contents import read_contents
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "1"))
 SCRAPS = [*"[]:,/*?.-+eE_ \t\n\0()=\"'\\T0159µ²٣−\udc80", "inf", "nan", "1e999", "9" * 30, " since ", "Z"]

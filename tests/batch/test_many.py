@@ -11,7 +11,7 @@ from hdf5.layouts import SECONDS, N, build, noisy
 from numpy.testing import assert_array_equal
 
 import measdenoise as md
-from measdenoise.batch.inputs import find_inputs
+from measdenoise.batch.folders.inputs import find_inputs
 from measdenoise.cli import main
 
 

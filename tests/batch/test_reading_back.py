@@ -8,7 +8,7 @@ import pytest
 from hdf5.layouts import build, noisy
 
 import measdenoise as md
-from measdenoise.hdf5.storage import METADATA_CACHE_BYTES
+from measdenoise.io.hdf5.samples.absences import METADATA_CACHE_BYTES
 
 
 def test_texts_larger_than_the_metadata_cache(tmp_path):

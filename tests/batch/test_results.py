@@ -10,9 +10,10 @@ from hdf5.layouts import SECONDS, N, build, noisy
 from numpy.testing import assert_allclose, assert_array_equal
 
 import measdenoise as md
-from measdenoise.batch import blocks, stripes, tasks
+from measdenoise.batch.planning import blocks, tasks
+from measdenoise.batch.workers import stripes
 from measdenoise.engine import sampling
-from measdenoise.hdf5.fields import FieldReader
+from measdenoise.io.hdf5.samples.fields import FieldReader
 
 TOLERANCE = 1e-4  # a thousandth of the noise
 

@@ -9,9 +9,9 @@ from hdf5.layouts import build, noisy
 from numpy.testing import assert_allclose
 
 import measdenoise as md
-from measdenoise.batch import blocks, tasks
+from measdenoise.batch.planning import blocks, tasks
 from measdenoise.engine.job import Job
-from measdenoise.hdf5.reading import SourceReader
+from measdenoise.io.hdf5.samples.reading import SourceReader
 
 LONG = 300_000  # so that it is surveyed from stretches
 TOLERANCE = 1e-4  # a thousandth of the noise

@@ -8,7 +8,8 @@ import sys
 import numpy as np
 
 import measdenoise as md
-from measdenoise.engine import memory, workspace
+from measdenoise.engine.blocks import memory
+from measdenoise.engine.simd import workspace
 
 LENGTHS = ((1, 40), (40, 100), (100, 300), (100, 300), (300, 2500), (2500, 15_000))
 

@@ -6,9 +6,9 @@ from scipy import linalg
 from signals import waves, white
 
 import measdenoise as md
-from measdenoise.engine.bases import network, widest_modes
-from measdenoise.engine.derivative import per_time
-from measdenoise.engine.layout import Layout
+from measdenoise.engine.blocks.bases import network, widest_modes
+from measdenoise.engine.blocks.layout import Layout
+from measdenoise.engine.finish.derivative import per_time
 from measdenoise.engine.noise.model import BAND_CENTRES
 from measdenoise.rbf.kernels import design_matrix
 from measdenoise.rbf.modes import full_modes, reduced_modes

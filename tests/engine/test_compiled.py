@@ -25,7 +25,7 @@ def test_an_update_to_one_file_reaches_the_cached_loops_of_another(tmp_path, mon
 
     assert segments() == 2
     assert list(package.rglob("holes._segments*.nbi"))
-    marks = package / "engine" / "marks.py"
+    marks = package / "engine" / "blocks" / "marks.py"
     marks.write_text(marks.read_text("utf-8").replace("CUT = 64", "CUT = 32"), "utf-8")
     assert segments() == 1
 

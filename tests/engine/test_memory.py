@@ -10,7 +10,8 @@ from scipy import signal
 from signals import METHODS, filtered, mixture, white
 
 import measdenoise as md
-from measdenoise.engine import cleaning, workspace
+from measdenoise.engine.clean import cleaning
+from measdenoise.engine.simd import workspace
 
 each_method = pytest.mark.parametrize("method", METHODS)
 

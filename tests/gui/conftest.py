@@ -20,7 +20,7 @@ def pytest_configure(config):
 @pytest.fixture(autouse=True)
 def _no_pauses(monkeypatch):
     monkeypatch.setattr("measdenoise_gui.model.session.REST", 0.01)
-    monkeypatch.setattr("measdenoise_gui.model.evidence.PAUSE", 0.01)
+    monkeypatch.setattr("measdenoise_gui.model.analysis.evidence.PAUSE", 0.01)
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import time
 
 import h5py
 import numpy as np
-from measdenoise_gui.model.pictures import Composer, Kind
+from measdenoise_gui.model.display.pictures import Composer, Kind
 
 RATE = 1000.0
 

@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 from gui.recordings import opened, record, wave
 from live.damage import damaged
-from measdenoise_gui.model import quantities
 from measdenoise_gui.model.choices import Choices
-from measdenoise_gui.model.scales import steady_range, time_scale, value_scale
+from measdenoise_gui.model.display import quantities
+from measdenoise_gui.model.display.scales import steady_range, time_scale, value_scale
 
 import measdenoise as md
 

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
+from measdenoise_gui.model.display.quantities import moment, quantity
+from measdenoise_gui.model.display.scales import steady_range, time_scale, value_scale
+from measdenoise_gui.model.display.timeline import SECONDS, Timeline
 from measdenoise_gui.model.outline import PAGE, Entry, outline
-from measdenoise_gui.model.quantities import moment, quantity
-from measdenoise_gui.model.scales import steady_range, time_scale, value_scale
-from measdenoise_gui.model.timeline import SECONDS, Timeline
 from measdenoise_gui.model.viewport import Viewport
 
 MORNING = Timeline(SECONDS, 1709625600.0, dated=True)  # 2024-03-05 08:00

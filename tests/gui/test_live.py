@@ -7,7 +7,7 @@ import pytest
 from gui.recordings import opened
 from live.rigs import Hand, noisy, until
 from measdenoise_gui.model.exports import Progress, export_hdf5
-from measdenoise_gui.model.rings import RingPyramid
+from measdenoise_gui.model.live.rings import RingPyramid
 from numpy.testing import assert_allclose, assert_array_equal
 
 import measdenoise as md

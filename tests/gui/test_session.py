@@ -9,11 +9,11 @@ import h5py
 import numpy as np
 import pytest
 from gui.recordings import RATE, drawn, opened, record, settle, wave
+from measdenoise_gui.model.analysis.comparison import Comparison
+from measdenoise_gui.model.analysis.evidence import Evidence
 from measdenoise_gui.model.choices import Choices
-from measdenoise_gui.model.comparison import Comparison
-from measdenoise_gui.model.evidence import Evidence
+from measdenoise_gui.model.display.pictures import Kind
 from measdenoise_gui.model.exports import Progress, export_csv
-from measdenoise_gui.model.pictures import Kind
 from scipy import signal
 
 import measdenoise as md

@@ -7,7 +7,7 @@ from hdf5.layouts import N, build, by_name, noisy
 from numpy.testing import assert_allclose, assert_array_equal
 
 import measdenoise as md
-from measdenoise.hdf5.discovery import read_contents
+from measdenoise.io.hdf5.contents import read_contents
 
 
 def pulses(count, samples):

@@ -11,9 +11,9 @@ from hdf5.layouts import noisy
 from numpy.testing import assert_array_equal
 
 import measdenoise as md
-from measdenoise.batch.stripes import Stripe
-from measdenoise.hdf5.reading import open_source
-from measdenoise.hdf5.regions import chunk_starts, pieces_of
+from measdenoise.batch.workers.stripes import Stripe
+from measdenoise.io.hdf5.samples.reading import open_source
+from measdenoise.io.hdf5.samples.regions import chunk_starts, pieces_of
 
 TINY = 60_000  # Read at one go, so many chunks take over 300 MB.
 
@@ -61,9 +61,9 @@ def test_tiny_chunks_take_little_memory_on_every_route(tmp_path):
     program = """
 import pathlib, re, sys
 import measdenoise as md
-from measdenoise.hdf5.growing import GrowingDataset
-from measdenoise.hdf5.opening import OpenFiles
-from measdenoise.hdf5.tree import Tree
+from measdenoise.io.hdf5.growing import GrowingDataset
+from measdenoise.io.hdf5.opening import OpenFiles
+from measdenoise.io.hdf5.tree import Tree
 
 def peak():
     return int(re.search(r"VmHWM:\\s*(\\d+)", pathlib.Path("/proc/self/status").read_text())[1]) // 1024
@@ -80,7 +80,7 @@ print(peak() - before)
 
 
 def test_a_huge_chunk_is_sorted_a_little_at_a_time(tmp_path, monkeypatch):
-    monkeypatch.setattr("measdenoise.batch.stripes.TILE_SAMPLES", 2000)
+    monkeypatch.setattr("measdenoise.batch.workers.stripes.TILE_SAMPLES", 2000)
     with h5py.File(tmp_path / "in.h5", "w") as file:
         file.create_dataset("y", data=noisy(600, 20), chunks=(600, 20), compression="gzip")
     with open_source(md.list_channels(tmp_path / "in.h5")[0].source) as reader:

@@ -10,7 +10,7 @@ from hdf5.layouts import SECONDS, N, build, by_name, noisy
 from numpy.testing import assert_allclose, assert_array_equal
 
 import measdenoise as md
-from measdenoise.hdf5 import fields
+from measdenoise.io.hdf5.samples import fields
 
 
 def test_a_table_gives_its_fields_sub_arrays_and_clock(tmp_path, monkeypatch):

@@ -7,9 +7,9 @@ from hdf5.layouts import SECONDS, N, build, by_name, noisy
 from numpy.testing import assert_allclose, assert_array_equal
 
 import measdenoise as md
-from measdenoise.hdf5.growing import GrowingDataset
-from measdenoise.hdf5.listing import listing
-from measdenoise.hdf5.opening import OpenFiles
+from measdenoise.io.hdf5.growing import GrowingDataset
+from measdenoise.io.hdf5.listing import listing
+from measdenoise.io.hdf5.opening import OpenFiles
 
 STORED = (1000 * noisy(N, 3)).astype(np.int16)
 EACH, BAD = np.array([0.001, 0.002, 0.004]), noisy(N, 3, seed=1) > 1

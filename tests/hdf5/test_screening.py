@@ -4,8 +4,8 @@ import pytest
 from hdf5.layouts import SECONDS, N, build, noisy
 
 import measdenoise as md
-from measdenoise.hdf5 import tree
-from measdenoise.hdf5.discovery import read_contents
+from measdenoise.io.hdf5 import tree
+from measdenoise.io.hdf5.contents import read_contents
 
 COUNTS = (1000 * noisy()).astype(np.int32)
 SPECTRUM = np.random.default_rng(0).choice([511.0, 662.0, 1460.0], N) + noisy()

@@ -10,7 +10,7 @@ from hdf5.layouts import SECONDS, N, build, by_name, noisy
 from numpy.testing import assert_allclose, assert_array_equal
 
 import measdenoise as md
-from measdenoise.hdf5 import standards
+from measdenoise.io.hdf5 import standards
 
 pytestmark = pytest.mark.filterwarnings("ignore")  # those of the writers
 
@@ -104,7 +104,7 @@ def test_pandas(tmp_path, layout, clock):
 def test_a_pandas_nat_is_no_time(tmp_path, monkeypatch, layout, missing):
     pandas = pytest.importorskip("pandas")
     pytest.importorskip("tables")
-    monkeypatch.setattr("measdenoise.hdf5.time_writing.TIME_BLOCK", 100)
+    monkeypatch.setattr("measdenoise.io.results.time_writing.TIME_BLOCK", 100)
     known = np.arange(N) != missing
     index = pandas.date_range("2024-01-01", periods=N, freq="10ms", unit="us").where(known)
     pandas.DataFrame({"volts": noisy()}, index).to_hdf(tmp_path / "in.h5", key="run", format=layout)

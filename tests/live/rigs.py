@@ -13,9 +13,9 @@ import numpy as np
 import pytest
 
 import measdenoise as md
+from measdenoise.data.result import concatenate
 from measdenoise.live.denoiser import Denoiser
 from measdenoise.live.feed import Feed
-from measdenoise.result import concatenate
 
 PATIENCE = 30
 # EPICS and LSL broadcast by default, so they run where there is only loopback, and are told to keep to it.

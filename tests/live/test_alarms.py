@@ -5,7 +5,7 @@ import pytest
 from live.rigs import Hand, until, watch
 
 import measdenoise as md
-from measdenoise.live.alarms import LONGEST_WAIT
+from measdenoise.live.alarms.limits import LONGEST_WAIT
 from measdenoise.live.feed import Feed
 from measdenoise.live.tracker import Tracker
 

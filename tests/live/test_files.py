@@ -48,7 +48,9 @@ def settles_at(seen, count):
 
 
 def test_a_monitor_that_starts_first_sees_every_sample_and_no_reserved_row(start_writer, tmp_path, monkeypatch):
-    monkeypatch.setattr("measdenoise.hdf5.growing.HALF_WRITTEN_SECONDS", 3)  # the writer may be slow on a busy machine
+    monkeypatch.setattr(
+        "measdenoise.io.hdf5.growing.HALF_WRITTEN_SECONDS", 3
+    )  # the writer may be slow on a busy machine
     monitor, seen = watch(tmp_path / "run.h5")
     with monitor:
         assert "no such file" in until(lambda: monitor.status().notice)

@@ -15,8 +15,8 @@ import measdenoise as md
 from measdenoise.cli import monitor as options
 from measdenoise.engine.latency import Latency
 from measdenoise.live.frames import decode_frame
-from measdenoise.live.sources.lines import LineReader
 from measdenoise.live.sources.parameters import tcp_endpoint
+from measdenoise.live.sources.text.lines import LineReader
 
 SEEDS = range(3)
 

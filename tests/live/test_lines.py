@@ -7,7 +7,7 @@ from live.rigs import laid_out, until, watch
 from numpy.testing import assert_array_equal
 
 import measdenoise as md
-from measdenoise.live.sources.lines import LONGEST_LINE, LineReader
+from measdenoise.live.sources.text.lines import LONGEST_LINE, LineReader
 
 
 def parse(data, step=10**6, **options):

@@ -16,7 +16,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import measdenoise as md
 from measdenoise.cli import main, monitor_report
-from measdenoise.hdf5.opening import open_input
+from measdenoise.io.hdf5.opening import open_input
 from measdenoise.live.backlog import Backlog
 
 MONITOR = [sys.executable, "-m", "measdenoise", "monitor", "--method", "gcv"]

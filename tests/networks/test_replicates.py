@@ -6,7 +6,7 @@ from networks.surfaces import SELECTIONS
 from numpy.testing import assert_array_equal
 
 from measdenoise import RBFClassifier, RBFRegressor
-from measdenoise.networks.set_points import set_point_of
+from measdenoise.networks.fitting.set_points import set_point_of
 
 BETWEEN = np.linspace(0, 200, 201)
 selections = pytest.mark.parametrize("selection", SELECTIONS)

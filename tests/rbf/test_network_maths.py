@@ -7,13 +7,13 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.linalg import null_space
 
-from measdenoise.rbf.likelihood import full_deviance, reduced_deviance
-from measdenoise.rbf.relevance import Problem, State
-from measdenoise.rbf.samples import merge_repeats
-from measdenoise.rbf.selection import scores, select
-from measdenoise.rbf.sparse import LEAST_GAIN, climb, grow
-from measdenoise.rbf.spectrum import Spectrum
-from measdenoise.rbf.units import Units
+from measdenoise.networks.fitting.likelihood import full_deviance, reduced_deviance
+from measdenoise.networks.fitting.relevance import Problem, State
+from measdenoise.networks.fitting.selection import scores, select
+from measdenoise.networks.fitting.sparse import LEAST_GAIN, climb, grow
+from measdenoise.networks.fitting.spectrum import Spectrum
+from measdenoise.networks.hidden_layer import Units
+from measdenoise.networks.samples import merge_repeats
 
 KERNELS = {"gaussian": lambda r2: np.exp(-r2 / 2), "inverse_multiquadric": lambda r2: (1 + r2) ** -0.5}
 METRIC = np.array([[2.0, 0.6], [-0.3, 1.4]])

@@ -9,8 +9,8 @@ from PyQt5.QtCore import QAbstractTableModel, QModelIndex, Qt
 from PyQt5.QtWidgets import QAbstractItemView, QHeaderView, QTableView
 
 import measdenoise as md
-from measdenoise_gui.model.live_view import LiveView
-from measdenoise_gui.model.quantities import count, quantity
+from measdenoise_gui.model.display.quantities import count, quantity
+from measdenoise_gui.model.live.view import LiveView
 from measdenoise_gui.panels.plain import plain_tooltip
 from measdenoise_gui.themes import LIGHT
 

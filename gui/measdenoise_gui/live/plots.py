@@ -8,8 +8,8 @@ from PyQt5.QtCore import QLineF, Qt
 from PyQt5.QtGui import QMouseEvent, QPainter, QPen, QWheelEvent
 
 import measdenoise as md
-from measdenoise_gui.model.live_view import Key, LiveView
-from measdenoise_gui.model.pictures import Picture
+from measdenoise_gui.model.display.pictures import Picture
+from measdenoise_gui.model.live.view import Key, LiveView
 from measdenoise_gui.plots.lane import Lane
 from measdenoise_gui.plots.lane_view import NOTCH, ZOOM_PER_NOTCH, LaneView
 

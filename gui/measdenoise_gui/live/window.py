@@ -14,8 +14,8 @@ from measdenoise_gui import chrome
 from measdenoise_gui.chrome import PAN_STEP, ZOOM_STEP
 from measdenoise_gui.live.channel_table import ChannelTable
 from measdenoise_gui.live.plots import LivePlots
-from measdenoise_gui.model.history import MOST_ALARMS, History
-from measdenoise_gui.model.live_view import LiveView
+from measdenoise_gui.model.live.history import MOST_ALARMS, History
+from measdenoise_gui.model.live.view import LiveView
 from measdenoise_gui.model.session import Message
 from measdenoise_gui.panels.banner import Banner
 from measdenoise_gui.panels.plain import plain_label, plain_tooltip

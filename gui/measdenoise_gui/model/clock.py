@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 import measdenoise as md
+from measdenoise_gui.model.display.timeline import Timeline, timeline_of
 from measdenoise_gui.model.layer import Layer, Rows
 from measdenoise_gui.model.pyramid import Doubles, Mask, Span
-from measdenoise_gui.model.timeline import Timeline, timeline_of
 
 GAP = 8  # times the upper quartile of the intervals nearby, as for the engine's outages
 STRETCH = 64

@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 
 import measdenoise as md
+from measdenoise_gui.model.display.pictures import Kind, unit_of
+from measdenoise_gui.model.display.timeline import SAMPLES
 from measdenoise_gui.model.layer import Layer
-from measdenoise_gui.model.pictures import Kind, unit_of
 from measdenoise_gui.model.pyramid import BLOCK
 from measdenoise_gui.model.recipe import Recipe
-from measdenoise_gui.model.timeline import SAMPLES
 from measdenoise_gui.model.track import Track, flag_bits
 from measdenoise_gui.model.viewport import Range
 

@@ -9,8 +9,8 @@ from contextlib import nullcontext
 import numpy as np
 
 import measdenoise as md
+from measdenoise_gui.model.analysis.statistics import MOMENTS, Statistics, block_moments, combine
 from measdenoise_gui.model.pyramid import BLOCK, FANOUT, Doubles, Pyramid, Span
-from measdenoise_gui.model.statistics import MOMENTS, Statistics, block_moments, combine
 
 Rows = dict[str, Doubles]
 

@@ -12,16 +12,16 @@ from pathlib import Path
 from weakref import WeakSet
 
 import measdenoise as md
+from measdenoise_gui.model.analysis.comparison import Comparison
 from measdenoise_gui.model.choices import Choices
 from measdenoise_gui.model.clock import Clock, open_clock
-from measdenoise_gui.model.comparison import Comparison
+from measdenoise_gui.model.display.timeline import SAMPLES, Timeline
 from measdenoise_gui.model.document import Document, open_document
 from measdenoise_gui.model.errands import Errands
 from measdenoise_gui.model.filler import Filler, Need
 from measdenoise_gui.model.layer import Layer
 from measdenoise_gui.model.pyramid import BLOCK, Span
 from measdenoise_gui.model.recipe import Recipe
-from measdenoise_gui.model.timeline import SAMPLES, Timeline
 from measdenoise_gui.model.track import Fit, StoredFit, Track
 from measdenoise_gui.model.viewport import Range, Viewport
 

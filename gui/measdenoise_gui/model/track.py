@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 import measdenoise as md
+from measdenoise_gui.model.analysis.comparison import Comparison
 from measdenoise_gui.model.clock import Clock
-from measdenoise_gui.model.comparison import Comparison
 from measdenoise_gui.model.layer import PIECE, Layer, Rows
 from measdenoise_gui.model.pyramid import Doubles, finite
 

@@ -6,7 +6,7 @@ from PyQt5.QtCore import QItemSelectionModel, QSignalBlocker, Qt
 from PyQt5.QtWidgets import QHeaderView, QLineEdit, QTreeWidget, QTreeWidgetItem, QVBoxLayout, QWidget
 
 import measdenoise as md
-from measdenoise_gui.model import quantities
+from measdenoise_gui.model.display import quantities
 from measdenoise_gui.model.outline import Node, outline, trail
 from measdenoise_gui.model.session import Session
 from measdenoise_gui.panels.plain import plain_tooltip

@@ -5,7 +5,7 @@ from __future__ import annotations
 from PyQt5.QtWidgets import QTreeWidget, QTreeWidgetItem
 
 import measdenoise as md
-from measdenoise_gui.model.readouts import describe_channel
+from measdenoise_gui.model.display.readouts import describe_channel
 from measdenoise_gui.model.session import Session
 from measdenoise_gui.panels.plain import plain_tooltip
 

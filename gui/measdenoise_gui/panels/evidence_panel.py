@@ -6,8 +6,8 @@ from PyQt5.QtCore import Qt
 from PyQt5.QtGui import QPalette, QResizeEvent
 from PyQt5.QtWidgets import QFrame, QSplitter, QTableWidget, QTableWidgetItem, QVBoxLayout, QWidget
 
-from measdenoise_gui.model.evidence import Evidence, Measurement
-from measdenoise_gui.model.readouts import Table, tabulate
+from measdenoise_gui.model.analysis.evidence import Evidence, Measurement
+from measdenoise_gui.model.display.readouts import Table, tabulate
 from measdenoise_gui.panels.plain import plain_label
 from measdenoise_gui.plots.charts import GcvChart, SpectrumChart
 from measdenoise_gui.themes import Theme

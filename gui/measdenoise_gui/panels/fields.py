@@ -9,7 +9,7 @@ from typing import Any
 from PyQt5.QtCore import QSignalBlocker, Qt
 from PyQt5.QtWidgets import QCheckBox, QComboBox, QHBoxLayout, QLineEdit, QSlider, QWidget
 
-from measdenoise_gui.model.quantities import parse_number
+from measdenoise_gui.model.display.quantities import parse_number
 
 Changed = Callable[[], None]
 

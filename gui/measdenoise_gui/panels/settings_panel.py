@@ -8,9 +8,9 @@ from PyQt5.QtCore import Qt
 from PyQt5.QtWidgets import QFormLayout, QFrame, QHBoxLayout, QPushButton, QScrollArea, QWidget
 
 import measdenoise as md
-from measdenoise_gui.model import comparison
+from measdenoise_gui.model.analysis import comparison
+from measdenoise_gui.model.analysis.comparison import Comparison
 from measdenoise_gui.model.choices import DEFAULTS, GCV_KEYS, TIME_KEYS, Choices
-from measdenoise_gui.model.comparison import Comparison
 from measdenoise_gui.model.session import Session
 from measdenoise_gui.panels.fields import Changed, Choice, Dial, Field, Number, Switch
 from measdenoise_gui.panels.plain import plain_label

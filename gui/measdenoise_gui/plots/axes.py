@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import pyqtgraph as pg
 
-from measdenoise_gui.model.scales import Scale
+from measdenoise_gui.model.display.scales import Scale
 from measdenoise_gui.model.viewport import Range
 from measdenoise_gui.themes import Theme
 

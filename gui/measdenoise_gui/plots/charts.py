@@ -10,8 +10,8 @@ from PyQt5.QtCore import Qt
 from PyQt5.QtGui import QPalette
 from PyQt5.QtWidgets import QVBoxLayout, QWidget
 
-from measdenoise_gui.model import quantities
-from measdenoise_gui.model.evidence import Network, Spectra
+from measdenoise_gui.model.analysis.evidence import Network, Spectra
+from measdenoise_gui.model.display import quantities
 from measdenoise_gui.model.pyramid import Doubles
 from measdenoise_gui.panels.plain import plain_label
 from measdenoise_gui.plots.axes import colour_axis

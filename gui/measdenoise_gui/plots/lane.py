@@ -13,8 +13,8 @@ from PyQt5.QtCore import QLineF, QPointF, QRectF, Qt
 from PyQt5.QtGui import QFont, QFontMetricsF, QImage, QPainter, QPen, QPicture
 from PyQt5.QtWidgets import QWidget
 
-from measdenoise_gui.model.pictures import Picture
-from measdenoise_gui.model.scales import Scale, steady_range, value_scale
+from measdenoise_gui.model.display.pictures import Picture
+from measdenoise_gui.model.display.scales import Scale, steady_range, value_scale
 from measdenoise_gui.model.viewport import Range
 from measdenoise_gui.plots.axes import ScaleAxis, colour_axis
 from measdenoise_gui.plots.strokes import paint_traces

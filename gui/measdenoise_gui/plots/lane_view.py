@@ -11,9 +11,9 @@ import pyqtgraph as pg
 from PyQt5.QtCore import QRectF
 from PyQt5.QtWidgets import QFrame, QGraphicsSimpleTextItem
 
-from measdenoise_gui.model.pictures import Picture
-from measdenoise_gui.model.scales import Scale, time_scale
-from measdenoise_gui.model.timeline import Timeline
+from measdenoise_gui.model.display.pictures import Picture
+from measdenoise_gui.model.display.scales import Scale, time_scale
+from measdenoise_gui.model.display.timeline import Timeline
 from measdenoise_gui.model.viewport import Range
 from measdenoise_gui.plots.axes import ScaleAxis, colour_axis
 from measdenoise_gui.plots.lane import Lane

@@ -10,8 +10,8 @@ from PyQt5.QtCore import QLineF, QPointF, QRectF, Qt
 from PyQt5.QtGui import QFontMetricsF, QPainter, QPen
 from PyQt5.QtWidgets import QWidget
 
-from measdenoise_gui.model.evidence import Evidence
-from measdenoise_gui.model.pictures import Kind
+from measdenoise_gui.model.analysis.evidence import Evidence
+from measdenoise_gui.model.display.pictures import Kind
 from measdenoise_gui.model.session import Session
 from measdenoise_gui.model.track import Track
 from measdenoise_gui.model.viewport import Range

@@ -8,8 +8,8 @@ import pyqtgraph as pg
 from PyQt5.QtCore import QRectF, Qt
 from PyQt5.QtGui import QPainter, QPen
 
-from measdenoise_gui.model.pictures import Picture
-from measdenoise_gui.model.scales import steady_range
+from measdenoise_gui.model.display.pictures import Picture
+from measdenoise_gui.model.display.scales import steady_range
 from measdenoise_gui.model.session import Session
 from measdenoise_gui.plots.strokes import paint_traces
 from measdenoise_gui.themes import LIGHT

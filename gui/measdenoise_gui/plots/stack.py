@@ -8,8 +8,8 @@ from PyQt5.QtCore import QRectF, Qt
 from PyQt5.QtGui import QPainter, QPicture, QResizeEvent
 from PyQt5.QtWidgets import QGraphicsSimpleTextItem
 
-from measdenoise_gui.model.evidence import Evidence
-from measdenoise_gui.model.pictures import Composer, Kind
+from measdenoise_gui.model.analysis.evidence import Evidence
+from measdenoise_gui.model.display.pictures import Composer, Kind
 from measdenoise_gui.model.session import Session
 from measdenoise_gui.model.track import Track
 from measdenoise_gui.plots.lane_view import MARGIN, LaneView

@@ -8,7 +8,7 @@ from PyQt5.QtCore import QPointF, QRectF, Qt
 from PyQt5.QtGui import QColor, QPainter, QPainterPath, QPen, QPicture
 from pyqtgraph.Qt.internals import PrimitiveArray
 
-from measdenoise_gui.model.pictures import Picture
+from measdenoise_gui.model.display.pictures import Picture
 from measdenoise_gui.model.pyramid import Doubles
 from measdenoise_gui.model.viewport import Range
 from measdenoise_gui.themes import Theme

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from measdenoise_gui.model.pictures import Kind
+from measdenoise_gui.model.display.pictures import Kind
 from measdenoise_gui.model.track import Track
 from measdenoise_gui.plots.lane import Lane
 

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from measdenoise.arraytypes import Doubles, Mask
-from measdenoise.verdict import Verdict
+from measdenoise.data.arraytypes import Doubles, Mask
+from measdenoise.data.verdict import Verdict
 
 FAILED, UNLIKE_NOISE, TONE = 100, 10, 4
 LINE_HEIGHT, LINE_REACH, FEWEST_FRAMES = 8, 8, 8  # noise alone stays far below this in a mean of so many frames

@@ -10,15 +10,15 @@ from typing import Any
 
 import numpy as np
 
-from measdenoise.batch.blocks import BLOCK_SAMPLES, batch_width, batches, spans
-from measdenoise.batch.outcome import Outcome
+from measdenoise.batch.folders.outcome import Outcome
+from measdenoise.batch.planning.blocks import BLOCK_SAMPLES, batch_width, batches, spans
 from measdenoise.batch.report.doubts import doubts, remarks
 from measdenoise.batch.report.page import Panel, limit_plots
 from measdenoise.batch.report.plots import distinct_labels, envelope, plot
 from measdenoise.batch.report.profiles import Profiles
-from measdenoise.hdf5.opening import OpenFiles
-from measdenoise.hdf5.reading import SourceReader
-from measdenoise.hdf5.results import ResultChannel, read_result
+from measdenoise.io.hdf5.opening import OpenFiles
+from measdenoise.io.hdf5.samples.reading import SourceReader
+from measdenoise.io.results.reading import ResultChannel, read_result
 
 DECADES = 5  # of amplitude, shown below the raw spectrum's peak, or one below its floor if that is lower
 

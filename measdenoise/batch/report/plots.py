@@ -8,7 +8,7 @@ from html import escape
 
 import numpy as np
 
-from measdenoise.arraytypes import Doubles
+from measdenoise.data.arraytypes import Doubles
 
 # Curves are drawn in whole units, at twice the resolution of a screen, which keeps their paths short.
 WIDTH, HEIGHT = 900, 380

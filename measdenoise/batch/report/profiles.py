@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from measdenoise.arraytypes import Doubles
+from measdenoise.data.arraytypes import Doubles
 
 BINS = 300
 SHORTEST_FRAME, LONGEST_FRAME = 8, 512

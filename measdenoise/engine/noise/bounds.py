@@ -13,15 +13,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from measdenoise.arraytypes import Doubles, Floats, Indices
-from measdenoise.engine.compiled import compiled, compiled_in_place, inner
-from measdenoise.engine.lanes import LANES, Lanes, like, load, store, where
-from measdenoise.engine.layout import Layout
+from measdenoise.data.arraytypes import Doubles, Floats, Indices
+from measdenoise.data.findings import BANDS
+from measdenoise.engine.blocks.layout import SLOT, Layout
+from measdenoise.engine.blocks.soft import TINY, ramp
+from measdenoise.engine.blocks.windows import tile
 from measdenoise.engine.noise.frames import FAINTEST, read_frames
-from measdenoise.engine.noise.model import SLOT
-from measdenoise.engine.soft import TINY, ramp
-from measdenoise.engine.windows import tile
-from measdenoise.findings import BANDS
+from measdenoise.engine.simd.compiled import compiled, compiled_in_place, inner
+from measdenoise.engine.simd.lanes import LANES, Lanes, like, load, store, where
 
 ONE_MODE = 2 * BANDS  # a frame of this length has one mode in each band
 DENSE_UP_TO, PLENTY = 1 << 11, 1 << 15  # samples; frames overlap by three quarters, then by half, and then are thinned

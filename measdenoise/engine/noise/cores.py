@@ -11,14 +11,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy import fft
 
-from measdenoise.arraytypes import Doubles, Indices, Mask
-from measdenoise.engine.compiled import compiled_in_place
-from measdenoise.engine.lanes import LANES, like, load, store, total
-from measdenoise.engine.layout import Layout
-from measdenoise.engine.noise.model import BAND_CENTRES, SLOT
-from measdenoise.engine.soft import TINY
-from measdenoise.engine.workspace import working
-from measdenoise.findings import BANDS
+from measdenoise.data.arraytypes import Doubles, Indices, Mask
+from measdenoise.data.findings import BANDS
+from measdenoise.engine.blocks.layout import SLOT, Layout
+from measdenoise.engine.blocks.soft import TINY
+from measdenoise.engine.noise.model import BAND_CENTRES
+from measdenoise.engine.simd.compiled import compiled_in_place
+from measdenoise.engine.simd.lanes import LANES, like, load, store, total
+from measdenoise.engine.simd.workspace import working
 
 TAPS = 6
 MOST_SLOTS = 1024

@@ -14,13 +14,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from measdenoise.arraytypes import Array, Doubles
+from measdenoise.data.arraytypes import Array, Doubles
+from measdenoise.data.findings import BANDS, Doubt
+from measdenoise.engine.blocks.soft import TINY, ramp
 from measdenoise.engine.noise.bounds import LEAST_ERROR, UNKNOWN, Bound, Bounds
 from measdenoise.engine.noise.cores import Cores
 from measdenoise.engine.noise.model import BAND_CENTRES
-from measdenoise.engine.ranks import row_quantile
-from measdenoise.engine.soft import TINY, ramp
-from measdenoise.findings import BANDS, Doubt
+from measdenoise.engine.simd.ranks import row_quantile
 
 SMOOTHINGS = {0.8: 0.1, 2.0: 0.3, 5.0: 0.8}  # the width in bands that suits each error
 VALLEY_DEPTH = 0.12  # bands lie in the valley if they are this near it, beyond their error

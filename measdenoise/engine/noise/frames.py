@@ -6,13 +6,13 @@ from functools import lru_cache
 
 import numpy as np
 
-from measdenoise.arraytypes import Doubles, Floats, Indices
-from measdenoise.engine.compiled import compiled_in_place
-from measdenoise.engine.fourier import Transform, forward, transform
-from measdenoise.engine.lanes import LANES, load, local_rows, store, transpose, where
-from measdenoise.engine.windows import sine_taper
-from measdenoise.engine.workspace import working
-from measdenoise.findings import BANDS
+from measdenoise.data.arraytypes import Doubles, Floats, Indices
+from measdenoise.data.findings import BANDS
+from measdenoise.engine.blocks.windows import sine_taper
+from measdenoise.engine.simd.compiled import compiled_in_place
+from measdenoise.engine.simd.fourier import Transform, forward, transform
+from measdenoise.engine.simd.lanes import LANES, load, local_rows, store, transpose, where
+from measdenoise.engine.simd.workspace import working
 
 TAPER_POWER = 3  # the leakage of a cubed sine falls by 24 dB an octave
 EMPTIED_MODES = 2  # each frame loses its straight line, and these modes with it

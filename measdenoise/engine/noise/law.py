@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 
-from measdenoise.arraytypes import Doubles, Mask
-from measdenoise.engine.noise.model import SLOT, band_response
+from measdenoise.data.arraytypes import Doubles, Mask
+from measdenoise.engine.blocks.layout import SLOT
+from measdenoise.engine.blocks.soft import TINY, ramp
+from measdenoise.engine.clean.roughness import Slots
+from measdenoise.engine.noise.model import band_response
 from measdenoise.engine.noise.profiles import Profiles
-from measdenoise.engine.ranks import row_quantile, running_median
-from measdenoise.engine.roughness import Slots
-from measdenoise.engine.soft import TINY, ramp
+from measdenoise.engine.simd.ranks import row_quantile, running_median
 
 PART = 8  # samples whose mean stands for the signal's value
 SUSPECT, CERTAIN = 10.0, 20.0  # F statistics; chance reaches the first once in 20,000 tries

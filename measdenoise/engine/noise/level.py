@@ -10,18 +10,18 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from measdenoise.arraytypes import Doubles, Floats, Indices
-from measdenoise.engine.compiled import compiled_in_place
-from measdenoise.engine.layout import Layout
+from measdenoise.data.arraytypes import Doubles, Floats, Indices
+from measdenoise.data.findings import BANDS
+from measdenoise.engine.blocks.layout import SLOT, Layout
+from measdenoise.engine.blocks.soft import TINY, ramp
+from measdenoise.engine.clean.roughness import Slots
 from measdenoise.engine.noise import law
 from measdenoise.engine.noise.floor import in_view
 from measdenoise.engine.noise.frames import read_frames
-from measdenoise.engine.noise.model import SLOT, curvature_of
+from measdenoise.engine.noise.model import curvature_of
 from measdenoise.engine.noise.profiles import Profiles
-from measdenoise.engine.ranks import running_median
-from measdenoise.engine.roughness import Slots
-from measdenoise.engine.soft import TINY, ramp
-from measdenoise.findings import BANDS
+from measdenoise.engine.simd.compiled import compiled_in_place
+from measdenoise.engine.simd.ranks import running_median
 
 ALIGNMENT = 256  # samples
 REACH = 1280

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from measdenoise.arraytypes import Doubles, Floats, Indices, Real
-from measdenoise.engine.compiled import compiled, inlined
-from measdenoise.engine.products import product
-from measdenoise.findings import BANDS
+from measdenoise.data.arraytypes import Doubles, Floats, Indices, Real
+from measdenoise.data.findings import BANDS
+from measdenoise.engine.blocks.layout import SLOT
+from measdenoise.engine.simd.compiled import compiled, inlined
+from measdenoise.engine.simd.products import product
 
-SLOT = 32  # samples that share one level
 QUIETEST_BAND = 1e-2  # of the loudest: leakage from loud bands hides anything lower from a short window
 BAND_CENTRES = np.pi * (np.arange(BANDS) + 0.5) / BANDS  # radians per sample
 

@@ -6,10 +6,10 @@ from dataclasses import fields
 
 import numpy as np
 
-from measdenoise.arraytypes import Array, Doubles
+from measdenoise.data.arraytypes import Array, Doubles
+from measdenoise.data.findings import BANDS, MOST_TONES, Findings
+from measdenoise.data.settings import NoiseProfile
 from measdenoise.errors import SettingsError
-from measdenoise.findings import BANDS, MOST_TONES, Findings
-from measdenoise.settings import NoiseProfile
 
 Profiles = Array
 

@@ -3,14 +3,14 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from measdenoise.arraytypes import Doubles
+from measdenoise.data.arraytypes import Doubles
+from measdenoise.data.findings import BANDS
+from measdenoise.data.settings import NoiseProfile
+from measdenoise.engine.blocks.layout import Layout, runs
+from measdenoise.engine.blocks.windows import tile
 from measdenoise.engine.inputs import as_rows, check_last_axis, time_axis
-from measdenoise.engine.layout import Layout, runs
 from measdenoise.engine.noise.frames import read_frames
-from measdenoise.engine.windows import tile
 from measdenoise.errors import DataError
-from measdenoise.findings import BANDS
-from measdenoise.settings import NoiseProfile
 
 FEWEST_SAMPLES = 32
 FRAMES = (4 * BANDS, 2 * BANDS, FEWEST_SAMPLES)

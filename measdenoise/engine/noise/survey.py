@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import numpy as np
 
-from measdenoise.arraytypes import Doubles, Mask
-from measdenoise.engine import converter, roughness, tones
-from measdenoise.engine.cleaning import Clean
-from measdenoise.engine.marks import UNUSABLE
-from measdenoise.engine.noise import floor, law, level
+from measdenoise.data.arraytypes import Doubles, Mask
+from measdenoise.data.findings import Doubt
+from measdenoise.engine.blocks.layout import SLOT
+from measdenoise.engine.blocks.marks import UNUSABLE
+from measdenoise.engine.blocks.soft import TINY, ramp
+from measdenoise.engine.clean import roughness
+from measdenoise.engine.clean.cleaning import Clean
+from measdenoise.engine.noise import converter, floor, law, level, tones
 from measdenoise.engine.noise.bounds import UNKNOWN, frame_bounds, tightest
 from measdenoise.engine.noise.cores import find_cores
-from measdenoise.engine.noise.model import SLOT
 from measdenoise.engine.noise.profiles import Profiles, blank
-from measdenoise.engine.ranks import row_quantile, running_median
-from measdenoise.engine.soft import TINY, ramp
-from measdenoise.findings import Doubt
+from measdenoise.engine.simd.ranks import row_quantile, running_median
 
 FRAMES, SHORTEST_FRAME = (64, 256, 1024, 4096, 16384), 16  # the last is for records in which no other fits
 SHORT_RECORD = 2048  # it needs one more length, to see between a slow signal and the lowest band of noise

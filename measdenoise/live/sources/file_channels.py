@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-from measdenoise.hdf5.channel import Channel
-from measdenoise.hdf5.records import Source
-from measdenoise.hdf5.time_choice import TIME_KEYS
+from measdenoise.data.time_choice import TIME_KEYS
+from measdenoise.io.hdf5.channel import Channel
+from measdenoise.io.hdf5.records import Source
 from measdenoise.live.source import LONGEST_NAME, Group, SourceOptions
 
 

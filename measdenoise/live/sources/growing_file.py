@@ -7,12 +7,12 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from measdenoise.batch.selection import select
+from measdenoise.batch.planning.selection import select
+from measdenoise.data.time_choice import TimeChoice
 from measdenoise.errors import InputError, MeasdenoiseError
-from measdenoise.hdf5.growing import GrowingDataset, survey_growing
-from measdenoise.hdf5.opening import OpenFiles, reporting_damage
-from measdenoise.hdf5.records import file_stamp
-from measdenoise.hdf5.time_choice import TimeChoice
+from measdenoise.io.hdf5.growing import GrowingDataset, survey_growing
+from measdenoise.io.hdf5.opening import OpenFiles, reporting_damage
+from measdenoise.io.hdf5.records import file_stamp
 from measdenoise.live.source import Block, Event, Group, Notice, SourceOptions
 from measdenoise.live.sources.file_channels import columns_by_dataset, group_of, time_keywords
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from urllib.parse import parse_qsl
 
+from measdenoise.data.settings import check_number
 from measdenoise.errors import SettingsError
-from measdenoise.settings import check_number
 
 _HOST_AND_PORT = re.compile(r"(?:([\w.*-]*|\[[\w:.%]+\]):)?([0-9]{1,5})/?", re.ASCII)
 

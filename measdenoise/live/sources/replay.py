@@ -8,12 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
-from measdenoise.batch.selection import select
+from measdenoise.batch.planning.selection import select
+from measdenoise.data.time_choice import TimeChoices
 from measdenoise.errors import InputError
-from measdenoise.hdf5.discovery import read_contents
-from measdenoise.hdf5.opening import OpenFiles
-from measdenoise.hdf5.reading import SourceReader
-from measdenoise.hdf5.time_choice import TimeChoices
+from measdenoise.io.hdf5.contents import read_contents
+from measdenoise.io.hdf5.opening import OpenFiles
+from measdenoise.io.hdf5.samples.reading import SourceReader
 from measdenoise.live.source import Block, Event, SourceOptions
 from measdenoise.live.sources.file_channels import columns_by_dataset, group_of, time_keywords
 from measdenoise.live.sources.pacing import ticks

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from measdenoise.arraytypes import Doubles
+from measdenoise.data.arraytypes import Doubles
 from measdenoise.errors import SettingsError
 from measdenoise.live.source import MOST_CHANNELS, Block, Event, Group, SourceOptions
 from measdenoise.live.sources.pacing import ticks

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from measdenoise.arraytypes import Doubles
+from measdenoise.data.arraytypes import Doubles
 from measdenoise.live.source import LONGEST_GAP, Block
 
 EXACT, EXACT_FOR_WAVEFORMS = 0.02, 0.25  # of the interval between timestamps

@@ -1,0 +1,225 @@
+"""What is measured about the view: the sample under the pointer, statistics and spectra."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+import measdenoise as md
+from measdenoise_gui.model.analysis.spectra import welch
+from measdenoise_gui.model.analysis.statistics import Statistics
+from measdenoise_gui.model.clock import nearest_sample
+from measdenoise_gui.model.layer import MEASURED, PIECE, Layer
+from measdenoise_gui.model.pyramid import Doubles
+from measdenoise_gui.model.session import Session
+from measdenoise_gui.model.track import Fit, Track
+from measdenoise_gui.model.viewport import Range
+
+PAUSE = 0.15  # seconds of rest before costly evidence is gathered, so that it never slows a drag
+SPECTRUM_PIECES = 4
+NOISE_SPOTS = 3
+
+Finding = TypeVar("Finding")
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """One sample, at the track's own `position`, with a value for each row."""
+
+    track: Track
+    sample: int
+    position: float
+    values: dict[str, float]
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """`complete` is False while part of the range is still being read or denoised."""
+
+    track: Track
+    samples: range
+    statistics: dict[str, Statistics]
+    complete: bool
+    cursors: tuple[Reading, Reading] | None
+
+
+@dataclass(frozen=True)
+class Spectra:
+    """One-sided amplitude densities by role, each with its frequencies. `sampled` if from parts of the range."""
+
+    track: Track
+    curves: dict[str, tuple[Doubles, Doubles]] = field(default_factory=dict)
+    sampled: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    """The GCV window around a sample. `window` and `centres` are the track's own positions."""
+
+    track: Track
+    inspection: md.Inspection
+    window: Range
+    centres: Doubles
+
+
+class Question(Generic[Finding]):
+    """Keeps `answer` in step with its arguments, once they have rested for `pause` seconds."""
+
+    def __init__(self, session: Session, work: Callable[..., Finding | None], pause: float) -> None:
+        self.answer: Finding | None = None
+        self._errands, self._work, self._pause = session.errands, work, pause
+        self._wanted: tuple[Any, ...] | None = None
+        self._asked: object = None
+        self._since = 0.0
+        self.pending = False
+
+    def ask(self, arguments: tuple[Any, ...] | None, revision: int = 0) -> None:
+        """A new `revision` asks the same again, without a pause."""
+        topic = self._work.__name__
+        if arguments != self._wanted:
+            self._wanted, self._since = arguments, time.monotonic()
+        self.pending = arguments is not None and (arguments, revision) != self._asked
+        if arguments is None:
+            self._errands.drop(topic)
+            self.answer = self._asked = None
+        elif self.pending and time.monotonic() - self._since >= self._pause and not self._errands.busy(topic):
+            self._asked = arguments, revision
+            self._errands.start(topic, partial(self._attempt, arguments), partial(setattr, self, "answer"))
+
+    def _attempt(self, arguments: tuple[Any, ...]) -> Finding | None:
+        with suppress(md.MeasdenoiseError):  # the plots report what is wrong with the file or the settings
+            return self._work(*arguments)
+        return None
+
+
+class Evidence:
+    """`pointer` is the track and the shared position under the mouse, or None."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self.pointer: tuple[Track, float] | None = None
+        self._inspected: tuple[Track, float] | None = None
+        self._revision = 0
+        self.reading = Question(session, read_sample, 0)
+        self.cursors = Question(session, read_cursors, 0)
+        self.network = Question(session, inspect_window, PAUSE / 3)
+        self.measurement = Question(session, measure, PAUSE)
+        self.spectra = Question(session, find_spectra, PAUSE)
+
+    @property
+    def pending(self) -> bool:
+        questions = self.reading, self.cursors, self.network, self.measurement, self.spectra
+        return any(question.pending for question in questions)
+
+    def tick(self, wanted: bool = True) -> None:
+        """Without `wanted`, only the samples under the pointer and the cursors are read."""
+        session, viewport = self._session, self._session.viewport
+        reading = pair = network = measurement = spectra = None
+        if self.pointer and self.pointer[0] in session.tracks:
+            track, position = self._inspected = self.pointer
+            reading = track, _usable(track), position - session.offset(track)
+        active = session.active
+        cursors = session.own(active, viewport.cursors) if active and viewport.cursors else None
+        if active and cursors:
+            pair = active, _usable(active), cursors
+        if active and wanted:
+            track, position = self._inspected or (active, np.nan)
+            if track not in session.tracks or not viewport.range[0] <= position <= viewport.range[1]:
+                track, position, self._inspected = active, viewport.at(0.5), None
+            if track.fit and not track.fit.failure:
+                network = track, track.fit, position - session.offset(track)
+            layers = _usable(active)
+            measurement = active, layers, session.own(active, viewport.selection), cursors
+            spectra = active, layers, session.own(active, viewport.range)
+            if not (self.measurement.answer and self.measurement.answer.complete):  # twice a second, and at the end
+                self._revision = int(2 * time.monotonic()) if session.errands.busy("read", "denoise") else 0
+        self.reading.ask(reading)
+        self.cursors.ask(pair)
+        self.network.ask(network)
+        self.measurement.ask(measurement, self._revision)
+        self.spectra.ask(spectra)
+
+
+def _usable(track: Track) -> list[Layer]:
+    computed = (layer for layer in (track.fit, track.compared) if layer)
+    return [track.raw, *(layer for layer in computed if isinstance(layer.failure, md.InputError | None))]
+
+
+def read_sample(track: Track, layers: list[Layer], position: float) -> Reading | None:
+    sample = nearest_sample(track.clock, position)
+    if sample is None:
+        return None
+    values = {row: float(layer.exact(sample, sample + 1, row)[0]) for layer in layers for row in layer.rows}
+    return Reading(track, sample, float(track.clock.read(sample, sample + 1)[0][0]), values)
+
+
+def read_cursors(track: Track, layers: list[Layer], cursors: Range) -> tuple[Reading, Reading] | None:
+    a, b = (read_sample(track, layers, position) for position in cursors)
+    return (a, b) if a and b else None
+
+
+def inspect_window(track: Track, fit: Fit, position: float) -> Network | None:
+    sample = nearest_sample(track.clock, position)
+    if sample is None:
+        return None
+    inspection = fit.inspect(sample)
+    first, last = max(inspection.window.start, 0), min(inspection.window.stop, fit.samples)
+    positions = track.clock.read(first, last)[0]
+    centres = np.interp(inspection.centres, np.arange(first, last), positions, np.nan, np.nan)
+    return Network(track, inspection, (positions[0], positions[-1]), centres[~np.isnan(centres)])
+
+
+def measure(track: Track, layers: list[Layer], selection: Range, cursors: Range | None) -> Measurement:
+    samples = track.clock.between(*selection)
+    found = {
+        row: layer.statistics(samples.start, samples.stop, row)
+        for layer in layers
+        for row in layer.rows
+        if row in MEASURED
+    }
+    return Measurement(
+        track,
+        samples,
+        {row: statistics for row, (statistics, _) in found.items()},
+        all(complete for _, complete in found.values()),
+        read_cursors(track, layers, cursors) if cursors else None,
+    )
+
+
+def find_spectra(track: Track, layers: list[Layer], shown: Range) -> Spectra:
+    samples = track.clock.between(*shown)
+    sampled = len(samples) > (SPECTRUM_PIECES + 1) * PIECE
+    parts = [(samples.start, samples.stop)]
+    if sampled:
+        pieces = np.linspace(-(-samples.start // PIECE), samples.stop // PIECE - 1, SPECTRUM_PIECES).astype(int)
+        parts = [(piece * PIECE, (piece + 1) * PIECE) for piece in pieces.tolist()]
+    if len(samples) < 2:
+        return Spectra(track)
+    clocks = [track.clock.read(*part) for part in parts]
+    gaps = np.concatenate([np.append(True, gaps[1:]) for _, gaps in clocks])
+    steps = np.abs(np.diff(np.concatenate([positions for positions, _ in clocks])))[~gaps[1:]]
+    rows = {layer.rows[0]: np.concatenate([layer.exact(*part, layer.rows[0]) for part in parts]) for layer in layers}
+    found = welch(list(rows.values()), gaps) if rows else None
+    if not found or not np.nansum(steps):
+        return Spectra(track)
+    powers = {role: (found[0], power) for role, power in zip(rows, found[1], strict=True)}
+    for fit in (layer for layer in layers if isinstance(layer, Fit)):
+        powers |= _noise_model(fit, samples)
+    step = float(np.nanmean(steps))
+    return Spectra(track, {role: (f / step, np.sqrt(2 * step * power)) for role, (f, power) in powers.items()}, sampled)
+
+
+def _noise_model(fit: Fit, samples: range) -> dict[str, tuple[Doubles, Doubles]]:
+    inspections = []
+    for spot in range(1, 2 * NOISE_SPOTS, 2):
+        with suppress(md.DataError):  # in a long hole
+            inspections.append(fit.inspect(samples[spot * len(samples) // (2 * NOISE_SPOTS)]))
+    if not inspections:
+        return {}
+    return {"model": (inspections[0].noise_frequencies, np.mean([found.noise_power for found in inspections], 0))}

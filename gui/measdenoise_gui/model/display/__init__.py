@@ -1,0 +1,1 @@
+"""What the plots and readouts show, as numbers and text."""

@@ -1,0 +1,97 @@
+"""Numbers with their units, as text."""
+
+from __future__ import annotations
+
+import math
+import re
+from contextlib import suppress
+
+import measdenoise as md
+from measdenoise_gui.model.display.timeline import SAMPLES, SECONDS, Timeline
+
+PREFIXES = {-15: "f", -12: "p", -9: "n", -6: "µ", -3: "m", 0: "", 3: "k", 6: "M", 9: "G", 12: "T"}
+_POWERS = {prefix: power for power, prefix in PREFIXES.items()} | {"u": -6, "μ": -6}
+# Not g, C, F or K: each also stands for a unit that takes no prefix.
+_SI_UNIT = re.compile(r"([fpnuµμmkMG]?)(V|A|W|J|N|Pa|Hz|T|Ω|s|m|m/s|m/s\^2|m/s²|rad|rad/s|V/m)")
+_SPELT_OUT = {"volt": "V", "ampere": "A", "watt": "W", "meter": "m", "metre": "m", "second": "s", "ohm": "Ω"}
+_SUPERSCRIPT = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+NOTHING = "–"
+
+
+def prefixed(size: float, unit: str | None) -> tuple[float, str]:
+    """A divisor and the unit that goes with it, so that numbers of about `size` are short."""
+    unit = unit or ""
+    power = math.floor(math.log10(size) / 3) * 3 if 1e-300 < size < math.inf else 0
+    if parts := _SI_UNIT.fullmatch(_SPELT_OUT.get(unit.lower().removesuffix("s"), unit)):
+        own = _POWERS[parts[1]]
+        power = min(power, -own) if parts[2] in ("s", "m") else power  # nobody counts in kiloseconds
+        if power + own in PREFIXES:
+            return 10.0**power, PREFIXES[power + own] + parts[2]
+    if not power or 1e-3 <= size < 1e6:
+        return 1.0, unit
+    return 10.0**power, f"×{power_of_ten(power)} {unit}".rstrip()
+
+
+def power_of_ten(power: int) -> str:
+    return "10" + str(power).translate(_SUPERSCRIPT)
+
+
+def quantity(
+    value: float, unit: str | None = None, digits: int = 5, resolution: float = math.inf, size: float = 0
+) -> str:
+    """With more than `digits` digits if it takes more to show `resolution`. A `size` sets the prefix."""
+    if not math.isfinite(value):
+        return NOTHING
+    if 0 < resolution < abs(value):
+        digits = min(max(digits, math.ceil(math.log10(abs(value)) - math.log10(resolution) - 1e-9)), 16)
+    divisor, label = prefixed(size or abs(float(f"{value:.{digits}g}")), unit)
+    if label.startswith("×"):
+        divisor, label = 1.0, unit or ""
+    scaled = value / divisor
+    digits = max(digits, len(str(int(abs(scaled))))) if abs(scaled) < 1e6 else digits
+    return f"{scaled:.{digits}g} {label}".replace("-", "−", int(value < 0)).rstrip()
+
+
+def parse_number(text: str, kind: type, unit: str | None = None) -> float:
+    """As an int or float; also as the viewer shows it, with a true minus sign or in `unit` with a prefix."""
+    written, power = text.replace("−", "-").strip(), 0
+    if unit and written.endswith(unit):
+        written = written.removesuffix(unit)
+        if written[-1:] in _POWERS:
+            written, power = written[:-1], _POWERS[written[-1:]]
+    with suppress(ValueError):
+        number = float(written) * 10.0**power
+        if math.isfinite(number) and (kind is float or number.is_integer()):
+            return number if kind is float else int(number)
+    wanted = "a whole number" if kind is int else f"a number such as 2.5, 1e-3{f' or 10 k{unit}' if unit else ''}"
+    raise md.SettingsError(f"{text[:40]!r} is not {wanted}")
+
+
+def moment(timeline: Timeline, position: float, resolution: float) -> str:
+    """A position on the time axis."""
+    if timeline.has_date(position):
+        spec = "seconds" if resolution >= 1 else "milliseconds" if resolution >= 1e-3 else "microseconds"
+        return timeline.date(position).replace(tzinfo=None).isoformat(" ", spec) + " UTC" * timeline.zoned
+    if timeline.unit == SAMPLES:
+        return f"sample {round(position):,}"
+    unit, size = timeline.shown_unit
+    return quantity((timeline.origin + position) / size, unit, 4, resolution / size)
+
+
+def duration(timeline: Timeline, length: float) -> str:
+    unit, size = timeline.shown_unit
+    return quantity(length / size, unit, 12 if unit == SAMPLES else 5)
+
+
+def reciprocal(timeline: Timeline, length: float) -> str:
+    return quantity(1 / abs(length), frequency_unit(timeline)) if length else NOTHING
+
+
+def frequency_unit(timeline: Timeline) -> str:
+    return {SECONDS: "Hz", SAMPLES: "1/sample"}.get(timeline.unit, "1/t")
+
+
+def count(number: int) -> str:
+    """Short enough for a narrow column."""
+    divisor = 10 ** (3 * min((len(str(number)) - 1) // 3, 4))
+    return f"{number:,}" if number < 10**5 else f"{number / divisor:.4g} {PREFIXES[len(str(divisor)) - 1]}"

@@ -1,0 +1,101 @@
+"""Findings as text."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+import measdenoise as md
+from measdenoise_gui.model.analysis.evidence import Measurement, Reading
+from measdenoise_gui.model.display.pictures import Kind, unit_of
+from measdenoise_gui.model.display.quantities import NOTHING, count, duration, moment, prefixed, quantity, reciprocal
+from measdenoise_gui.model.track import flag_bits
+
+SEPARATOR = "  ·  "
+STATISTICS = {"Mean": "mean", "Std dev": "deviation", "RMS": "rms", "Min": "least", "Max": "greatest"}
+COLUMNS = {"raw": "Raw", "denoised": "Denoised", "residual": "Residual", "comparison": "Filter"}
+
+
+@dataclass(frozen=True)
+class Table:
+    caption: str
+    header: list[str]
+    rows: list[list[str]]
+
+
+def describe_reading(reading: Reading) -> str:
+    """Values in the channel's unit share one prefix, so that they can be compared at a glance."""
+    track, values, clock = reading.track, reading.values, reading.track.clock
+    resolution = values.get("noise", np.nan) / 100
+    size = np.fmax.reduce([abs(values[row]) for row in ("raw", "denoised", "noise") if row in values])
+
+    def value(row: str, digits: int = 0) -> str:
+        return quantity(
+            values[row],
+            track.channel.units,
+            digits or (4 if resolution > 0 else 8),
+            np.inf if digits else resolution,
+            size,
+        )
+
+    parts = [moment(clock.timeline, reading.position, clock.interval / 10), f"raw {value('raw')}"]
+    if "comparison" in values:
+        parts.append(f"filter {value('comparison')}")
+    if "denoised" in values:
+        error = f" ± {value('std', 2)}" if values.get("std", np.nan) >= 0 else ""
+        parts += [f"denoised {value('denoised')}{error}", f"noise {value('noise', 3)}"]
+        for kind in (Kind.BANDWIDTH, Kind.DERIVATIVE):
+            if (row := kind.name.lower()) in values:
+                parts.append(f"{row} {quantity(values[row], unit_of(track, kind), 3)}")
+        parts += [str(flag.name).lower() for flag in md.Flag(int(flag_bits(values)))]
+    return SEPARATOR.join(parts)
+
+
+def describe_cursors(a: Reading, b: Reading) -> str:
+    timeline, elapsed = a.track.clock.timeline, b.position - a.position
+    first, second = (moment(timeline, each.position, a.track.clock.interval / 10) for each in (a, b))
+    parts = [f"A {first}", f"B {second}", f"Δt {duration(timeline, elapsed)}", f"1/Δt {reciprocal(timeline, elapsed)}"]
+    changes = {row: b.values[row] - a.values[row] for row in ("raw", "denoised") if row in a.values}
+    size = max(map(abs, changes.values()))
+    parts += [f"Δ {row} {quantity(change, a.track.channel.units, 4, size=size)}" for row, change in changes.items()]
+    return SEPARATOR.join(parts)
+
+
+def tabulate(measurement: Measurement) -> Table:
+    """All numbers share the unit in the header's corner, and have enough digits to show the scatter."""
+    found = measurement.statistics
+    numbers = {name: [getattr(each, field) for each in found.values()] for name, field in STATISTICS.items()}
+    numbers["Max − min"] = [each.greatest - each.least for each in found.values()]
+    if measurement.cursors:
+        a, b = ([reading.values.get(row, np.nan) for row in found] for reading in measurement.cursors)
+        numbers = {"At A": a, "At B": b, "B − A": list(np.subtract(b, a))} | numbers
+    divisor, unit = prefixed(
+        np.fmax.reduce(np.abs(numbers["Min"] + numbers["Max"]), initial=0), measurement.track.channel.units
+    )
+    scatter = np.fmin.reduce([each.deviation for each in found.values() if each.deviation], initial=np.inf)
+    decimals = int(np.clip(2 - np.floor(np.log10(scatter / divisor)), 0, 12)) if np.isfinite(scatter) else 4
+
+    def cell(number: float) -> str:
+        return f"{number / divisor:z.{decimals}f}".replace("-", "−") if np.isfinite(number) else NOTHING
+
+    where = "between the cursors" if measurement.cursors else "in view"
+    caption = f"{count(len(measurement.samples))} samples {where}" + ", still counting" * (not measurement.complete)
+    rows = [[name, *map(cell, values)] for name, values in numbers.items()]
+    return Table(caption, [unit, *(COLUMNS[row] for row in found)], rows)
+
+
+def describe_channel(channel: md.Channel) -> dict[str, str]:
+    source = channel.source
+    facts = {
+        "Name": channel.name,
+        "Label": channel.label,
+        "Samples": f"{channel.samples:,}",
+        "Stored as": f"{source.dtype}, {' × '.join(map(str, source.layout.shape))}",
+        "Unit": channel.units or "not stated",
+        "Time": channel.time or (None if channel.rate else "not stated"),
+        "Time unit": channel.time and (channel.time_units or "not stated"),
+        "Rate": source.rate and f"{quantity(source.rate.hertz, 'Hz', 9)} ({source.rate.origin})",
+        "Notes": "; ".join(source.notes),
+    }
+    return {name: str(text) for name, text in facts.items() if text}

@@ -1,0 +1,98 @@
+"""The ticks and the title of an axis."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+from measdenoise_gui.model.display.quantities import prefixed, quantity
+from measdenoise_gui.model.display.timeline import SAMPLES, Timeline
+
+MINUTE, HOUR, DAY = 60, 3600, 86400
+CLOCK_STEPS = (
+    *(unit * count for unit in (1, MINUTE) for count in (1, 2, 5, 10, 15, 30)),
+    *(HOUR * count for count in (1, 2, 3, 6, 12)),
+)
+MOST_DIGITS = 5  # longer labels count from an offset, which the title gives
+
+
+@dataclass(frozen=True)
+class Scale:
+    ticks: tuple[tuple[float, str], ...]
+    title: str
+
+
+def value_scale(low: float, high: float, unit: str | None, most: float, origin: float = 0.0) -> Scale:
+    """At most about `most` ticks for the values from `origin + low` to `origin + high`, placed without `origin`."""
+    step = _round_step((high - low) / max(most, 2))
+    offset = 0.0
+    if max(abs(origin + low), abs(origin + high)) >= step * 10**MOST_DIGITS:
+        coarse = 10.0 ** math.ceil(math.log10(high - low))
+        offset = round((origin + low) / coarse) * coarse
+    shift = origin - offset
+    divisor, title = prefixed(max(abs(shift + low), abs(shift + high)), unit)
+    decimals = max(0, -math.floor(math.log10(step / divisor) + 1e-9))
+    ticks = tuple(
+        (value - shift, f"{value / divisor:.{decimals}f}".replace("-", "−"))
+        for value in _multiples(step, shift + low, shift + high)
+    )
+    if offset:
+        title = f"{title} from {quantity(offset, unit, 15)}".strip()
+    return Scale(ticks, title)
+
+
+def time_scale(timeline: Timeline, low: float, high: float, most: float) -> Scale:
+    if timeline.has_date(low) and timeline.has_date(high):
+        return _date_scale(timeline, low, high, most)
+    if timeline.unit == SAMPLES:
+        step = max(_round_step((high - low) / most), 1)
+        return Scale(tuple((value, f"{value:,.0f}") for value in _multiples(step, low, high)), "Sample number")
+    unit, size = timeline.shown_unit
+    scale = value_scale(low / size, high / size, unit, most, timeline.origin / size)
+    return Scale(tuple((position * size, text) for position, text in scale.ticks), f"Time ({scale.title})")
+
+
+def _date_scale(timeline: Timeline, low: float, high: float, most: float) -> Scale:
+    wanted = (high - low) / most
+    step = next((step for step in CLOCK_STEPS if step >= wanted), 0) or _round_step(max(wanted / DAY, 1)) * DAY
+    if wanted <= 0.5:
+        step = _round_step(wanted)
+    phase = timeline.origin % max(step, 1)
+    ticks = []
+    for value in _multiples(step, phase + low, phase + high):
+        date = timeline.date(value - phase + 1e-6 * (step >= 1))
+        if step < 1:  # from the position itself, which is finer than a date
+            decimals = -math.floor(math.log10(step) + 1e-9)
+            whole, fraction = divmod(round(value * 10**decimals), 10**decimals)
+            seconds = f"{timeline.date(whole - phase + 0.5):%H:%M:%S}"
+            text = f"{seconds if decimals <= 3 else seconds[-2:]}.{fraction:0{decimals}}"
+        elif step >= DAY:
+            text = f"{date:%Y-%m-%d}"
+        elif step >= MINUTE:
+            text = f"{date:%H:%M}" if date.hour or date.minute else f"{date:%b %d}"
+        else:
+            text = f"{date:%H:%M:%S}"
+        ticks.append((value - phase, text))
+    day = f"{timeline.date(low):%Y-%m-%d %H:%M}" if step < 1e-3 else f"{timeline.date(low):%Y-%m-%d}"
+    return Scale(tuple(ticks), f"Time{' (UTC)' * timeline.zoned} from {day}")
+
+
+def _round_step(least: float) -> float:
+    decade = 10.0 ** math.floor(math.log10(least))
+    return next(decade * factor for factor in (1, 2, 5, 10, 20) if decade * factor >= least)
+
+
+def _multiples(step: float, low: float, high: float) -> list[float]:
+    return [number * step for number in range(math.ceil(low / step), math.floor(high / step) + 1)]
+
+
+def steady_range(least: float, greatest: float, shown: tuple[float, float] | None) -> tuple[float, float]:
+    """A range of values that holds the data. The one `shown` stays while it fits, so that panning does not jitter."""
+    if not math.isfinite(greatest - least):
+        return shown or (-1.0, 1.0)
+    if shown and shown[0] <= least and greatest <= shown[1] and greatest - least > 0.7 * (shown[1] - shown[0]):
+        return shown
+    size = max(abs(least), abs(greatest))
+    margin = 0.08 * (greatest - least) if greatest - least > 1e-14 * size else 0.05 * size
+    margin = margin if margin > 1e-290 else 1.0
+    return least - margin, greatest + margin

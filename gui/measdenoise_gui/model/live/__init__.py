@@ -1,0 +1,1 @@
+"""What the live window keeps and shows."""

@@ -1,0 +1,137 @@
+"""From files, folders and globs to a list of inputs, each with its output."""
+
+from __future__ import annotations
+
+import glob
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import takewhile
+from pathlib import Path
+
+from measdenoise.errors import OutputError
+from measdenoise.io.hdf5.opening import is_hdf5
+from measdenoise.io.publishing import RESULT_ENDING, default_output
+
+# In a folder, these are tried even without HDF5's signature, so that a ruined one is reported.
+HDF5_SUFFIXES = (".h5", ".hdf5", ".he5", ".nxs", ".nx5", ".nwb", ".fast5", ".snirf")
+# These may be HDF5 or an older format of the same name.
+MIXED_SUFFIXES = (".mat", ".nc", ".nc4", ".hdf")
+
+
+@dataclass(frozen=True)
+class Entry:
+    """Attributes:
+    problem: Why it cannot be run.
+    ignored: Why it is left out, which is no failure.
+    output_is_input: The output's name is among the inputs, so it may be replaced only if it is a result.
+    in_folder: The output lies in a folder for results, which is made if need be.
+    """
+
+    file: Path
+    output: Path
+    problem: str | None = None
+    ignored: str | None = None
+    output_is_input: bool = False
+    in_folder: bool = False
+
+
+def find_inputs(
+    paths: Iterable[str | os.PathLike[str]], output: str | os.PathLike[str] | None, follow_links: bool
+) -> tuple[list[Entry], bool]:
+    """The entries, and whether they are just one file that was named outright."""
+    written = [os.fspath(path) for path in paths]
+    single = len(written) == 1 and not (os.path.isdir(written[0]) or _is_glob(written[0]))
+    folder = None if output is None else Path(output)
+    if output is not None and not (os.path.isdir(output) or os.fspath(output).endswith(("/", os.sep))):
+        if single:
+            return [Entry(Path(written[0]), Path(output))], True
+        if os.path.lexists(output) or Path(output).suffix.lower() in HDF5_SUFFIXES:
+            raise OutputError(f"{output}: not a folder; for several files, -o names a folder")
+    found: dict[str, Entry] = {}
+    for path in written:
+        for entry in _expand(path, folder, follow_links):
+            found.setdefault(os.path.abspath(entry.file), entry)
+    return _without_clashes(list(found.values())), single
+
+
+def _is_glob(path: str) -> bool:
+    return not os.path.lexists(path) and any(letter in path for letter in "*?[")
+
+
+def _expand(path: str, folder: Path | None, follow_links: bool) -> Iterator[Entry]:
+    def entry(file: Path, base: Path) -> Entry:
+        beside = default_output(file)
+        return Entry(file, beside if folder is None else folder / beside.relative_to(base), in_folder=bool(folder))
+
+    if not (os.path.isdir(path) or _is_glob(path)):
+        yield entry(Path(path), Path(path).parent)
+        return
+    base, matches = Path(path), [path]
+    if _is_glob(path):
+        base = Path(*takewhile(lambda part: not any(letter in part for letter in "*?["), Path(path).parts))
+        matches = sorted(glob.glob(path, recursive=True))
+    inside, count = Path(os.path.realpath(base)), 0
+    for match in matches:
+        for file, problem in _walk(Path(match), follow_links):
+            found, suffix = entry(file, base), file.suffix.lower()
+            leaves = not (follow_links or Path(os.path.realpath(file)).is_relative_to(inside))
+            if problem:
+                found = Entry(file, file, problem)
+            elif leaves and (suffix in HDF5_SUFFIXES + MIXED_SUFFIXES or os.path.isdir(file)):
+                found = Entry(file, file, f"a link that leads outside {base}; --follow-links allows that")
+            elif leaves or not (suffix in HDF5_SUFFIXES or is_hdf5(file)):
+                if suffix not in MIXED_SUFFIXES:
+                    continue
+                found = Entry(file, file, ignored="an older format that is not HDF5; convert it first")
+            count += 1
+            yield found
+    if not count:
+        yield Entry(Path(path), Path(path), "no HDF5 file is there")
+
+
+def _walk(top: Path, follow_links: bool) -> Iterator[tuple[Path, str | None]]:
+    """Every file below `top` that is not hidden, and every folder that cannot be listed, with the reason."""
+    pending, seen = [top], set()
+    while pending:
+        path = pending.pop()
+        if not os.path.isdir(path) or (os.path.islink(path) and not follow_links and path is not top):
+            yield path, None
+        elif os.path.realpath(path) not in seen:
+            seen.add(os.path.realpath(path))
+            try:
+                pending += [path / name for name in sorted(os.listdir(path), reverse=True) if not name.startswith(".")]
+            except OSError as error:
+                yield path, f"cannot list this folder: {error.strerror}"
+
+
+def _without_clashes(entries: list[Entry]) -> list[Entry]:
+    """`a.h5` and `a.mat` get their suffixes into their results' names. What clashes even so is refused."""
+
+    def place(entry: Entry) -> str:
+        return os.path.join(os.path.realpath(entry.output.parent), entry.output.name).casefold()
+
+    claims = Counter(place(entry) for entry in entries if entry.output != entry.file)
+    inputs = {_identity(entry.file) for entry in entries} - {None}
+    writers: dict[str, Path] = {}
+    settled = []
+    for entry in entries:
+        if not (entry.problem or entry.ignored):
+            if claims[place(entry)] > 1:
+                name = f"{entry.file.stem}_{entry.file.suffix[1:]}{RESULT_ENDING}"
+                entry = replace(entry, output=entry.output.with_name(name))
+            rival = writers.setdefault(place(entry), entry.file)
+            clash = f"it and {rival} would both be written to {entry.output}; name the folder that holds them"
+            is_input = _identity(entry.output) in inputs
+            entry = replace(entry, problem=clash if rival != entry.file else None, output_is_input=is_input)
+        settled.append(entry)
+    return settled
+
+
+def _identity(path: Path) -> tuple[int, int] | None:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino

@@ -1,0 +1,1 @@
+"""Deciding what a run denoises and how, before any result is written."""

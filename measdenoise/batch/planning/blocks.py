@@ -1,0 +1,60 @@
+"""Cutting a dataset of any shape into blocks that bound memory and keep the engine efficient."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from measdenoise.io.hdf5.records import Layout
+from measdenoise.io.hdf5.samples.reading import SourceReader
+
+BLOCK_SAMPLES = 2**20
+# Every block is read and fitted with a margin at either end, so long channels are cut no shorter than this.
+SHORTEST_BLOCK = 2**19
+# To take in all the channels that are stored together, which are then read once, a batch may double or grow to this.
+FEW_CHANNELS = 8
+# What the engine holds for each channel, however short, in samples.
+CHANNEL_OVERHEAD = 2**11
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Neighbouring channels that are denoised together: their `columns` in the source and `positions` in the result."""
+
+    columns: range
+    positions: range
+
+
+def batch_width(reader: SourceReader, striped: bool = False) -> int:
+    """The most channels to denoise together. `striped` says that they will be read through `Stripes`."""
+    layout = reader.source.layout
+    width = max(1, BLOCK_SAMPLES // min(layout.samples + CHANNEL_OVERHEAD, SHORTEST_BLOCK))
+    if layout.channels == 1:
+        return width
+    together, length = reader.storage_block()
+    if together > (widest := max(2 * width, FEW_CHANNELS)):
+        return width if striped else widest
+    if length > SHORTEST_BLOCK:  # such chunks outlast a block, and HDF5's cache does not hold several side by side
+        return together
+    return max(width - width % together, together)
+
+
+def batches(
+    layout: Layout, columns: Sequence[int], width: int, alike: Callable[[int], object] = lambda _: None
+) -> Iterator[Batch]:
+    """Split ascending columns into runs that one slice can read, and for which `alike` gives the same.
+
+    They end at multiples of `width`, as chunks do.
+    """
+    first = 0
+    for end in range(1, len(columns) + 1):
+        adjoins = end < len(columns) and columns[end] == columns[end - 1] + 1
+        if not (adjoins and columns[end] % layout.row_length % width and alike(columns[end]) == alike(columns[first])):
+            yield Batch(range(columns[first], columns[end - 1] + 1), range(first, end))
+            first = end
+
+
+def spans(samples: range, length: int) -> Iterator[range]:
+    """Equal stretches of about this length."""
+    step = -(-len(samples) // max(round(len(samples) / max(length, 1)), 1))
+    return (samples[start : start + step] for start in range(0, len(samples), step))

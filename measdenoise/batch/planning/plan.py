@@ -1,0 +1,135 @@
+"""Deciding what is denoised and how, and dividing it into tasks, before any result is written."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from measdenoise.batch.options import ChannelOptions, Options
+from measdenoise.batch.planning.blocks import SHORTEST_BLOCK, batch_width, batches
+from measdenoise.batch.planning.noise_reference import NoiseReference
+from measdenoise.batch.planning.selection import select
+from measdenoise.batch.planning.tasks import Part, Task
+from measdenoise.batch.planning.time_range import samples_within
+from measdenoise.batch.planning.wrapping import NOTE, periods_by_unit
+from measdenoise.batch.summary import Failure
+from measdenoise.data.settings import NoiseProfile
+from measdenoise.errors import InputError, MeasdenoiseError, SettingsError
+from measdenoise.io.hdf5.channel import Channel
+from measdenoise.io.hdf5.contents import read_contents
+from measdenoise.io.hdf5.opening import OpenFiles
+from measdenoise.io.hdf5.records import Skipped, Source
+from measdenoise.io.hdf5.samples.reading import SourceReader
+from measdenoise.io.results.writing import Extract
+
+
+@dataclass
+class Plan:
+    """Attributes:
+    linked_files: The other files that the input's links, virtual datasets and external storage lead to.
+    """
+
+    linked_files: list[Path]
+    skipped: list[Skipped]
+    failures: list[Failure]
+    extracts: list[Extract] = field(default_factory=list)
+    tasks: list[Task] = field(default_factory=list)
+
+    @property
+    def samples(self) -> int:
+        return sum(extract.samples for extract in self.extracts)
+
+
+def make_plan(path: Path, options: Options, follow_links: bool, striped: bool = True) -> Plan:
+    """Raises an error if nothing at all can be denoised."""
+    contents = read_contents(path, options.time_choices, follow_links)
+    channels, faults = select(contents, options.channels)
+    skipped = [entry for entry in contents.skipped if not entry.fault] if options.channels is None else []
+    plan = Plan(contents.linked_files, skipped, [Failure(entry.name, entry.reason) for entry in faults])
+    errors: list[MeasdenoiseError] = [InputError(failure.reason) for failure in plan.failures]
+    grouped: dict[tuple[Source, ChannelOptions], list[int]] = {}
+    for channel in channels:
+        grouped.setdefault((channel.source, options.for_channel(channel)), []).append(channel.column)
+    reference = NoiseReference(options.time_choices, follow_links)
+    planner = _Planner(plan, channels, reference, striped, options.storage.keep_raw)
+    with OpenFiles() as files:
+        for (source, chosen), columns in grouped.items():
+            try:
+                planner.add(SourceReader(files, source), columns, chosen)
+            except MeasdenoiseError as error:
+                errors.append(error)
+                plan.failures.append(Failure.of(source.name, error, source.location.file))
+    if errors and not plan.extracts:
+        raise type(errors[0])(f"{path}: {Failure.in_brief(plan.failures)}")
+    if not plan.extracts:
+        raise SettingsError(f"{path}: no sample lies in the time range; `measdenoise info` shows the time axes")
+    return plan
+
+
+class _Planner:
+    def __init__(
+        self, plan: Plan, channels: list[Channel], reference: NoiseReference, striped: bool, keep_raw: bool
+    ) -> None:
+        self._plan, self._reference, self._striped, self._keep_raw = plan, reference, striped, keep_raw
+        self._order = {(channel.source, channel.column): row for row, channel in enumerate(channels)}
+        self._spans: dict[object, range] = {}
+
+    def add(self, reader: SourceReader, columns: list[int], chosen: ChannelOptions) -> None:
+        source, settings = reader.source, chosen.settings
+        if source.unreadable:
+            raise InputError(source.unreadable)
+        if source.bandwidth_unit != "Hz" and (settings.hum or settings.max_bandwidth):
+            raise SettingsError("has no time base in seconds, which a frequency in Hz needs; give --rate or --time")
+        span = self._span(reader, chosen)
+        if not span:
+            self._plan.skipped.append(Skipped(source.name, "no sample in the time range", source))
+            return
+        extract = Extract(source, columns, span, settings, batch_width(reader, self._striped))
+        tasks, wanted = [], range(columns[0], columns[-1] + 1)
+        periods = {} if settings.period else periods_by_unit(reader, columns)
+        for batch in batches(source.layout, columns, extract.batch, alike=periods.get):
+            period = periods.get(batch.columns[0])
+            noise = self._noise(source, batch.columns, chosen, period or settings.period)
+            notes = (NOTE.format(period),) if period else ()
+            part = Part(len(self._plan.extracts), source, batch.columns, batch.positions, wanted, notes)
+            own = settings if noise is settings.noise else replace(settings, noise=noise)
+            tasks.append(Task([part], span, replace(own, period=period) if period else own, self._keep_raw))
+        self._plan.extracts.append(extract)
+        for task in tasks:
+            if self._plan.tasks and _fit_together(self._plan.tasks[-1], task, extract.batch):
+                self._plan.tasks[-1].add(task.parts[0])
+            else:
+                self._plan.tasks.append(task)
+
+    def _span(self, reader: SourceReader, chosen: ChannelOptions) -> range:
+        source = reader.source
+        if chosen.time_range is None:
+            return range(source.layout.samples)
+        key = source.time_base, chosen.time_range
+        if key not in self._spans:
+            self._spans[key] = samples_within(reader, chosen.time_range)
+        return self._spans[key]
+
+    def _noise(
+        self, source: Source, columns: range, chosen: ChannelOptions, period: float | None
+    ) -> float | NoiseProfile | None:
+        noise = chosen.settings.noise
+        if chosen.quiet_samples or chosen.quiet_file:
+            return self._reference.learn(source, columns, chosen.quiet_samples, chosen.quiet_file, period)
+        if not isinstance(noise, NoiseProfile) or len(noise.spectra) == 1:
+            return noise
+        if len(noise.spectra) != len(self._order):
+            raise SettingsError(f"the noise profile has {len(noise.spectra)} rows; it needs 1 or {len(self._order)}")
+        rows = [self._order[source, column] for column in columns]
+        findings = tuple(noise.findings[row] for row in rows if noise.findings)
+        return NoiseProfile(tuple(noise.spectra[row] for row in rows), findings)
+
+
+def _fit_together(first: Task, second: Task, width: int) -> bool:
+    """Short channels on one time base share a task, which costs much less than one each."""
+    return (
+        first.settings is second.settings
+        and (first.source.time_base, first.span) == (second.source.time_base, second.span)
+        and first.rows + second.rows <= width
+        and len(first.span) < SHORTEST_BLOCK
+    )

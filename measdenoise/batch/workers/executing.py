@@ -1,0 +1,130 @@
+"""Carrying out a plan: workers denoise the pieces to come while each finished one goes into the result file."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+from measdenoise.batch.planning.plan import Plan
+from measdenoise.batch.planning.tasks import Part, Piece, Task
+from measdenoise.batch.summary import ChannelSummary, Failure, Tally
+from measdenoise.batch.workers.denoising import Damage, Denoised, rows_of
+from measdenoise.data.settings import NoiseProfile
+from measdenoise.errors import CancelledError, DataError, InputError, SettingsError
+from measdenoise.io.hdf5.channel import Channel
+from measdenoise.io.results.group_writing import GroupWriter
+from measdenoise.io.results.writing import ResultWriter
+
+_CHANNEL_ERRORS = (InputError, DataError, SettingsError)
+
+
+class Workers(Protocol):
+    piece_samples: int
+
+    def room(self) -> int:
+        """How many pieces to have under way."""
+
+    def submit(self, piece: Piece) -> Callable[[], Denoised]:
+        """Start on a piece. The function returned waits for it."""
+
+
+@dataclass
+class Progress:
+    total: int
+    report: Callable[[int, int], None] | None
+    cancelled: Callable[[], bool] | None
+    done: int = 0
+
+    def advance(self, samples: int = 0) -> None:
+        self.done += samples
+        if self.report:
+            self.report(self.done, self.total)
+        if self.cancelled and self.cancelled():
+            raise CancelledError("cancelled; no output was written")
+
+
+class Execution:
+    """A channel that fails is recorded in `failures`, and the others carry on."""
+
+    def __init__(self, plan: Plan, writer: ResultWriter, progress: Progress) -> None:
+        self._plan, self._writer, self._progress = plan, writer, progress
+        self._groups: dict[int, GroupWriter] = {}
+        self._abandoned: set[int] = set()
+        self._summaries: dict[int, list[ChannelSummary]] = {}
+        self._tally, self._damage = Tally(0), Damage()  # of the task that is being stored
+        self.failures = list(plan.failures)
+
+    def run(self, workers: Workers) -> list[ChannelSummary]:
+        self._writer.prepare(self._plan.extracts)
+        self._progress.advance()
+        pending: deque[tuple[Piece, Callable[[], Denoised]]] = deque()
+        for task in self._plan.tasks:
+            for piece in task.pieces(workers.piece_samples):
+                while len(pending) >= workers.room():
+                    self._collect(*pending.popleft())
+                if self._living_parts(task):
+                    pending.append((piece, workers.submit(piece)))
+                else:
+                    self._progress.advance(task.rows * len(piece.span))
+        while pending:
+            self._collect(*pending.popleft())
+        return [summary for summaries in self._summaries.values() for summary in summaries]
+
+    def _collect(self, piece: Piece, wait: Callable[[], Denoised]) -> None:
+        task = piece.task
+        try:
+            if piece.span.start == task.span.start:
+                self._begin(task)
+            self._store(piece, wait())
+            if piece.span.stop == task.span.stop:
+                self._finish(task)
+        except _CHANNEL_ERRORS as error:
+            for part in task.parts:
+                self._abandon(part.extract, error)
+        self._progress.advance(task.rows * len(piece.span))
+
+    def _living_parts(self, task: Task) -> list[tuple[Part, slice]]:
+        return [(part, rows) for part, rows in task.placed_parts() if part.extract not in self._abandoned]
+
+    def _begin(self, task: Task) -> None:
+        """Earlier groups are let go, since thousands of open datasets cost much memory."""
+        self._tally, self._damage = Tally(task.rows), Damage()
+        wanted = dict.fromkeys(part.extract for part, _ in self._living_parts(task))
+        self._groups = {number: self._groups[number] for number in wanted if number in self._groups}
+        for number in wanted:
+            try:
+                self._groups[number] = self._groups.get(number) or self._writer.add(self._plan.extracts[number])
+            except InputError as error:
+                self._abandon(number, error)
+
+    def _store(self, piece: Piece, denoised: Denoised) -> None:
+        self._damage |= denoised.damage
+        self._tally.add(denoised.result)
+        for part, rows in self._living_parts(piece.task):
+            group = self._groups[part.extract]
+            group.write(part.positions, rows_of(denoised.result, rows))
+            if denoised.raw is not None:
+                group.write_raw(part.positions, piece.span.start, denoised.raw[rows])
+
+    def _finish(self, task: Task) -> None:
+        for part, rows in self._living_parts(task):
+            group = self._groups[part.extract]
+            if isinstance(task.settings.noise, NoiseProfile):
+                group.write_noise_profile(part.positions, task.settings.noise)
+            for row, column in enumerate(part.columns, rows.start):
+                channel = Channel(part.source, column)
+                summary = self._tally.summary(row, channel, group.path, task.settings.period, part.notes)
+                self._summaries.setdefault(part.extract, []).append(summary)
+                if row in self._damage:
+                    self.failures.append(Failure.of(channel.name, self._damage[row], part.source.location.file))
+
+    def _abandon(self, number: int, error: Exception) -> None:
+        if number not in self._abandoned:
+            source = self._plan.extracts[number].source
+            self._abandoned.add(number)
+            self.failures.append(Failure.of(source.name, error, source.location.file))
+            self._summaries.pop(number, None)
+            if group := self._groups.pop(number, None):
+                self._writer.discard(group.path)

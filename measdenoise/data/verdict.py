@@ -1,0 +1,106 @@
+"""The verdict on a channel, in plain words, and the running totals from which it follows."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from measdenoise.data.arraytypes import Array, Record
+from measdenoise.data.findings import Doubt
+
+# One record for each channel. It counts the samples that carry no flag, and its sizes are root mean squares.
+TALLY = np.dtype(
+    [
+        ("samples", float),
+        ("mean", float),
+        ("spread", float),  # about the mean
+        ("removed", float),
+        ("noise", float),
+        ("excess", float),  # the share of stretches that lost more than their noise can be
+        ("second", float),  # the squared second moment of what was removed, stretch by stretch, in noise levels
+        ("fourth", float),
+        ("colour", int),  # in `COLOURS`
+        ("doubt", int),
+    ]
+)
+COLOURS = ("white", "low-pass", "band-pass", "high-pass")
+
+MOST_EXCESS = 0.02
+LEAST_KURTOSIS = 1.7  # Gaussian noise has 3 and rounding 1.8, but a tone has 1.5 and serial data less
+LITTLE, MUCH = 0.5, 0.1  # of the noise level, and of the variance
+
+_REASONS = {
+    Doubt.TOO_FEW_SAMPLES: "there are too few samples in a row to tell noise from signal",
+    Doubt.NO_NOISE: "the samples show no noise",
+    Doubt.SPARSE_SIGNAL: "pulses or levels fill the band, and only the noise between them is certain",
+    Doubt.RESONANT_SIGNAL: "resonances cover the noise floor",
+    Doubt.BROADBAND_SIGNAL: "a steady broad band makes up most of the record, and may be the signal",
+    Doubt.BURSTS: "the louder stretches may be bursts of signal, so only the noise of the quiet ones is certain",
+}
+_ONLY_BOUNDED = (_REASONS[Doubt.TOO_FEW_SAMPLES], _REASONS[Doubt.RESONANT_SIGNAL])
+_FILLED_BAND = "the signal needs most of the band"
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What was found in one channel, and what was done to it. `str` gives it in plain words.
+
+    Attributes:
+        noise: The noise's standard deviation, in the channel's unit; NaN if no sample was measured.
+        colour: "white", "low-pass", "band-pass" or "high-pass".
+        removed: The share of the variance that was removed.
+        like_noise: Whether what was removed looks like noise.
+        reason: Why less was removed than might be expected; empty if there is no such reason.
+    """
+
+    noise: float
+    colour: str
+    removed: float
+    like_noise: bool
+    reason: str
+
+    @classmethod
+    def of(cls, tally: Record) -> Verdict:
+        samples, _, spread, removed, noise, excess, second, fourth, colour, doubt = tally.tolist()
+        like_noise = excess <= MOST_EXCESS and not (fourth < LEAST_KURTOSIS * second and removed > LITTLE * noise)
+        reason = _REASONS.get(doubt, _FILLED_BAND if removed < LITTLE * noise else "")
+        share = min(removed / spread, 1.0) ** 2 if spread else 0.0
+        noise = 0.0 if doubt == Doubt.NO_NOISE else noise
+        return cls(noise if samples else math.nan, COLOURS[colour], share, like_noise, reason)
+
+    def in_words(self, units: str | None = None) -> str:
+        if math.isnan(self.noise):
+            return "No sample is a measurement."
+        kind = "Noise of at most" if self.reason in _ONLY_BOUNDED else f"{self.colour.capitalize()} noise of"
+        found = f"{kind} {self.noise:.3g}{f' {units}' if units else ''}."
+        if not self.removed:
+            return f"{found} Nothing was removed: {self.reason}." if self.reason else f"{found} Nothing was removed."
+        share = "Under 0.01%" if self.removed < 1e-4 else f"{float(f'{100 * self.removed:.2g}'):g}%"
+        likeness = "and it looks like noise" if self.like_noise else "but it does not all look like noise"
+        caution = (
+            f" {'Little' if self.removed < MUCH else 'No more'} was removed, since {self.reason}."
+            if self.reason
+            else ""
+        )
+        return f"{found} {share} of the variance was removed, {likeness}.{caution}"
+
+    def __str__(self) -> str:
+        return self.in_words()
+
+
+def combined(tallies: Sequence[Array]) -> Array:
+    """The tally of consecutive stretches. The last says what kind of noise it is."""
+    if len(tallies) == 1:
+        return tallies[0]
+    parts, total = np.stack(tallies), tallies[-1].copy()
+    total["samples"] = parts["samples"].sum(0)
+    shares = parts["samples"] / np.maximum(total["samples"], 1)
+    for name in ("mean", "excess", "second", "fourth"):
+        total[name] = (shares * parts[name]).sum(0)
+    parts["spread"] = np.hypot(parts["spread"], parts["mean"] - total["mean"])
+    for name in ("spread", "removed", "noise"):
+        total[name] = np.hypot.reduce(np.sqrt(shares) * parts[name])
+    return total

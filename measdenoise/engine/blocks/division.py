@@ -1,0 +1,52 @@
+"""How the samples are divided into blocks, and the blocks among threads."""
+
+from itertools import pairwise
+from typing import NamedTuple
+
+from measdenoise.data.result import DIAGNOSTIC_STEP
+
+CELL = 2048  # samples; blocks begin and end at multiples of this, and a stream makes as many final at once
+# Samples in all channels of a block. Long blocks spend less time in the interpreter, and short ones fit the cache.
+BLOCK, QUICK_BLOCK = 1 << 18, 1 << 19  # the second for "gcv" on even samples
+SMALLEST_SHARE = 1 << 14  # less is not worth another thread
+# A stream remembers its work for groups of channels, and takes them through a push in steps.
+LARGEST_GROUP, LONGEST_STEP = 32, 4 * CELL
+LONG_PUSH = 16 * CELL  # from here on, working the context again costs too little to remember it
+
+
+class Task(NamedTuple):
+    """Some channels, and the bounds of blocks that are to be worked in turn."""
+
+    channels: slice
+    bounds: list[int]
+
+
+def blocks(rows: int, first: int, last: int, width: int, size: int, threads: int) -> list[Task]:
+    """Separate blocks of about `size` samples, as many for each thread. `width` is a row's length with its context."""
+    count = -(-rows * max(width, DIAGNOSTIC_STEP) // size)
+    count = _shared(count, rows * (last - first), threads)
+    groups = min(rows, count)
+    pieces = -(-count // groups)
+    inner = {(first + k * (last - first) // pieces) // CELL * CELL for k in range(1, pieces)}
+    edges = sorted({first, last} | {edge for edge in inner if edge > first})
+    return [Task(group, [a, b]) for group in _groups(rows, groups) for a, b in pairwise(edges)]
+
+
+def steps(rows: int, first: int, last: int, step: int, threads: int) -> list[Task]:
+    """For a stream: the same groups of channels in every call."""
+    bounds = [first, *range(first - first % CELL + step, last, step), last]
+    return [Task(group, bounds) for group in _groups(rows, _shared(-(-rows // LARGEST_GROUP), rows * CELL, threads))]
+
+
+def whole_rows(rows: int, length: int, threads: int) -> list[slice]:
+    """Groups of channels that make about one block each."""
+    count = -(-rows * max(length, CELL // 4) // BLOCK)
+    return _groups(rows, min(_shared(count, rows * length, threads), rows))
+
+
+def _shared(count: int, samples: int, threads: int) -> int:
+    return max(min(count + -count % threads, samples // SMALLEST_SHARE), count)
+
+
+def _groups(rows: int, count: int) -> list[slice]:
+    return [slice(k * rows // count, (k + 1) * rows // count) for k in range(count)]

@@ -1,0 +1,163 @@
+"""Samples that are not measurements: those on a rail, codes for a failed reading, padding and stuck readings."""
+
+import numpy as np
+
+from measdenoise.data.arraytypes import Doubles, Marks
+from measdenoise.engine.blocks.marks import CLIPPED, INVALID, MISSING
+from measdenoise.engine.simd.compiled import compiled_in_place, inner
+from measdenoise.engine.simd.lanes import LANES, like, load, local, total, where
+
+STRETCH = 128  # a stretch's extreme is judged among the samples of its two neighbours too
+REACH = 2 * STRETCH
+
+FEW_COUNTS = 3  # a counter in the dark also rests on zero, but keeps reading one
+PILE_UP = 3  # the flat top of a quantised sine holds at most 2.4 times as many samples as the code below it
+FEWEST_LEVELS = 16  # a signal with fewer is coarsely quantised, or digital
+SLIGHT, SLIGHT_SHARE = 0.02, 0.3  # it is coarse too if so many of its changes are so far below the largest
+# A code lies this many times the range of the other samples away from them, if one, two or more samples take it.
+CODE_GAPS = (1e9, 30.0, 1.0)
+COARSE_CODE_GAP = 8.0  # from samples with few levels
+MOST_CODES = 3  # on either side
+SHORTEST_RUN, RUN_CHANCE = 7, 1e-9  # of equal samples; the chance follows from how often those beside it repeat
+BESIDE = 32
+# Noise changes the sign of their curvature so often, counting only curvature of so many of their smallest steps.
+NOISY_TURNS, BEYOND_ROUNDING = 4, 2.5
+
+_LEVELS = FEWEST_LEVELS + MOST_CODES
+
+
+@compiled_in_place
+def screen(y: Doubles, marks: Marks, extremes: Doubles) -> bool:
+    """Mark them, but not yet as missing. Returns whether there is any.
+
+    `extremes` holds the highest of y, and of −y, in each stretch (rows × 2 × stretches).
+    """
+    found = False
+    for row in range(len(y)):
+        stuck = False
+        for k in range(extremes.shape[2]):
+            own = slice(max(k * STRETCH - 1, 0), (k + 1) * STRETCH)
+            around = slice(max(k - 1, 0) * STRETCH, (k + 2) * STRETCH)
+            stuck |= _repeats(y[row, own]) >= SHORTEST_RUN // 2
+            for side in range(2):
+                tops, sign = extremes[row, side], 1.0 - 2 * side
+                leads = tops[k] >= max(tops[max(k - 1, 0)], tops[min(k + 1, len(tops) - 1)])
+                if leads and tops[k] > -np.inf and _is_suspect(y[row, k * STRETCH : (k + 1) * STRETCH], sign, tops[k]):
+                    found |= _mark_extremes(y[row, around], marks[row, around], sign)
+        if stuck:
+            found |= _mark_runs(y[row], marks[row])
+    return found
+
+
+@inner
+def _repeats(y: Doubles) -> float:
+    count = like(y, 0)
+    for i in range(len(y) % LANES or LANES, len(y), LANES):
+        count += where(load(y, i) == load(y, i - 1), like(y, 1), 0)
+    return total(count)
+
+
+@inner
+def _is_suspect(y: Doubles, sign: float, top: float) -> bool:
+    """Whether a stretch's `top` is taken often, or no other value lies within half its height."""
+    a, b, c = y[0], y[STRETCH // 2], y[-1]
+    height = top - sign * max(min(a, b), min(max(a, b), c))
+    hits = near = like(y, 0)
+    for i in range(0, len(y), LANES):
+        below = top - sign * load(y, i)
+        hits += where(below == 0, like(y, 1), 0)
+        near += where(below < height / 2, like(y, 1), 0)
+    return total(hits) >= PILE_UP or total(near) == total(hits)
+
+
+@inner
+def _mark_extremes(y: Doubles, marks: Marks, sign: float) -> bool:
+    """Codes lie far beyond all other samples. A rail lies next to them, and far more samples take it than the next."""
+    levels, hits = local(_LEVELS, np.float64), local(_LEVELS, np.intp)
+    count = _highest_levels(y, marks, sign, levels, hits)
+    bottom = _body_bottom(y, marks, sign)
+    codes, drifts = 0, count > 1 and _drifts_in_steps(y, marks, sign * levels[0])
+    for k in range(min(MOST_CODES, count - 2)):
+        least = CODE_GAPS[min(hits[k], len(CODE_GAPS)) - 1]
+        least = least if count - k > FEWEST_LEVELS and not drifts else max(least, COARSE_CODE_GAP)
+        if 0 < least * (levels[k + 1] - bottom) < levels[k] - levels[k + 1]:
+            codes = k + 1
+    rail = count - codes >= FEWEST_LEVELS and not drifts and hits[codes] > PILE_UP * (hits[codes + 1] + 1)
+    rail = rail and not (levels[codes] == 0 and hits[codes + 1] >= FEW_COUNTS)
+    for i in range(len(y) if codes or rail else 0):
+        if not marks[i] & MISSING and sign * y[i] >= levels[codes]:
+            marks[i] |= INVALID if sign * y[i] > levels[codes] else CLIPPED if rail else 0
+    return codes > 0 or rail
+
+
+@inner
+def _drifts_in_steps(y: Doubles, marks: Marks, extreme: float) -> bool:
+    """Whether the other samples have many levels only because a few coarse codes drift."""
+    largest, pairs, slight = 0.0, 0, 0
+    for turn in range(2):
+        for i in range(1, len(y)):
+            if y[i] != extreme and y[i - 1] != extreme and not (marks[i] | marks[i - 1]) & MISSING:
+                largest = max(largest, abs(y[i] - y[i - 1]))
+                pairs, slight = pairs + turn, slight + turn * (abs(y[i] - y[i - 1]) < SLIGHT * largest)
+    return slight > SLIGHT_SHARE * pairs
+
+
+@inner
+def _highest_levels(y: Doubles, marks: Marks, sign: float, levels: Doubles, hits: Doubles) -> int:
+    """Fill in the highest different values of sign·y, falling, and how many samples take each. Returns their count."""
+    count = 0
+    for i in range(len(y)):
+        value, at = sign * y[i], count
+        if marks[i] & MISSING or (count == len(levels) and value < levels[count - 1]):
+            continue
+        while at and levels[at - 1] < value:
+            at -= 1
+        if at and levels[at - 1] == value:
+            hits[at - 1] += 1
+            continue
+        count = min(count + 1, len(levels))
+        for k in range(count - 1, at, -1):
+            levels[k], hits[k] = levels[k - 1], hits[k - 1]
+        levels[at], hits[at] = value, 1
+    return count
+
+
+@inner
+def _body_bottom(y: Doubles, marks: Marks, sign: float) -> float:
+    """The lowest value of sign·y, but for a few that may be codes on that side."""
+    levels, hits = local(MOST_CODES, np.float64), local(MOST_CODES, np.intp)
+    return -levels[max(_highest_levels(y, marks, -sign, levels, hits) - 1, 0)]
+
+
+@inner
+def _mark_runs(y: Doubles, marks: Marks) -> bool:
+    """Runs of equal samples that the noise beside them would never give, as far as a stretch from that end."""
+    found, start = False, 0
+    for stop in range(1, len(y) + 1):
+        if stop < len(y) and y[stop] == y[start] and not (marks[stop] | marks[start]) & MISSING:
+            continue
+        length = min(stop - start, STRETCH)
+        for side in range(2 if length >= SHORTEST_RUN else 0):
+            first, beside = (stop - length, stop) if side else (start, start - BESIDE)
+            if 0 <= beside <= len(y) - BESIDE and _too_long(y[beside:], marks[beside:], length):
+                found = True
+                mark = CLIPPED if marks[stop - 1 if side else start] & CLIPPED else INVALID
+                for i in range(first, first + length):
+                    marks[i] |= 0 if marks[i] & CLIPPED else mark
+        start = stop
+    return found
+
+
+@inner
+def _too_long(y: Doubles, marks: Marks, length: int) -> bool:
+    repeats, turns, smallest, previous = 1, 0, np.inf, 0.0
+    for knows_smallest in range(2):
+        for i in range(1, BESIDE - 1):
+            if (marks[i - 1] | marks[i] | marks[i + 1]) & MISSING:
+                continue
+            step, bend = abs(y[i] - y[i - 1]), y[i - 1] - 2 * y[i] + y[i + 1]
+            smallest = min(smallest, step or np.inf, abs(bend) or np.inf)
+            if knows_smallest:
+                bend *= abs(bend) > BEYOND_ROUNDING * smallest
+                repeats, turns, previous = repeats + (step == 0), turns + (bend * previous < 0), bend
+    return turns >= NOISY_TURNS and (repeats / BESIDE) ** (length - 1) < RUN_CHANCE

@@ -1,0 +1,31 @@
+"""A limit on bandwidth: the modes of the denoised signal that lie above it are dropped."""
+
+import numpy as np
+from scipy import fft
+
+from measdenoise.data.arraytypes import Doubles
+from measdenoise.engine.blocks.bases import widest_modes
+from measdenoise.engine.blocks.blend import Blend
+from measdenoise.engine.blocks.cycles import tile_cycles
+from measdenoise.engine.blocks.layout import Layout
+from measdenoise.engine.blocks.soft import ramp
+
+OVERLAP = 4
+PASSED = 0.7  # of the limit; from here modes fade out, since an abrupt edge would ring
+END_MODES = 4
+
+
+def limit_bandwidth(values: Doubles, layout: Layout, limit: Doubles) -> Doubles:
+    """`limit` is in cycles per sample along a row. Above half the sample rate it has nothing to remove."""
+    blend = Blend(layout.size)
+    for windows, frequency in tile_cycles(layout, np.where(limit < 0.5, limit, np.nan), OVERLAP):
+        frames = windows.cut(values)
+        frames -= frames[:, :1].copy()
+        dropped = np.sin(np.pi / 2 * ramp(np.arange(windows.n) / (2 * windows.n * frequency[:, None]), PASSED, 1)) ** 2
+        # Cosines level off at a window's ends. Polynomials take up the slope and bend that they would call too fast.
+        z, ends = fft.dct(frames), fft.dct(widest_modes(windows.n, END_MODES + 1).T[1:])
+        weighted = ends * dropped[:, None]
+        sizes = np.linalg.pinv(weighted @ ends.T, rcond=1e-13, hermitian=True) @ (weighted @ z[..., None])
+        z = dropped * (z - sizes[..., 0] @ ends)
+        blend.subtract(windows, fft.idct(z))
+    return blend.added_to(values, "limited")

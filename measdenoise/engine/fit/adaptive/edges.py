@@ -1,0 +1,161 @@
+"""Steps, fast edges and corners, added where the evidence supports them.
+
+An accepted edge cuts its segment in two, so that smooth fits run up to it from both sides and cannot ring. What lies
+between that sharp cut and the edge's real shape, averaged over its likely shapes and positions, is kept aside.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from measdenoise.data.arraytypes import Doubles, Indices, Mask
+from measdenoise.engine.blocks.layout import SLOT, Layout
+from measdenoise.engine.blocks.memory import Memory, Span
+from measdenoise.engine.blocks.windows import Windows
+from measdenoise.engine.fit.adaptive import edge_search
+from measdenoise.engine.fit.adaptive.edge_shapes import response, shapes
+from measdenoise.engine.fit.adaptive.edge_trial import posterior, try_shapes
+from measdenoise.engine.noise.model import Noise, row_of
+from measdenoise.engine.simd.compiled import compiled
+
+WINDOWS = (24, 96, 384)
+STRIDES_PER_WINDOW = 12
+THRESHOLD = 16.0  # twice the log of odds of 3,000 to 1 over the best smooth fit
+PROMISING = 4.0  # the best coarse shape's score, from which the sum over all shapes may reach the threshold
+# The edge must leave a residual within this many standard errors of noise, or this share of what a smooth fit leaves.
+LARGEST_MISFIT, SHARE_UNEXPLAINED = 1.5, 0.1
+LONGEST_GLANCE = 96
+RIVALS = 160  # samples from a cut, within which another window may have found the same edge
+BATCH = 64
+
+
+@dataclass(frozen=True)
+class Edges:
+    """`cuts` are flat positions. `detail` and its `variance` belong at `samples`, around the cuts."""
+
+    cuts: Indices
+    samples: Indices
+    detail: Doubles
+    variance: Doubles
+
+
+class _Found(NamedTuple):
+    """Edges found in windows of one length. The last two fields have a window's samples for each."""
+
+    middles: Indices  # of the windows
+    offsets: Indices  # of the cuts from those
+    evidence: Doubles
+    spread: Doubles  # of the edge in time, from its rise and the doubt about its position
+    detail: Doubles
+    variance: Doubles
+
+
+def plan(need: Span, memory: Memory) -> tuple[list[Span], Span, Span]:
+    """For the edges in `need`: where windows of each length are to be centred, and the noise and samples they read."""
+    need = need.widened(RIVALS).aligned(SLOT)
+    searches = [memory.missing(f"edges {n}", need) for n in WINDOWS]
+    longest = searches[-1].widened(edge_search.REACH * WINDOWS[-1] // STRIDES_PER_WINDOW)
+    return searches, searches[-1].widened(WINDOWS[-1] // 4), longest | need.widened(WINDOWS[-1] // 2)
+
+
+def find_edges(y: Doubles, layout: Layout, noise: Noise, searches: list[Span], memory: Memory) -> Edges:
+    strides = [n // STRIDES_PER_WINDOW for n in WINDOWS]
+    suspects = edge_search.search(y, layout.wanting(searches[0]), noise, strides)
+    found = []
+    for n, middles in zip(WINDOWS, suspects, strict=True):
+        new = _examine(y, middles[layout.holds(middles - n // 2, middles + n // 2)], n, noise)
+        rows, places = np.divmod(new.middles, layout.length)
+        places, rows, *rest = memory.join_events(f"edges {n}", places + layout.origin, rows, *new[1:])
+        found.append(_Found(rows * layout.length + places - layout.origin, *rest))
+    cuts = np.concatenate([f.middles + f.offsets for f in found])
+    if not len(cuts):
+        return Edges(cuts, cuts, np.empty(0), np.empty(0))
+    kept = _strongest(cuts, np.concatenate([f.evidence for f in found]), np.concatenate([f.spread for f in found]))
+    around = [
+        ((f.middles[rows, None] + np.arange(-n // 2, n // 2)).ravel(), f.detail[rows].ravel(), f.variance[rows].ravel())
+        for n, f, rows in zip(
+            WINDOWS, found, np.split(kept, np.cumsum([len(f.middles) for f in found[:-1]])), strict=True
+        )
+    ]
+    return Edges(cuts[kept], *map(np.concatenate, zip(*around, strict=True)))
+
+
+def _examine(y: Doubles, middles: Indices, n: int, noise: Noise) -> _Found:
+    found = [_Found(middles[:0], middles[:0], np.empty(0), np.empty(0), np.empty((0, n)), np.empty((0, n)))]
+    if len(middles):
+        colour = noise.seen_through(response(n)).max(1)[row_of(noise, middles)]
+        unit = np.sqrt(noise.over(middles - n // 2, n) * colour)[:, None]
+        frames = Windows(n, middles - n // 2, middles).cut(y)
+        frames = np.clip((frames - frames.mean(1, keepdims=True)) / unit, -1e50, 1e50)
+        # The first look at a long window needs only the sums of a few samples.
+        summed = max(n // LONGEST_GLANCE, 1)
+        glances = sum((frames[:, k::summed] for k in range(1, summed)), frames[:, ::summed]) / np.sqrt(summed)
+        scores = [
+            try_shapes(glances[rows], shapes(n // summed, True)).lead for rows in _batches(np.arange(len(middles)))
+        ]
+        for rows in _batches(np.flatnonzero(np.concatenate(scores) > PROMISING)):
+            found.append(_weigh(frames[rows], middles[rows], unit[rows], colour[rows]))
+    return found[-1] if len(found) < 3 else _Found(*map(np.concatenate, zip(*found, strict=True)))
+
+
+def _batches(rows: Indices) -> list[Indices]:
+    return [rows[k : k + BATCH] for k in range(0, len(rows), BATCH)]
+
+
+def _weigh(frames: Doubles, middles: Indices, unit: Doubles, colour: Doubles) -> _Found:
+    """Accept the edges whose evidence, summed over shapes, is enough, and average their shapes."""
+    n = frames.shape[1]
+    shape = shapes(n, False)
+    trial = try_shapes(frames, shape)
+    evidence, explained, odds, heights, slopes = posterior(trial, shape)
+    noise_energy = n / colour
+    excess = np.vecdot(frames, frames) - noise_energy
+    allowed = np.maximum(
+        LARGEST_MISFIT * np.sqrt(2 * noise_energy), SHARE_UNEXPLAINED * (excess - trial.smooth_explains)
+    )
+    accepted = (evidence > THRESHOLD) & (excess - explained < allowed)
+    unit, odds, heights = unit[accepted], odds[accepted], heights[accepted]
+
+    steps, bends = _mixtures(heights, shape.profiles), _mixtures(slopes[accepted], shape.profiles)
+    mean = steps + np.cumsum(bends, axis=1) - bends / 2
+    traits = np.column_stack(
+        [shape.positions, shape.positions**2, shape.rise_times, shape.rise_times**2, shape.is_corner]
+    )
+    middle, squared, rise, squared_rise, corner = _mixtures(odds, traits).T
+    doubt = np.sqrt(np.maximum(squared - middle**2, 0))
+    spread = np.sqrt(doubt**2 + squared_rise)
+    offsets = np.round(middle + rise / 3).astype(np.intp)
+    far_side = mean[:, -1:] + (mean[:, -1:] - mean[:, -2:-1]) * (shape.x - shape.x[-1])
+    detail = (mean - (shape.x > offsets[:, None]) * far_side) * unit
+    # Doubt about the position: a sample lies on one side or the other, by about a logistic law of that spread.
+    side = np.tanh((shape.x - middle[:, None]) / (doubt[:, None] + 1e-3))
+    variance = (heights.sum(1, keepdims=True) * unit) ** 2 * (1 - side**2) / 4 * (doubt / (spread + 1e-3))[:, None] ** 2
+    variance *= 1 - corner[:, None]
+    return _Found(middles[accepted], offsets, evidence[accepted], spread, detail, variance)
+
+
+@compiled
+def _mixtures(weights: Doubles, rows: Doubles) -> Doubles:
+    """weights · rows, where most weights are 0."""
+    result = np.zeros((len(weights), rows.shape[1]))
+    for w in range(len(weights)):
+        for k in range(len(rows)):
+            for i in range(rows.shape[1] if weights[w, k] else 0):
+                result[w, i] += weights[w, k] * rows[k, i]
+    return result
+
+
+def _strongest(cuts: Indices, evidence: Doubles, spread: Doubles) -> Mask:
+    """Several windows find the same edge; mark the one with the most evidence."""
+    order = np.lexsort((evidence, cuts))
+    cuts, evidence, spread = cuts[order], evidence[order], spread[order]
+    kept = np.ones(len(cuts), bool)
+    for lag in range(1, min(len(cuts), 4 * len(WINDOWS))):
+        same = cuts[lag:] - cuts[:-lag] <= 1 + 2 * (spread[lag:] + spread[:-lag])
+        later_wins = evidence[lag:] > evidence[:-lag]
+        kept[lag:] &= ~same | later_wins
+        kept[:-lag] &= ~(same & later_wins)
+    return kept[np.argsort(order)]

@@ -1,0 +1,1 @@
+"""Files of any format: opening them safely, and writing new ones."""

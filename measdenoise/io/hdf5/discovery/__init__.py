@@ -1,0 +1,1 @@
+"""Telling which datasets are channels, and finding their time bases and units."""

@@ -1,0 +1,50 @@
+"""Layouts that take more than a table of names. Each module's `read` gives None for a dataset that is not its own."""
+
+from __future__ import annotations
+
+from functools import cache
+from importlib.metadata import entry_points
+
+from measdenoise.errors import SettingsError
+from measdenoise.io.hdf5.node import Node
+from measdenoise.io.hdf5.standards import (
+    asdf,
+    cf,
+    columns,
+    datetimes,
+    fast5,
+    lh5,
+    matlab,
+    mcs,
+    nexus,
+    nwb,
+    pandas,
+    pymodaq,
+    snirf,
+    wavesurfer,
+)
+from measdenoise.io.hdf5.statement import Convention, Statement
+
+ENTRY_POINTS = "measdenoise.conventions"
+_BUILT_IN = (
+    datetimes.read, nwb.read, nexus.read, pandas.read, matlab.read, mcs.read, fast5.read, pymodaq.read, lh5.read,
+    asdf.read, wavesurfer.read, snirf.read, cf.read, columns.read,
+)  # fmt: skip
+
+
+def statement_about(node: Node) -> Statement:
+    """That of the first convention that knows this dataset. Plugins come first."""
+    if node.statement is None:
+        node.statement = next(filter(None, (read(node) for read in (*plugins(), *_BUILT_IN))), Statement())
+    return node.statement
+
+
+@cache
+def plugins() -> list[Convention]:
+    loaded = []
+    for entry in sorted(entry_points(group=ENTRY_POINTS), key=lambda entry: entry.name):
+        try:
+            loaded.append(entry.load())
+        except Exception as error:  # without it, its files would be misread
+            raise SettingsError(f"the plugin {entry.name} cannot be loaded ({error}); mend or remove it") from error
+    return loaded

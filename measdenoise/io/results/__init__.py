@@ -1,0 +1,1 @@
+"""Results and recordings as NeXus files, and as CSV."""

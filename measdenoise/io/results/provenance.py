@@ -1,0 +1,113 @@
+"""Recording in a result how it came about: the settings, the verdicts, and the source's attributes."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Mapping
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from measdenoise import __version__
+from measdenoise.data.plain_profiles import as_plain
+from measdenoise.data.settings import NoiseProfile, Settings
+from measdenoise.data.verdict import Verdict
+from measdenoise.io.hdf5.attributes import decode, readable_attributes
+from measdenoise.io.hdf5.opening import OpenFiles, reporting_damage
+from measdenoise.io.hdf5.records import Source
+from measdenoise.io.results.creating import nexus_group, write_texts
+from measdenoise.io.results.schema import PROCESS, SOURCE_ATTRIBUTES
+
+# Under their own names these would make viewers take the copy for data.
+_STRUCTURAL = ("NX_class", "signal", "axes", "default", "target", "CLASS", "NAME")
+
+
+def to_json(value: object) -> str:
+    return json.dumps(value, default=_jsonable)
+
+
+def describe_settings(settings: Settings) -> dict[str, Any]:
+    """A noise profile is stored beside the values, so here it is only named."""
+    return vars(settings) | {"noise": "profile" if isinstance(settings.noise, NoiseProfile) else settings.noise}
+
+
+def verdict_as_json(verdict: Verdict, units: str | None) -> dict[str, Any]:
+    noise = verdict.noise if math.isfinite(verdict.noise) else None
+    return vars(verdict) | {"noise": noise, "text": verdict.in_words(None if units == "1" else units)}
+
+
+def verdict_from_json(stored: Mapping[str, Any]) -> Verdict:
+    noise = math.nan if stored["noise"] is None else stored["noise"]
+    return Verdict(noise, stored["colour"], stored["removed"], stored["like_noise"], stored["reason"])
+
+
+def write_process(entry: h5py.Group, source_file: Path, settings: Mapping[str, object]) -> h5py.Group:
+    process = nexus_group(entry, PROCESS, "NXprocess")
+    write_texts(
+        process,
+        program="measdenoise",
+        version=__version__,
+        date=datetime.now().astimezone().isoformat(timespec="seconds"),
+        source_file=decode(str(source_file.absolute())),
+        settings=to_json(settings),
+    )
+    return process
+
+
+class AttributeMirror:
+    """Copies the attributes of datasets, and of the groups above them, into groups of the same names."""
+
+    def __init__(self, inputs: OpenFiles, entry: h5py.Group) -> None:
+        self._inputs, self._entry = inputs, entry
+        self._copied: set[str] = set()
+
+    def copy(self, source: Source) -> h5py.Group:
+        """Returns the group that stands for the source's dataset."""
+        names = source.dataset.split("/")
+        for depth in range(1, len(names) + 1):
+            path = "/".join(names[:depth])
+            if path in self._copied:
+                continue
+            with reporting_damage(source.file, f"the attributes of {path or '/'}"):
+                holder = self._original(source, names[1:depth], len(names) - depth)
+                attributes = [] if holder is None else list(readable_attributes(holder))
+            mirror = nexus_group(self._entry, SOURCE_ATTRIBUTES + path, "NXcollection")
+            for key, value in attributes:
+                mirror.attrs[f"source_{key}" if key in _STRUCTURAL else key] = _storable(value)
+            self._copied.add(path)
+        return self._entry[SOURCE_ATTRIBUTES + source.dataset]
+
+    def _original(self, source: Source, names: list[str], height: int) -> Any:
+        """The object at `names`, which is `height` levels above the dataset. Beyond a link, it is found from there."""
+        group = _without_links(self._inputs[source.file], names)
+        held_at = source.location.dataset.split("/")
+        if group is None and height < len(held_at):
+            group = _without_links(self._inputs[source.location.file], held_at[1 : len(held_at) - height])
+        return None if group is None else group.id
+
+
+def _without_links(holder: Any, names: list[str]) -> Any:
+    """The object at a path; None if the path leaves the file."""
+    for name in names:
+        if not isinstance(holder, h5py.Group) or not isinstance(holder.get(name, getlink=True), h5py.HardLink):
+            return None
+        holder = holder[name]
+    return holder
+
+
+def _jsonable(value: object) -> object:
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, NoiseProfile):
+        return as_plain(value)
+    return dict(value) if isinstance(value, Mapping) else str(value)  # paths and dates
+
+
+def _storable(values: Any) -> Any:
+    if values.dtype.hasobject:
+        return np.array([decode(text) for text in values.flat], h5py.string_dtype()).reshape(values.shape)
+    return values

@@ -1,0 +1,74 @@
+"""The time axes of a result."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import h5py
+import numpy as np
+from numpy.typing import NDArray
+
+from measdenoise.io.hdf5.records import Rate
+from measdenoise.io.hdf5.samples.reading import SourceReader
+from measdenoise.io.results.creating import new_dataset, set_known
+
+TIME_BLOCK = 2**17
+# The time axis counts from the source's start only if float64 then still resolves this share of a step.
+TIME_RESOLUTION = 1e-3
+
+
+class TimeWriter:
+    """Writes each time axis once, and links later groups to it."""
+
+    def __init__(self, compress: bool) -> None:
+        self._compress = compress
+        self._paths: dict[object, str] = {}
+
+    def add(self, group: h5py.Group, reader: SourceReader, span: range) -> Callable[[range], None] | None:
+        """Times from a rate are not written yet: the function returned writes a stretch, while the engine works."""
+        source = reader.source
+        identity = source.time_base, span
+        if identity in self._paths:
+            group["time"] = group[self._paths[identity]]
+            return None
+        chunks = (min(len(span), TIME_BLOCK),) if self._compress else None
+        # One missing time, anywhere, makes floats of whole numbers.
+        is_whole = all(axis_times(reader, part).dtype.kind == "i" for part in _blocks(span))
+        time = new_dataset(group, "time", (len(span),), np.int64 if is_whole else np.float64, chunks, self._compress)
+
+        def fill(samples: range) -> None:
+            for part in _blocks(samples):
+                time[part.start - span.start : part.stop - span.start] = axis_times(reader, part)
+
+        if stamps := source.timestamps:
+            fill(span)
+            set_known(time, units=stamps.units, source=stamps.dataset, **dict(stamps.epoch))
+        elif source.rate:
+            set_known(time, units="s", origin=source.rate.start - axis_start(source.rate) or None)
+        self._paths[identity] = time.name
+        return None if stamps else fill
+
+    def forget(self, group: h5py.Group) -> None:
+        self._paths = {identity: path for identity, path in self._paths.items() if path != f"{group.name}/time"}
+
+
+def _blocks(span: range) -> Iterator[range]:
+    return (span[start : start + TIME_BLOCK] for start in range(0, len(span), TIME_BLOCK))
+
+
+def axis_times(reader: SourceReader, span: range) -> NDArray[Any]:
+    rate = reader.source.rate
+    if not rate or reader.source.timestamps:
+        return reader.times(span.start, span.stop)
+    times = np.arange(span.start, span.stop, dtype=np.float64)
+    times /= rate.hertz
+    if start := axis_start(rate):
+        times += start
+    return times
+
+
+def axis_start(rate: Rate) -> float:
+    """The first time to write: the source's own, or 0 if that is too late for its steps."""
+    return rate.start if math.ulp(rate.start) * rate.hertz <= TIME_RESOLUTION else 0.0

@@ -1,0 +1,40 @@
+"""Reading back all the metadata of a new result, since HDF5 can write a broken file and report nothing."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import h5py
+from h5py import h5g, h5o, h5t
+
+from measdenoise.io.hdf5.attributes import attribute_names, read_attribute
+from measdenoise.io.hdf5.opening import HDF5_FAILURES
+from measdenoise.io.hdf5.samples.absences import limit_metadata_cache
+
+
+def verify(path: Path) -> None:
+    """Raise `OSError` unless every object, attribute, text and index of chunks can be read."""
+    try:
+        with h5py.File(path, "r") as file:
+            limit_metadata_cache(file.id)
+            _read_object(h5o.open(file.id, b"/"), set())
+    except HDF5_FAILURES as error:
+        raise OSError(f"what was written does not read back ({error})") from error
+
+
+def _read_object(handle: Any, seen: set[int]) -> None:
+    """HDF5's own walk is one long call, which would pass for a hang in a result of many groups."""
+    for name in attribute_names(handle):
+        read_attribute(handle, name)
+    if isinstance(handle, h5g.GroupID):
+        members: dict[int, bytes] = {}
+        handle.links.iterate(lambda name, link: members.update({link.u: name}), info=True)
+        for address, name in members.items():
+            if address not in seen:
+                seen.add(address)
+                _read_object(h5o.open(handle, name), seen)
+    elif handle.get_type().get_class() == h5t.STRING:
+        h5py.Dataset(handle, readonly=True)[()]
+    else:
+        handle.get_storage_size()  # This walks the index of its chunks.

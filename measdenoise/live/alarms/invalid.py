@@ -1,0 +1,96 @@
+"""Alarms for channels that have a limit, and send readings that no limit can judge."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from measdenoise.data.arraytypes import Mask
+from measdenoise.data.findings import Doubt
+from measdenoise.data.result import Flag
+from measdenoise.live.alarms.limits import LONGEST_WAIT
+from measdenoise.live.events import Alarm, Stretch
+from measdenoise.live.source import Group
+
+LONG_RUN = 16  # readings; the engine bridges a few
+MISSING, HELD = "has no valid readings", "is stuck, clipped or sending a code"
+
+_Key = tuple[int, str]  # a row, and what is wrong with its readings
+
+
+class InvalidWatch:
+    """Raised once a channel has had no measurement for `LONG_RUN` samples or `LONGEST_WAIT` seconds.
+
+    Missing readings show in the raw samples. Codes, stuck readings and rails show later, in the engine's flags.
+
+    Attributes:
+        active: The rows whose alarm is raised.
+    """
+
+    def __init__(self, group: Group, rows: Iterable[int]) -> None:
+        self._group, self._rows = group, sorted(set(rows))
+        self._runs: dict[_Key, tuple[int, float]] = {}  # each unfinished run's first sample, and when that was seen
+        self._long: set[_Key] = set()
+        self._held: dict[int, float] = {}  # the value of each unfinished run that the engine has flagged
+        self._judged = 0
+        self.active: set[int] = set()
+
+    @property
+    def held_since(self) -> dict[int, int]:
+        """For each row that still repeats a flagged reading, the first sample of that run."""
+        return {row: self._runs[row, HELD][0] for row in self._held}
+
+    def judge_raw(self, raw: Stretch, now: float) -> Iterator[Alarm]:
+        for row in self._rows:
+            yield from self._follow((row, MISSING), ~np.isfinite(raw.values[row]), raw.start, now)
+
+    def judge_denoised(self, denoised: Stretch, now: float) -> Iterator[Alarm]:
+        fresh, self._judged = denoised.part(self._judged, denoised.stop), max(self._judged, denoised.stop)
+        assert denoised.result is not None
+        # Without noise, a ramp that comes to rest looks clipped, but it is only a set point.
+        noisy = denoised.result.tally["doubt"][:, None] != Doubt.NO_NOISE
+        codes, rails = (denoised.flagged(flag, fresh.start, fresh.stop) for flag in (Flag.INVALID, Flag.CLIPPED))
+        flagged = codes | rails & noisy
+        for row in self._rows if fresh.values.size else ():
+            values, held = fresh.values[row], flagged[row]
+            if row in self._held or held.any():
+                # Far into a run the engine may flag no more, so a flagged value counts for as long as it repeats.
+                runs = np.cumsum(values != np.append(self._held.pop(row, np.nan), values[:-1]))
+                held = np.isin(runs, np.append(0, runs[held]))
+                if held[-1]:
+                    self._held[row] = values[-1]
+                yield from self._follow((row, HELD), held, fresh.start, now)
+
+    def overdue(self, now: float, received: int) -> Iterator[Alarm]:
+        for key, (first, since) in self._runs.items():
+            may_have_ended = key[1] == HELD and self._judged < received
+            if key not in self._long and now - since > LONGEST_WAIT and not may_have_ended:
+                yield from self._change(key, first)
+
+    def _follow(self, key: _Key, invalid: Mask, origin: int, now: float) -> Iterator[Alarm]:
+        if key not in self._runs and not invalid.any():
+            return
+        (first, since), end = self._runs.pop(key, (origin, now)), origin + len(invalid)
+        edges = np.diff(invalid, prepend=first < origin, append=False)
+        starts, stops = np.r_[[first] * (first < origin), origin + np.flatnonzero(edges)].reshape(-1, 2).T
+        if stops[-1] == end:
+            self._runs[key] = int(starts[-1]), since if starts[-1] == first else now
+        counting = (stops - starts >= LONG_RUN) | ((starts == first) & (key in self._long))
+        for start, stop in zip(starts[counting], stops[counting], strict=True):
+            if key not in self._long:
+                yield from self._change(key, int(start))
+            if stop < end:
+                yield from self._change(key, int(stop))
+
+    def _change(self, key: _Key, sample: int) -> Iterator[Alarm]:
+        """A run has proved long, or has ended. The alarm lasts while there is one of either kind."""
+        self._long ^= {key}
+        row, fault = key
+        active = (row, MISSING) in self._long or (row, HELD) in self._long
+        if active != (row in self.active):
+            self.active ^= {row}
+            name = self._group.channels[row]
+            message = f"{name} {fault}, so its limit is blind" if active else f"{name} has valid readings again"
+            yield Alarm("invalid", name, active, message, time.time(), sample)

@@ -1,0 +1,86 @@
+"""The thread that writes a recording, so that a slow disk holds up neither the source nor the engine."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Iterable
+from pathlib import Path
+
+from measdenoise.data.settings import Settings
+from measdenoise.errors import OutputError
+from measdenoise.io.publishing import check_output, protect_inputs
+from measdenoise.io.results.recording import RecordedGroup, Recording
+from measdenoise.live.backlog import Backlog, joined
+from measdenoise.live.events import Listener, Stretch
+from measdenoise.live.source import Group
+
+FLUSH_SECONDS = 0.2
+WRITTEN_VALUES = 2**20  # at one go
+
+
+class Recorder(Listener):
+    """Raw samples are never left out: if the disk fails or falls a whole queue behind, the monitor stops."""
+
+    def __init__(self, path: Path, overwrite: bool, source: str, inputs: Iterable[Path], settings: Settings) -> None:
+        protect_inputs(path, inputs)
+        if any(path.resolve() == other.resolve() for other in inputs):  # its writer may not have started yet
+            raise OutputError(f"{path}: this is the file to be monitored; choose another name")
+        check_output(path, overwrite)
+        self._path, self._recording = path, Recording(path, overwrite, source, settings)
+        self._groups: dict[Group, RecordedGroup] = {}
+        self._raw, self._final = Backlog(), Backlog()
+        self._closing = threading.Event()
+        self._failure: Exception | None = None
+        self._writer = threading.Thread(target=self._write_often, name="measdenoise recorder", daemon=True)
+        self._writer.start()
+
+    def raw(self, stretch: Stretch) -> None:
+        if self._failure:
+            raise self._failure
+        if self._raw.put(stretch):
+            raise OutputError(f"{self._path}: the disk cannot keep up with the source; record on a faster one")
+
+    def final(self, stretch: Stretch) -> None:
+        """Waits for the disk, which in turn fills the engine's queue."""
+        self._final.put_patiently(stretch, lambda: self._failure)
+
+    def close(self) -> None:
+        self._closing.set()
+        self._writer.join()
+        if self._failure:
+            raise self._failure
+
+    def _write_often(self) -> None:
+        try:
+            with self._recording:
+                began = time.monotonic()
+                while not self._closing.wait(FLUSH_SECONDS - (time.monotonic() - began)):
+                    began = time.monotonic()
+                    self._write_waiting()
+                self._write_waiting()
+        except Exception as error:
+            self._failure = error
+
+    def _write_waiting(self) -> None:
+        finals = self._final.take()  # first, since the raw samples of these are then sure to be in hand
+        self._write_raw()
+        flushed = time.monotonic()
+        for stretch in finals:
+            if stretch.result:
+                self._group(stretch.group).write_final(stretch.result, stretch.t)
+            if time.monotonic() - flushed > FLUSH_SECONDS:
+                self._write_raw()
+                flushed = time.monotonic()
+        if finals:
+            self._recording.flush()
+
+    def _write_raw(self) -> None:
+        for stretch in joined(self._raw.take(), WRITTEN_VALUES):
+            self._group(stretch.group).write_raw(stretch.start, stretch.values, stretch.t)
+        self._recording.flush()
+
+    def _group(self, group: Group) -> RecordedGroup:
+        if group not in self._groups:
+            self._groups[group] = self._recording.add(group)
+        return self._groups[group]

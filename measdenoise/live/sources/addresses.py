@@ -1,0 +1,99 @@
+"""From an address such as `zmq://127.0.0.1:5555` to the source behind it."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from importlib.metadata import entry_points
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
+
+import numpy as np
+
+from measdenoise.data.patterns import Patterns
+from measdenoise.errors import SettingsError
+from measdenoise.live.source import Block, Event, Group, Notice, Source, SourceOptions, events_of
+
+ENTRY_POINTS = "measdenoise.sources"
+BUILT_IN = {
+    "file": "growing_file:GrowingFileSource",
+    "replay": "replay:ReplaySource",
+    "lsl": "lsl:LslSource",
+    "epics": "epics:EpicsSource",
+    "zmq": "zeromq:ZeroMqSource",
+    "serial": "text.serial_port:SerialSource",
+    "stdin": "text.standard_input:StandardInputSource",
+    "sim": "simulator:Simulator",
+}
+_FILES = ("file", "replay")  # these choose their own channels and time base, as `run` does
+_SERIAL_PORT = re.compile(r"(?i:COM)\d+(\?.*)?|/dev/(tty|cu\.|pts/|serial/).+")
+_REMEMBERED_GROUPS = 20_000
+
+
+def open_source(address: str | os.PathLike[str], **options: Any) -> Source:
+    """The source at an address, with the keywords of `SourceOptions`. Nothing is connected until it is read."""
+    written, chosen = os.fspath(address), SourceOptions(**options)
+    if not written or re.search(r"[\0\ud800-\udc7f\udd00-\udfff]", written):  # the other surrogates stand for bytes
+        raise SettingsError(f"the source {written!r:.60} must be an address or a file's name")
+    scheme, location = _split(written) if isinstance(address, str) else _split_path(written)
+    if scheme in BUILT_IN:
+        factory = resolve_name(f"measdenoise.live.sources.{BUILT_IN[scheme]}")
+    elif scheme in (plugins := entry_points(group=ENTRY_POINTS)).names:
+        factory = plugins[scheme].load()
+    else:
+        known = ", ".join(f"{name}://" for name in (*BUILT_IN, *sorted(plugins.names)))
+        raise SettingsError(f"{written}: no source is called {scheme!r}; there are {known}")
+    name = "standard input" if scheme == "stdin" else written
+    return _Addressed(name, factory(location, chosen), SourceOptions() if scheme in _FILES else chosen)
+
+
+def _split(address: str) -> tuple[str, str]:
+    """The scheme, and the rest."""
+    if not (match := re.fullmatch(r"([a-z][a-z0-9+.-]+)://(.*)", address, re.DOTALL | re.IGNORECASE | re.ASCII)):
+        return _split_path(address)
+    return match[1].lower(), match[2]
+
+
+def _split_path(path: str) -> tuple[str, str]:
+    return "stdin" if path == "-" else "serial" if _SERIAL_PORT.fullmatch(path) else "file", path
+
+
+class _Addressed:
+    """A source, with the user's choice of channels and rate applied."""
+
+    def __init__(self, address: str, source: Source, options: SourceOptions) -> None:
+        self.address, self._source, self._options = address, source, options
+        self.files: Sequence[Path] = getattr(source, "files", ())
+        self._narrowed: dict[Group, tuple[Group, list[int]] | None] = {}
+
+    def read(self) -> Iterator[Event]:
+        with events_of(self._source) as events:
+            for event in events:
+                if isinstance(event, Block) and (self._options.channels or self._options.rate):
+                    yield from self._narrow(event)
+                else:
+                    yield event
+
+    def _narrow(self, block: Block) -> Iterator[Event]:
+        group = block.group
+        if group not in self._narrowed:
+            if len(self._narrowed) > _REMEMBERED_GROUPS:
+                self._narrowed.clear()
+            patterns = Patterns(self._options.channels or ["*"])
+            rows = [row for row, name in enumerate(group.channels) if patterns.matching([name, group.name])]
+            names, units = tuple(group.channels[row] for row in rows), tuple(group.units[row] for row in rows)
+            rate = self._options.rate or group.rate
+            self._narrowed[group] = (replace(group, channels=names, units=units, rate=rate), rows) if rows else None
+            if not any(self._narrowed.values()):
+                yield Notice(f"no chosen channel is in {group.name}, which has {', '.join(group.channels[:8])}")
+        if narrowed := self._narrowed[group]:
+            group, rows = narrowed
+            values = np.atleast_2d(block.values)
+            if len(rows) < len(block.group.channels):  # the monitor refuses a block that is left with no rows
+                values = values[rows if len(values) == len(block.group.channels) else []]
+            yield replace(block, group=group, values=values)
+        else:
+            yield None

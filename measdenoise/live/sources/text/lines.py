@@ -1,0 +1,159 @@
+"""Lines of numbers, as loggers and microcontrollers print them."""
+
+from __future__ import annotations
+
+import math
+from collections import deque
+from collections.abc import Iterator
+
+from measdenoise.live.source import MOST_CHANNELS, Block, Notice, SourceOptions
+from measdenoise.live.sources.text.columns import Columns, find_header, titles_in
+from measdenoise.live.sources.text.fields import Row, parse_row, separator_of
+
+LONGEST_LINE = 2**18  # bytes
+HEADER_LINES, COMMENT_LINES = 3, 16  # the latest of each, among which a header is sought
+PROOF = 8  # lines
+
+
+class LineReader:
+    """Turns bytes into blocks. A header, or two lines in a row that agree, settle the columns.
+
+    Those may be a device's greeting, so until `PROOF` lines have fitted them, as many others in a row replace them.
+    """
+
+    def __init__(self, name: str, options: SourceOptions) -> None:
+        self._name, self._options = name, options
+        self._rest, self._overlong, self._cut_off = b"", False, False
+        self._lost: int | None = 0
+        self._columns: Columns | None = None
+        self._fitted = 0
+        self._header: list[str] = []
+        self._texts: deque[tuple[str, str]] = deque()  # lines that may be a header, each with why it is no row
+        self._comments: deque[str] = deque(maxlen=COMMENT_LINES)
+        self._run: list[Row] = []  # lines that agree with one another, and wait to settle the columns
+        self._rows: list[Row] = []
+        self._events: list[Block | Notice] = []
+        self._skipped, self._reason = 0, ""
+
+    def connect(self, midway: bool) -> None:
+        """Lines have been missed, and if `midway`, perhaps the start of the next."""
+        self._rest, self._cut_off, self._lost = b"", midway, None
+
+    def take(self, data: bytes) -> Iterator[Block | Notice]:
+        *lines, self._rest = (self._rest + data).replace(b"\r", b"\n").split(b"\n")
+        for line in lines:
+            if self._overlong or len(line) > LONGEST_LINE:
+                self._skip(f"is longer than {LONGEST_LINE:,} bytes")
+            elif text := line.decode(errors="replace").strip(" \ufeff"):
+                self._take_line(text)
+            self._overlong = self._cut_off = False
+        if len(self._rest) > LONGEST_LINE:
+            self._rest, self._overlong = b"", True
+        return self._gathered()
+
+    def finish(self) -> Iterator[Block | Notice]:
+        yield from self.take(b"\n")
+        if self._run and not self._columns:
+            self._settle()
+        self._skip_run()
+        self._skip_texts(0)
+        yield from self._gathered()
+
+    def _take_line(self, text: str) -> None:
+        if text.startswith("#") and not text.upper().startswith("#N/A"):
+            self._comments.append(text)
+            return self._notice_header(text)
+        try:
+            row = parse_row(text)
+        except ValueError as reason:
+            return self._take_text(text, str(reason))
+        if self._cut_off:
+            return
+        if self._columns and self._columns.fits(row):
+            if not (row.open_ended and self._columns.group.timed and _is_blank(row)):
+                self._skip_run()
+                self._rows.append(row)
+                self._fitted += 1
+        elif _is_blank(row) and not row.labels:
+            return
+        elif len(row.numbers) > MOST_CHANNELS:
+            self._skip(f"has more than {MOST_CHANNELS:,} columns")
+        elif self._columns and self._fitted >= PROOF:
+            self._skip(f"does not have the columns of those before: {text[:40]!r}")
+        else:
+            self._take_early(row)
+
+    def _take_text(self, text: str, reason: str) -> None:
+        self._notice_header(text)
+        if not self._columns and titles_in(text, separator_of(text)):
+            self._texts.append((text, reason))
+            self._skip_texts(HEADER_LINES)
+        elif text not in self._header:
+            self._skip(reason)
+            if self._columns and self._columns.was_a_sample(text):  # later ones must keep their place in time
+                self._end_block()
+                self._lost = None if self._lost is None else self._lost + 1
+
+    def _notice_header(self, text: str) -> None:
+        """A device that starts anew may send its columns in another order, or others beside them."""
+        if self._columns and text not in self._header:
+            titles, known = titles_in(text, self._columns.separator), self._columns.titles
+            if titles != known and len(set(titles) & set(known) - {""}) > 1:
+                self._end_block()
+                self._columns = None
+
+    def _take_early(self, row: Row) -> None:
+        if self._run and _shape(row) != _shape(self._run[0]):
+            self._skip_run()
+        self._run.append(row)
+        is_titled = len(row.numbers) > 1 and not self._columns and self._find_header(row)[0]
+        if is_titled or len(self._run) >= (PROOF if self._columns else 2):
+            self._settle()
+
+    def _find_header(self, row: Row) -> tuple[list[str], list[str]]:
+        if row.labels:
+            return [], []
+        found = find_header([text for text, _ in self._texts], row)
+        return found if found[0] else find_header(self._comments, row)
+
+    def _settle(self) -> None:
+        self._end_block()
+        titles, self._header = self._find_header(self._run[0])
+        self._columns = Columns(self._name, self._run[0], titles, self._options)
+        self._rows, self._run, self._fitted = self._run, [], len(self._run)
+        self._texts = deque(each for each in self._texts if each[0] not in self._header)
+        self._skip_texts(0)
+        self._comments.clear()
+
+    def _skip(self, reason: str, count: int = 1) -> None:
+        self._skipped, self._reason = self._skipped + count, reason
+
+    def _skip_run(self) -> None:
+        if self._run:
+            self._skip("does not have the columns of the next", len(self._run))
+            self._run = []
+
+    def _skip_texts(self, kept: int) -> None:
+        while len(self._texts) > kept:
+            self._skip(self._texts.popleft()[1])
+
+    def _end_block(self) -> None:
+        if self._columns and self._rows:
+            self._events.append(self._columns.block(self._rows, self._lost))
+            self._rows, self._lost = [], 0
+
+    def _gathered(self) -> Iterator[Block | Notice]:
+        self._end_block()
+        if self._skipped:
+            self._events.insert(0, Notice(f"skipped a line that {self._reason}", self._skipped))
+        events, self._events, self._skipped = self._events, [], 0
+        return iter(events)
+
+
+def _shape(row: Row) -> object:
+    return len(row.numbers), row.open_ended, row.labels, row.stamps
+
+
+def _is_blank(row: Row) -> bool:
+    """As a spreadsheet saves an empty row."""
+    return row.open_ended and all(map(math.isnan, row.numbers))

@@ -1,0 +1,1 @@
+"""Choosing the centres, widths and weights of a network."""
