@@ -1,8 +1,8 @@
-"""Denoise or survey an array that is all in memory."""
+"""Denoise or survey a record: an array in memory, or any range of one that is read in stretches."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,8 @@ from measdenoise.data.settings import Method, NoiseProfile, Settings
 from measdenoise.engine.inputs import Rows, Times, as_rows, as_times, check_last_axis, index_times, time_axis
 from measdenoise.engine.job import Job, check_options, seconds_per_step
 from measdenoise.engine.noise.profiles import Profiles, as_setting
-from measdenoise.engine.sampling import Stretch
+from measdenoise.engine.pipeline import margin
+from measdenoise.engine.sampling import Read, Stretch, is_read_whole, sample_of_record
 from measdenoise.errors import DataError
 
 
@@ -67,6 +68,43 @@ def survey(
     if not len(record.rows):
         raise DataError("there is no channel to survey")
     return as_setting(record.noise())
+
+
+def survey_record(
+    read: Read, count: int, settings: Settings, rate: float | None = None, time_unit: float | None = None,
+    threads: int | None = None,
+) -> NoiseProfile:  # fmt: skip
+    """What `survey` finds in a record of `count` samples. Only the stretches that it needs are read.
+
+    `read(start, stop)` gives those samples as channels × time, and their timestamps or None.
+    """
+    rows, times = sample_of_record(read, count)
+    job = Record.of(rows, times, rate, 1, time_unit, threads, settings).job
+    return as_setting(job.survey(rows, times))
+
+
+def denoise_range(
+    read: Read, count: int, wanted: range, settings: Settings, rate: float | None = None,
+    time_unit: float | None = None, threads: int | None = None,
+) -> Result:  # fmt: skip
+    """The `wanted` samples of a record, as channels × time, with the values that `denoise` gives the whole.
+
+    The arguments are as for `survey_record`. The last call of `read` is for `samples_needed`. A caller that wants
+    several ranges should survey the record once, and give that as the `noise` of the settings.
+    """
+    if settings.noise is None and not is_read_whole(count):
+        settings = replace(settings, noise=survey_record(read, count, settings, rate, time_unit, threads))
+    needed = samples_needed(count, wanted, settings, rate)
+    rows, times = read(needed.start, needed.stop)
+    return Record.of(rows, times, rate, 1, time_unit, threads, settings).denoise(needed.start, wanted)
+
+
+def samples_needed(count: int, wanted: range, settings: Settings, rate: float | None) -> range:
+    """The `wanted` samples with their margins, or all of a record so short that its survey reads all of it."""
+    if settings.noise is None and is_read_whole(count):
+        return range(count)
+    reach = margin(settings, rate)
+    return range(max(wanted.start - reach, 0), min(wanted.stop + reach, count))
 
 
 @dataclass(frozen=True)

@@ -30,6 +30,11 @@ def context(settings: Settings, seconds_per_sample: float | None, timed: bool) -
     return -(raw.start // CELL) * CELL, raw.stop - CELL
 
 
+def margin(settings: Settings, rate: float | None) -> int:
+    """How far from a sample the others can affect its value, given the survey. Without a rate, the most it can be."""
+    return max(context(settings, rate and 1 / rate, rate is None)) + CELL
+
+
 def survey_block(block: Block, settings: Settings) -> Profiles:
     """The noise profile of each row, in the data's unit. The block must be all that is to be surveyed."""
     clean = cleaning.clean(block, 0, block.last, settings, Memory())

@@ -19,7 +19,7 @@ from measdenoise.engine.inputs import as_rows, as_times, index_times, time_axis
 from measdenoise.engine.job import Job, Memories, check_options, seconds_per_step
 from measdenoise.engine.latency import Latency
 from measdenoise.engine.noise.profiles import Profiles, blank, of_setting
-from measdenoise.engine.pipeline import context
+from measdenoise.engine.pipeline import context, margin
 from measdenoise.engine.recent import Recent
 from measdenoise.engine.sampling import FIRST_CHECKPOINT, StreamSample, Stretch, checkpoint
 from measdenoise.errors import DataError
@@ -63,7 +63,7 @@ class Stream:
         check_number("start", start, 0, 2**62, whole=True)
         self._behind, self._ahead = context(self.settings, None if rate is None else 1 / rate, rate is None)
         self._quantum = CELL
-        self.margin = max(self._behind, self._ahead) + CELL
+        self.margin = margin(self.settings, rate)
         limit = Latency.of(latency).in_samples(rate)
         self._hurried = limit.samples < self._ahead + CELL - 1
         if self._hurried:

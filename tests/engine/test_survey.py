@@ -11,6 +11,7 @@ from scipy import ndimage, signal
 from signals import METHODS, error, filtered, mixture, white
 
 import measdenoise as md
+from measdenoise.engine.arrays import denoise_range
 
 each_method = pytest.mark.parametrize("method", METHODS)
 N = 60_000
@@ -179,3 +180,10 @@ def test_the_verdict_in_words(y, settings, words):
 
 def test_a_constant_has_no_noise():
     assert md.denoise(np.full(700, -48.0)).verdicts[0].noise == 0
+
+
+@pytest.mark.parametrize("count", [30_000, 400_000])
+def test_a_range_has_the_values_of_the_whole_record(count):
+    y = (5 * np.sin(np.arange(count) / 500) + white(count))[None]
+    part = denoise_range(lambda start, stop: (y[:, start:stop], None), count, range(20_001, 22_000), md.Settings("gcv"))
+    assert_allclose(part.values, md.denoise(y, method="gcv").values[:, 20_001:22_000], atol=1e-3)
