@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,14 +11,16 @@ from numpy.typing import ArrayLike, NDArray
 
 from measdenoise.data.settings import Settings, check_number
 from measdenoise.engine.arrays import Record
-from measdenoise.engine.blocks.memory import Memory, Span
+from measdenoise.engine.blocks.layout import Span
+from measdenoise.engine.blocks.memory import Memory
+from measdenoise.engine.blocks.stages import Block, Reads, Stage, Work
 from measdenoise.engine.blocks.windows import tile_all
-from measdenoise.engine.clean.cleaning import Block
 from measdenoise.engine.fit.gcv import choice
 from measdenoise.engine.fit.gcv import method as gcv
 from measdenoise.engine.fit.gcv.candidates import candidates
 from measdenoise.engine.noise.model import BAND_CENTRES
-from measdenoise.engine.preparation import plan, prepare
+from measdenoise.engine.noise.preparation import Preparation, Prepared
+from measdenoise.engine.noise.profiles import Profiles
 from measdenoise.engine.simd.compiled import compiled_in_place
 from measdenoise.errors import DataError
 
@@ -71,16 +74,13 @@ def inspect(
     """
     chosen = Settings(**settings)
     record = Record.of(y, t, rate, -1, time_unit, 1, chosen)
-    job, memory = record.job, Memory()
+    job = record.job
     if job.channels:
         raise DataError(f"inspect takes one channel, but the samples have shape {np.shape(y)}")
     check_number("at", at, start, start + record.count - 1, whole=True)
-    need = Span(at, at + 1, at + 1).widened(gcv.reach(chosen))
-    planned = plan(need, need, chosen, None if job.timed else job.seconds, memory)
-    ready = prepare(
-        Block(record.rows, record.times, start, at, at + 1, job.seconds), record.noise(), chosen, planned, memory
-    )
-    layout, noise, scale = ready.layout, ready.noise.scaled(chosen.smoothing), ready.scale[0, 0]
+    block = Block(record.rows, record.times, start, at, at + 1, job.seconds)
+    ready = _prepared(block, record.noise(), job.stages, gcv.reach(chosen))
+    layout, noise, scale = ready.layout, ready.noise.scaled(chosen.smoothing), ready.clean.scale[0, 0]
     windows = next(iter(tile_all(layout, gcv.reach(chosen), gcv.OVERLAP)), None)
     if windows is None:
         raise DataError(f"sample {at} lies in a long hole, where nothing is fitted")
@@ -111,3 +111,23 @@ def inspect(
         winner.width,
         first + (n - 1) / 2 + winner.centres,
     )
+
+
+@dataclass(eq=False)
+class _Surroundings(Stage[None]):
+    """Stands in for the fit, so that the samples and their noise are worked out within `reach`."""
+
+    prepared: Preparation
+    reach: int
+
+    def reads(self, span: Span) -> Reads:
+        return self.prepared.with_noise(span.widened(self.reach))
+
+    def run(self, span: Span, work: Work) -> None:
+        pass
+
+
+def _prepared(block: Block, profiles: Profiles, stages: Sequence[Stage[Any]], reach: int) -> Prepared:
+    prepared = next(stage for stage in stages if isinstance(stage, Preparation))
+    shortened = [*stages[: stages.index(prepared) + 1], _Surroundings(prepared, reach)]
+    return Work(shortened, block, profiles, {}, Memory())[prepared]

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -16,11 +17,11 @@ from measdenoise.data.verdict import TALLY, combined
 from measdenoise.engine.blocks import division
 from measdenoise.engine.blocks.division import CELL
 from measdenoise.engine.blocks.memory import Remembered
+from measdenoise.engine.blocks.stages import Block, Stage, run
 from measdenoise.engine.blocks.threads import default_threads, run_all
-from measdenoise.engine.clean.cleaning import Block
 from measdenoise.engine.inputs import Rows, Times
 from measdenoise.engine.noise.profiles import Profiles, blank, of_setting
-from measdenoise.engine.pipeline import context, process, survey_block
+from measdenoise.engine.pipeline import context, stages, survey_block
 from measdenoise.engine.sampling import Read, sample_of_record
 from measdenoise.errors import SettingsError
 
@@ -31,9 +32,11 @@ _DIAGNOSTICS = ("noise", "dof", "bandwidth", "lam", "width")
 
 @dataclass(frozen=True)
 class Job:
-    """Attributes:
-    seconds: Seconds per unit of the timestamps if `timed`, else per sample; None if unknown.
-    channels, axis: The shape of the input without its time axis, and where that axis was.
+    """What is to be done to the samples of some channels.
+
+    Attributes:
+        seconds: Seconds per unit of the timestamps if `timed`, else per sample; None if unknown.
+        channels, axis: The shape of the input without its time axis, and where that axis was.
     """
 
     settings: Settings
@@ -43,9 +46,15 @@ class Job:
     axis: int
     threads: int
 
+    @property
+    def stages(self) -> tuple[Stage[Any], ...]:
+        return stages(*self._pipeline)
+
     @cached_property
-    def context(self) -> tuple[int, int]:
-        return context(self.settings, None if self.timed else self.seconds, self.timed)
+    def _pipeline(self) -> tuple[Settings, float | None, bool]:
+        """What the stages depend on. They do not on the noise, whose profile may be long."""
+        settings = self.settings if self.settings.noise is None else replace(self.settings, noise=None)
+        return settings, None if self.timed else self.seconds, self.timed
 
     def noise_of(self, read: Read, count: int) -> Profiles:
         """The noise that was given, or else the survey of a record of `count` samples."""
@@ -83,6 +92,8 @@ class Job:
                 memories.clear()
             memories, final = {}, False
 
+        pipeline = self.stages
+
         def work(task: division.Task) -> None:
             channels, group = task.channels, task.channels.start
             remembered = memories.pop(group, None) if final else memories.get(group)
@@ -92,7 +103,7 @@ class Job:
                 into |= {name: array[channels, entries] for name, array in described.items()}
                 into["tally"] = tallies.setdefault(a, np.zeros(rows, TALLY))[channels]
                 block = Block(raw[channels], t, origin, a, b, self.seconds)
-                remembered = process(block, profiles[channels], self.settings, into, remembered, final)
+                remembered = run(pipeline, block, profiles[channels], into, remembered, final)
             if final:
                 memories[group] = remembered
 
@@ -100,11 +111,7 @@ class Job:
             if final or memories:
                 tasks = division.steps(rows, first, last, division.LONGEST_STEP if final else last + CELL, self.threads)
             else:
-                context, quick = sum(self.context), self.settings.method == "gcv" and not self.timed
-                size = max(division.QUICK_BLOCK if quick else division.BLOCK, 4 * context)
-                tasks = division.blocks(
-                    rows, first, last, min(last - first + context, raw.shape[1]), size, self.threads
-                )
+                tasks = self._blocks(raw.shape, first, last)
             run_all(work, tasks, self.threads)
         shaped = {name: self._shaped(array) for name, array in (series | described).items()}
         if masked:
@@ -122,6 +129,11 @@ class Job:
             self.axis,
             combined([tallies[start] for start in sorted(tallies)] or [np.zeros(rows, TALLY)]),
         )
+
+    def _blocks(self, shape: tuple[int, ...], first: int, last: int) -> list[division.Task]:
+        around, quick = sum(context(*self._pipeline)), self.settings.method == "gcv" and not self.timed
+        size = max(division.QUICK_BLOCK if quick else division.BLOCK, division.CONTEXTS_PER_BLOCK * around)
+        return division.blocks(shape[0], first, last, min(last - first + around, shape[1]), size, self.threads)
 
     def _shaped(self, rows: Array) -> Array:
         shaped = rows.reshape(*self.channels, rows.shape[1])

@@ -8,6 +8,7 @@ from measdenoise.data.result import DIAGNOSTIC_STEP
 CELL = 2048  # samples; blocks begin and end at multiples of this, and a stream makes as many final at once
 # Samples in all channels of a block. Long blocks spend less time in the interpreter, and short ones fit the cache.
 BLOCK, QUICK_BLOCK = 1 << 18, 1 << 19  # the second for "gcv" on even samples
+CONTEXTS_PER_BLOCK = 4  # at least, so that a long context does not take most of the work
 SMALLEST_SHARE = 1 << 14  # less is not worth another thread
 # A stream remembers its work for groups of channels, and takes them through a push in steps.
 LARGEST_GROUP, LONGEST_STEP = 32, 4 * CELL

@@ -11,18 +11,40 @@ from typing import NamedTuple
 import numpy as np
 
 from measdenoise.data.arraytypes import Array, Floats, Indices, Mask
-from measdenoise.engine.blocks.memory import Span
 from measdenoise.engine.simd.compiled import compiled_in_place
 
 SLOT = 32  # samples that share one roughness and one noise level
 
 
+class Span(NamedTuple):
+    """Sample numbers from `start` to `stop`. The block that follows this one will ask from `resume` on."""
+
+    start: int
+    stop: int
+    resume: int
+
+    @classmethod
+    def of(cls, start: int, stop: int) -> Span:
+        return cls(start, stop, stop)
+
+    def widened(self, behind: int, ahead: int | None = None) -> Span:
+        return Span(self.start - behind, self.stop + (behind if ahead is None else ahead), self.resume - behind)
+
+    def aligned(self, step: int) -> Span:
+        return Span(self.start // step * step, -(-self.stop // step) * step, self.resume // step * step)
+
+    def __or__(self, other: Span) -> Span:
+        return Span(min(self.start, other.start), max(self.stop, other.stop), min(self.resume, other.resume))
+
+
 class Layout(NamedTuple):
-    """Attributes:
-    rows, length: The channels, and the samples in each.
-    origin: The absolute sample number at which every row starts.
-    begin, end: Each segment's bounds in the flat array.
-    first, last: The part of each row for which output is wanted; the rest is context.
+    """The shape of a block's flat arrays, and which part of them is wanted.
+
+    Attributes:
+        rows, length: The channels, and the samples in each.
+        origin: The absolute sample number at which every row starts.
+        begin, end: Each segment's bounds in the flat array.
+        first, last: The part of each row for which output is wanted; the rest is context.
     """
 
     rows: int
@@ -56,6 +78,15 @@ class Layout(NamedTuple):
     def fill(self, flat: Floats, value: float) -> None:
         """Set the wanted samples of a series, unless it is empty."""
         _fill(flat, self.length, self.first, self.last, float(value))
+
+    def located(self, flat: Indices) -> tuple[Indices, Indices]:
+        """The row and the sample number of each flat position."""
+        rows, places = np.divmod(flat, self.length)
+        return rows, places + self.origin
+
+    def flat(self, rows: Indices, numbers: Indices) -> Indices:
+        """The flat position of each sample number in its row."""
+        return rows * self.length + numbers - self.origin
 
     def cut_at(self, samples: Indices) -> Layout:
         """Start a new segment at each of these samples, which must lie inside segments."""

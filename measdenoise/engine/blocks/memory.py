@@ -1,78 +1,83 @@
-"""What a stream carries from one block to the next, so that it works on each sample once.
-
-The engine is a chain of stages, each of which reads a fixed distance either way. Before a block is worked, each stage,
-from the last to the first, asks which part of its output is `missing` and works out what it must read for that. Then
-the stages run in order, and each has the remembered part of its output put back by `join` or `carry`.
-"""
+"""What a stream carries from one block to the next, so that it works on each sample once."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from measdenoise.data.arraytypes import Array, Doubles, Indices
+from measdenoise.engine.blocks.layout import Span
 from measdenoise.engine.simd.workspace import SLACK, aligned_zeros, working
 
 
-class Span(NamedTuple):
-    """Sample numbers from `start` to `stop`. The block that follows this one will ask from `resume` on."""
+class Series(NamedTuple):
+    """An `array` (rows × time) with an entry every `step` samples. `blank` stands where nothing is known."""
 
-    start: int
-    stop: int
-    resume: int
-
-    def widened(self, behind: int, ahead: int | None = None) -> Span:
-        return Span(self.start - behind, self.stop + (behind if ahead is None else ahead), self.resume - behind)
-
-    def aligned(self, step: int) -> Span:
-        return Span(self.start // step * step, -(-self.stop // step) * step, self.resume // step * step)
-
-    def __or__(self, other: Span) -> Span:
-        return Span(min(self.start, other.start), max(self.stop, other.stop), min(self.resume, other.resume))
+    array: Array
+    step: int = 1
+    blank: float = 0.0
 
 
-class Tail(NamedTuple):
-    """A stage's output from `start` to `stop`. Its `arrays` begin at `origin`, which is later at a record's start."""
+class Events(NamedTuple):
+    """Things that were found at the sample numbers `places`. Each of the `fields` has an entry for each."""
 
-    start: int
-    stop: int
-    origin: int
-    arrays: tuple[Array, ...]
+    places: Indices
+    fields: Sequence[Array]
+
+    def only(self, chosen: Array) -> Events:
+        return Events(self.places[chosen], [field[chosen] for field in self.fields])
+
+    def followed_by(self, later: Events) -> Events:
+        fields = [np.concatenate(both) for both in zip(self.fields, later.fields, strict=True)]
+        return Events(np.concatenate([self.places, later.places]), fields)
 
 
 class Carried(NamedTuple):
-    """An `array` that begins at sample `origin`, and lies `offset` entries into a flat `buffer`."""
+    """An `array` that lies `offset` entries into a flat `buffer`, with room to move on."""
 
     array: Array
-    origin: int
     buffer: Array
     offset: int
 
     @classmethod
-    def unset(cls, origin: int, shape: tuple[int, ...], dtype: DTypeLike) -> Carried:
+    def unset(cls, shape: tuple[int, ...], dtype: DTypeLike) -> Carried:
         size = math.prod(shape)
         buffer = aligned_zeros((size + size // 4 + 2 * SLACK,), dtype)
-        return cls(buffer[SLACK : SLACK + size].reshape(shape), origin, buffer, SLACK)
+        return cls(buffer[SLACK : SLACK + size].reshape(shape), buffer, SLACK)
 
-    def moved(self, origin: int, dropped: int) -> Carried:
+    def moved(self, dropped: int) -> Carried:
         """Rows lie end to end, so a move along the buffer drops the head of every row, and seldom copies anything."""
-        shape, size, buffer = self.array.shape, self.array.size, self.buffer
-        offset = self.offset + dropped * math.prod(shape[2:])
+        size, buffer, offset = self.array.size, self.buffer, self.offset + dropped
         if offset + size + SLACK > len(buffer):
             kept = buffer[offset : self.offset + size]
             buffer[SLACK : SLACK + len(kept)], offset = kept, SLACK
-        return Carried(buffer[offset : offset + size].reshape(shape), origin, buffer, offset)
+        return Carried(buffer[offset : offset + size].reshape(self.array.shape), buffer, offset)
 
 
-class Remembered(NamedTuple):
-    """The stages' tails, the arrays that are carried whole, and the `units` that all are in."""
+@dataclass
+class Tail:
+    """What is kept of one stage's output, which is known from sample `start` to `stop`.
 
-    tails: dict[str, Tail]
-    carried: dict[str, Carried]
-    units: dict[str, Doubles]
+    Attributes:
+        origin: The sample number at which the `copies` or the `carried` arrays begin.
+        unit: What the values are multiples of, for each row, if the stage chooses that.
+    """
+
+    start: int = 0
+    stop: int = 0
+    origin: int = 0
+    copies: Sequence[Array] = ()
+    carried: Sequence[Carried] = ()
+    events: Sequence[Events] = ()
+    unit: Doubles | None = None
+
+
+Remembered = dict[int, Tail]  # by the stage's place in the pipeline
 
 
 class CannotResumeError(Exception):
@@ -83,78 +88,108 @@ class Memory:
     """One block's view of what came `before` it. If it `keeps`, it gathers the tails for the next."""
 
     def __init__(self, before: Remembered | None = None, keeps: bool = False) -> None:
-        self.units = {} if before is None else dict(before.units)
-        self._before = {} if before is None else before.tails
-        self._carried = {} if before is None else dict(before.carried)
-        self.resumes = before is not None
-        self._after: dict[str, Tail] | None = {} if keeps else None
-        self._needs: dict[str, Span] = {}
+        self.keeps = keeps
+        self._before = before
+        self._pasts: dict[int, Past] = {}
 
-    @property
-    def keeps(self) -> bool:
-        return self._after is not None
-
-    def missing(self, stage: str, need: Span) -> Span:
-        """The part of `need` that the stage must work out."""
-        self._needs[stage], tail = need, self._before.get(stage)
-        if self._after is not None:
-            self._after[stage] = Tail(need.resume, need.stop, need.stop, ())
-        if tail is None:
-            return Span(need.start, need.stop, need.stop)
-        if not tail.start <= need.start:
-            raise CannotResumeError
-        return Span(max(tail.stop, need.start), need.stop, need.stop)
-
-    def join(self, stage: str, origin: int, steps: tuple[int, ...], *arrays: Array) -> None:
-        """Complete arrays (rows × time × …) that begin at sample `origin` and have an entry every `steps` samples."""
-        if (tail := self._before.get(stage)) and tail.stop > origin:
-            first = max(tail.origin, origin)
-            for step, array, old in zip(steps, arrays, tail.arrays, strict=True):
-                old = old[:, (first - tail.origin) // step :]
-                array[:, (first - origin) // step :][:, : old.shape[1]] = old
-        if self._after is not None:
-            _, stop, resume = self._needs[stage]
-            first = max(resume, origin)
-            parts = (a[:, (first - origin) // s : (stop - origin) // s] for s, a in zip(steps, arrays, strict=True))
-            self._after[stage] = Tail(resume, stop, first, tuple(part.copy() for part in parts))
-
-    def carry(self, name: str, origin: int, step: int, shape: tuple[int, ...], dtype: DTypeLike, blank: float) -> Array:
-        """In place of `join`, for a long tail: an array with what is remembered already in it.
-
-        The missing entries must be set. Any gap before them is `blank`.
-        """
-        old = self._carried.get(name)
-        dropped = 0 if old is None else (origin - old.origin) // step
-        if old is not None and self.keeps and old.array.shape == shape and dropped < shape[1]:
-            self._carried[name] = moved = old.moved(origin, dropped)
-            return moved.array
-        if self.keeps:
-            self._carried[name] = Carried.unset(origin, shape, dtype)
-        array = self._carried[name].array if self.keeps else working(name, shape, dtype)
-        if old is not None:
-            kept = old.array[:, dropped : dropped + shape[1]]
-            array[:, : kept.shape[1]], array[:, kept.shape[1] :] = kept, blank
-        return array
-
-    def join_events(self, stage: str, places: Indices, *fields: Array) -> tuple[Array, ...]:
-        """Likewise for things that were found at some sample numbers, with a row in each field."""
-        events, (start, stop, resume) = (places, *fields), self._needs[stage]
-        tail = self._before.get(stage)
-        if len(places):
-            own = (places >= max(tail.stop if tail else start, start)) & (places < stop)
-            events = tuple(each[own] for each in events)
-        if tail and len(tail.arrays[0]):
-            old = tail.arrays[0] >= start
-            events = tuple(np.concatenate([a[old], b]) for a, b in zip(tail.arrays, events, strict=True))
-        if self._after is not None:
-            self._after[stage] = Tail(resume, stop, resume, tuple(each[events[0] >= resume] for each in events))
-        return events
-
-    def refuse(self) -> None:
-        """For samples whose treatment depends on more than the tails hold."""
-        if self.resumes:
-            raise CannotResumeError
-        self._after = None
+    def of(self, stage: int) -> Past:
+        self._pasts[stage] = Past(self, None if self._before is None else self._before[stage])
+        return self._pasts[stage]
 
     def remembered(self) -> Remembered | None:
-        return None if self._after is None else Remembered(self._after, self._carried, self.units)
+        return {stage: past.after for stage, past in self._pasts.items()} if self.keeps else None
+
+
+class Past:
+    """One stage's part of a `Memory`.
+
+    Attributes:
+        need: Where the stage's output is needed.
+        after: What it leaves for the next block.
+    """
+
+    need: Span
+
+    def __init__(self, memory: Memory, before: Tail | None) -> None:
+        self._memory, self._before, self.after = memory, before, Tail()
+
+    @property
+    def resumes(self) -> bool:
+        return self._before is not None
+
+    @property
+    def is_in_stream(self) -> bool:
+        return self.resumes or self._memory.keeps
+
+    @property
+    def unit(self) -> Doubles | None:
+        """The unit of what is remembered, which new output must share."""
+        return self._before.unit if self._before else None
+
+    def missing(self, need: Span) -> Span:
+        """The part of `need` that the stage must work out."""
+        self.need, self.after.start, self.after.stop = need, need.resume, need.stop
+        if self._before is None:
+            return Span.of(need.start, need.stop)
+        if need.start < self._before.start:
+            raise CannotResumeError
+        return Span.of(max(self._before.stop, need.start), need.stop)
+
+    def keep_unit(self, unit: Doubles) -> None:
+        self.after.unit = unit
+
+    def join(self, origin: int, series: Sequence[Series]) -> None:
+        """Copy the remembered part into arrays that begin at sample `origin`, and keep a copy of their end."""
+        if (tail := self._before) and tail.stop > origin:
+            first = max(tail.origin, origin)
+            for (array, step, _), copy in zip(series, tail.copies, strict=True):
+                old = copy[:, (first - tail.origin) // step :]
+                array[:, (first - origin) // step :][:, : old.shape[1]] = old
+        if self._memory.keeps:
+            self.after.origin = max(self.need.resume, origin)
+            first, stop = self.after.origin - origin, self.need.stop - origin
+            self.after.copies = [array[:, first // step : stop // step].copy() for array, step, _ in series]
+
+    def extend(self, origin: int, lead: int, series: Sequence[Series]) -> list[Array]:
+        """In place of `join`, for tails too long to copy. Returns longer arrays that begin at sample `origin`.
+
+        They hold what is remembered, and then the new part of the `series`, which begin `lead` samples later.
+        """
+        tail, extended, carried = self._before, [], []
+        known = max(max(tail.stop, self.need.start) - origin - lead, 0) if tail else 0
+        for k, (new, step, blank) in enumerate(series):
+            shape = len(new), lead // step + new.shape[1]
+            old, dropped = (tail.carried[k], (origin - tail.origin) // step) if tail else (None, 0)
+            if old and self._memory.keeps and old.array.shape == shape and dropped < shape[1]:
+                carried.append(old.moved(dropped))
+                array = carried[-1].array
+            else:
+                carried += [Carried.unset(shape, new.dtype)] if self._memory.keeps else []
+                array = carried[-1].array if carried else working(f"extended {k}", shape, new.dtype)
+                if old:
+                    kept = old.array[:, dropped : dropped + shape[1]]
+                    array[:, : kept.shape[1]], array[:, kept.shape[1] :] = kept, blank
+            array[:, (lead + known) // step :] = new[:, known // step :]
+            extended.append(array)
+        self.after.origin, self.after.carried = origin, carried
+        return extended
+
+    def join_events(self, found: Sequence[Events]) -> list[Events]:
+        """Put the remembered events before each list of new ones, and keep those that the next block needs."""
+        need, tail, joined = self.need, self._before, []
+        first_new = max(tail.stop, need.start) if tail else need.start
+        for k, events in enumerate(found):
+            if len(events.places):
+                events = events.only((events.places >= first_new) & (events.places < need.stop))
+            if tail and len((old := tail.events[k]).places):
+                events = old.only(old.places >= need.start).followed_by(events)
+            joined.append(events)
+        if self._memory.keeps:
+            self.after.events = [events.only(events.places >= need.resume) for events in joined]
+        return joined
+
+    def refuse(self) -> None:
+        """Give up remembering, for samples whose treatment depends on more than the tails hold."""
+        if self.resumes:
+            raise CannotResumeError
+        self._memory.keeps = False

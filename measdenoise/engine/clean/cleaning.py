@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -9,33 +10,18 @@ import numpy as np
 from measdenoise.data.arraytypes import Doubles, Indices, Marks
 from measdenoise.data.settings import Settings
 from measdenoise.engine.blocks import cycles
-from measdenoise.engine.blocks.layout import SLOT, Layout
-from measdenoise.engine.blocks.marks import CUT
-from measdenoise.engine.blocks.memory import Memory
+from measdenoise.engine.blocks.division import CELL
+from measdenoise.engine.blocks.layout import SLOT, Layout, Span
+from measdenoise.engine.blocks.marks import CUT, MISSING
+from measdenoise.engine.blocks.memory import Events, Past, Series
+from measdenoise.engine.blocks.stages import Block, Reads, Stage, Work
 from measdenoise.engine.clean import angles, holes, hum, spikes, unmeasured
 from measdenoise.engine.clean.roughness import Slots
 from measdenoise.engine.clean.samples import working_copy
 from measdenoise.engine.clean.timing import clock, regrid, trust
-from measdenoise.engine.inputs import Rows, Times
 from measdenoise.errors import DataError
 
 ALIGNMENT = 256  # of a block's first sample, so that stretches and groups of slots lie alike in every block
-
-
-class Block(NamedTuple):
-    """Attributes:
-    raw, t: Samples (channels × time) and their timestamps, with context.
-    origin: The sample number of the first.
-    first, last: The sample numbers between which output is wanted.
-    seconds: Seconds per unit of `t`, or per sample if there is no `t`; None if unknown.
-    """
-
-    raw: Rows
-    t: Times | None
-    origin: int
-    first: int
-    last: int
-    seconds: float | None
 
 
 class Clean(NamedTuple):
@@ -71,15 +57,74 @@ class Clean(NamedTuple):
         return self.table[-1]
 
 
-def reach(settings: Settings, seconds_per_sample: float | None) -> int:
-    plain = max(unmeasured.REACH + max(spikes.REACH + holes.REACH, regrid.REACH), clock.REACH + regrid.REACH)
-    return plain + (cycles.reach(settings.hum, seconds_per_sample) if settings.hum else 0)
+class RawSamples(Stage[Block]):
+    """The start of the pipeline. Where its output is needed is the context that a block must bring."""
+
+    def reads(self, span: Span) -> Reads:
+        return {}
+
+    def run(self, span: Span, work: Work) -> Block:
+        return work.block
 
 
-def clean(block: Block, origin: int, stop: int, settings: Settings, memory: Memory) -> Clean:
-    """Rows that begin at sample `origin`, from the block's samples before `stop`."""
-    lead, own = max(block.origin - origin, 0), slice(max(origin - block.origin, 0), stop - block.origin)
-    rows, marks, scale = working_copy(block.raw[:, own], lead, memory)
+@dataclass(eq=False)
+class Cleaning(Stage[Clean]):
+    """Its layout covers all that any later stage needs, and theirs are the same."""
+
+    raw: RawSamples
+    settings: Settings
+    seconds_per_sample: float | None
+    alignment = unmeasured.STRETCH
+    is_remembered = True
+
+    def reads(self, span: Span) -> Reads:
+        even = unmeasured.REACH + spikes.REACH + holes.REACH
+        timed = max(unmeasured.REACH, clock.REACH) + regrid.REACH
+        humming = cycles.reach(self.settings.hum, self.seconds_per_sample) if self.settings.hum else 0
+        return {self.raw: span.widened(max(even, timed) + humming)}
+
+    def run(self, span: Span, work: Work) -> Clean:
+        past, raw, start = work.past(self), work.needed[self.raw], self._origin(work)
+        if past.resumes:
+            start = max(raw.start // ALIGNMENT * ALIGNMENT, start)
+        return clean(work.block, range(start, raw.stop), self.settings, past.unit)
+
+    def complete(self, new: Clean, past: Past, work: Work) -> Clean:
+        if self.settings.period or new.grid is not None:
+            past.refuse()
+        if not past.is_in_stream:
+            return new
+        past.keep_unit(new.scale)
+        origin, timed, length = self._origin(work), work.block.t is not None, new.layout.length
+        series = [
+            Series(new.y.reshape(-1, length)),
+            Series(new.marks.reshape(-1, length), blank=MISSING),
+            Series(new.table.reshape(-1, length // SLOT), SLOT, np.nan),
+            *[Series(new.step[None], blank=1)] * timed,
+        ]
+        y, marks, table, *steps = past.extend(origin, new.layout.origin - origin, series)
+        layout, _ = holes.segments(marks, origin)
+        rows, numbers = new.layout.located(new.outliers)
+        ((numbers, (rows, values)),) = past.join_events([Events(numbers, (rows, new.outlier_values))])
+        return new._replace(
+            y=y.ravel(),
+            marks=marks.ravel(),
+            layout=layout,
+            table=table.reshape(len(new.table), layout.rows, -1),
+            step=steps[0][0] if timed else np.broadcast_to(new.step[0], layout.length),
+            outliers=layout.flat(rows, numbers),
+            outlier_values=values,
+        )
+
+    def _origin(self, work: Work) -> int:
+        return max(min(work.needed[self].start, work.needed[self.raw].start), work.block.origin) // CELL * CELL
+
+
+def clean(block: Block, numbers: range, settings: Settings, scale: Doubles | None = None) -> Clean:
+    """The samples with these `numbers`; those that the block lacks are missing. A stream gives the `scale` to keep."""
+    origin = numbers.start
+    lead, own = max(block.origin - origin, 0), slice(max(origin - block.origin, 0), numbers.stop - block.origin)
+    rows, marks, scale = working_copy(block.raw[:, own], lead, scale)
     if settings.period:
         angles.unwrap(rows, marks, settings.period / scale[:, 0])
     step, shifts = np.broadcast_to(block.seconds or 1.0, rows.shape[1]), None
@@ -92,8 +137,6 @@ def clean(block: Block, origin: int, stop: int, settings: Settings, memory: Memo
     y, marks = rows.ravel(), marks.ravel()
     if shifts is not None:
         shifts = trust.trusted_shifts(y, shifts, marks, layout)
-    if settings.period or shifts is not None:
-        memory.refuse()
 
     holes.bridge(y, bridged, shifts, marks, layout)
     table = np.zeros((len(Slots._fields) + 1, layout.rows, layout.length // SLOT))
@@ -112,11 +155,14 @@ def clean(block: Block, origin: int, stop: int, settings: Settings, memory: Memo
         quiet = hum.without_hum(y, layout, settings.hum * np.abs(step))
         y, values = quiet, values + (quiet[outliers] - y[outliers])
     elif grid is None:
-        changed = (
-            np.unique(np.clip([outliers - 1, outliers + 1], 0, layout.size - 1) // SLOT) if len(outliers) else outliers
-        )
+        changed = _slots_beside(outliers, layout)
     slots.measure(y, layout, changed)
     return Clean(y, marks, layout, measured, with_hum, table, scale, step, outliers, values, grid)
+
+
+def _slots_beside(samples: Indices, layout: Layout) -> Indices:
+    """The slots whose second differences reach these samples."""
+    return np.unique(np.clip([samples - 1, samples + 1], 0, layout.size - 1) // SLOT) if len(samples) else samples
 
 
 def _check_frequencies(settings: Settings, step: Doubles, marks: Marks, wanted: slice) -> None:

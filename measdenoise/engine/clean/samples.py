@@ -6,7 +6,7 @@ import numpy as np
 
 from measdenoise.data.arraytypes import Doubles, Marks
 from measdenoise.engine.blocks.marks import MISSING
-from measdenoise.engine.blocks.memory import Memory
+from measdenoise.engine.blocks.memory import CannotResumeError
 from measdenoise.engine.clean.unmeasured import STRETCH, screen
 from measdenoise.engine.inputs import Rows
 from measdenoise.engine.simd.compiled import compiled_in_place
@@ -17,11 +17,15 @@ from measdenoise.engine.simd.workspace import working
 # A row's scale is a power of two, which changes no digit. It brings the largest sample within 2^±16, so that squares
 # neither overflow nor vanish, and a stream keeps it while its samples stay within 2^±20.
 SCALE_STEP, LARGEST = 32, 2.0**20
+LOWEST_EXPONENT, HIGHEST_EXPONENT = -1000, 1023  # of a double whose inverse exists
 MANY_ROWS, TRANSPOSED_PIECE = 32, 256  # a table with time down its columns is copied in pieces that fit the cache
 
 
-def working_copy(raw: Rows, lead: int, memory: Memory) -> tuple[Doubles, Marks, Doubles]:
-    """Rows of whole stretches, in which `raw` starts at `lead`; their marks; and their scales."""
+def working_copy(raw: Rows, lead: int, scale: Doubles | None) -> tuple[Doubles, Marks, Doubles]:
+    """Returns rows of whole stretches, in which `raw` starts at `lead`, their marks, and the scale of each.
+
+    A `scale` that is given is kept, unless it no longer suits the samples.
+    """
     rows, count = raw.shape
     length = padded(lead + count, STRETCH)
     y, marks = working("samples", (rows, length)), working("marks", (rows, length), np.uint8)
@@ -36,10 +40,11 @@ def working_copy(raw: Rows, lead: int, memory: Memory) -> tuple[Doubles, Marks, 
         y[marks > 0] = np.nan
         _find_missing(y, marks, extremes)
     peak = extremes.max((1, 2), initial=0)[:, None]
-    exponent = (np.frexp(peak)[1] + SCALE_STEP // 2) // SCALE_STEP * SCALE_STEP
-    scale = memory.units.setdefault("samples", np.ldexp(1.0, np.minimum(np.maximum(exponent, -1000), 1023)))
-    if memory.resumes and ((peak / LARGEST > scale) | (peak < scale / LARGEST) & (peak > 0)).any():
-        memory.refuse()
+    if scale is None:
+        exponent = (np.frexp(peak)[1] + SCALE_STEP // 2) // SCALE_STEP * SCALE_STEP
+        scale = np.ldexp(1.0, np.minimum(np.maximum(exponent, LOWEST_EXPONENT), HIGHEST_EXPONENT))
+    elif ((peak / LARGEST > scale) | (peak < scale / LARGEST) & (peak > 0)).any():
+        raise CannotResumeError
     if (scale != 1).any():
         y *= 1 / scale
     return y, marks, scale

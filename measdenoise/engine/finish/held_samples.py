@@ -12,7 +12,7 @@ from measdenoise.engine.blocks.layout import SLOT
 from measdenoise.engine.blocks.marks import CLIPPED, HELD, INVALID, MISSING
 from measdenoise.engine.blocks.soft import TINY
 from measdenoise.engine.clean.unmeasured import STRETCH
-from measdenoise.engine.preparation import Prepared
+from measdenoise.engine.noise.preparation import Prepared
 
 RUN_REACH = STRETCH // 2  # samples on either side that make the middle of a run; `screening` has marked its ends
 NEAR_THE_EDGE = 0.05  # of the range of the measured values; a long run there is on a rail
@@ -24,9 +24,9 @@ def flag_by_profile(flags: Marks, raw: Array, wanted: slice, ready: Prepared) ->
     Those are the samples on a rail with a little noise, and the middles of long runs in a record that has noise.
     """
     profiles = ready.profiles
-    has_runs = (ready.layout.widened(STRETCH).wanted(ready.slots.largest.ravel(), SLOT) == 0).any(1)
+    has_runs = (ready.layout.widened(STRETCH).wanted(ready.clean.slots.largest.ravel(), SLOT) == 0).any(1)
     for row in np.flatnonzero(np.isfinite(profiles["rails"]).any(1)):
-        (low, high), own = profiles["rails"][row] * ready.scale[row], raw[row, wanted]
+        (low, high), own = profiles["rails"][row] * ready.clean.scale[row], raw[row, wanted]
         flags[row, ((own <= low) | (own >= high)) & (flags[row] & MISSING == 0)] |= CLIPPED
     noisy = (profiles["believed"] > 0.5) & (profiles["highest_rise"] > 0) & (profiles["step"] == 0)
     noisy &= (profiles["doubt"] != Doubt.NO_NOISE) & (profiles["doubt"] != Doubt.TOO_FEW_SAMPLES)
@@ -36,7 +36,7 @@ def flag_by_profile(flags: Marks, raw: Array, wanted: slice, ready: Prepared) ->
         changes = np.append(False, near[1:] != near[:-1])
         still = ~ndimage.maximum_filter1d(changes, 2 * RUN_REACH)[wanted.start - first : wanted.stop - first]
         stuck = np.flatnonzero(still & (flags[row] == 0))
-        (low, high), values = profiles["span"][row], raw[row, wanted][stuck] / ready.scale[row]
+        (low, high), values = profiles["span"][row], raw[row, wanted][stuck] / ready.clean.scale[row]
         beyond = np.maximum(values - high, low - values) / (high - low + TINY)
         flags[row, stuck] = np.where(np.abs(beyond) < NEAR_THE_EDGE, CLIPPED, INVALID)
 

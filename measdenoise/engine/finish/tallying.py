@@ -8,7 +8,7 @@ from measdenoise.data.arraytypes import Array, Doubles, Marks
 from measdenoise.data.findings import BANDS
 from measdenoise.data.verdict import COLOURS, TALLY
 from measdenoise.engine.blocks.layout import SLOT, Layout
-from measdenoise.engine.preparation import Prepared
+from measdenoise.engine.noise.preparation import Prepared
 from measdenoise.engine.simd.compiled import compiled_in_place
 from measdenoise.engine.simd.lanes import LANES, like, load, local, total, where
 
@@ -26,7 +26,7 @@ def tally(ready: Prepared, values: Doubles, marks: Marks) -> Array:
     # The power of coloured noise varies more from stretch to stretch.
     scatter = np.sqrt(2 * (profiles["shape"] ** 2).mean(1) / STRETCH) * (1 + profiles["tails"])
     _add_up(
-        ready.clean,
+        ready.clean.y,
         values,
         marks,
         ready.layout,
@@ -35,7 +35,7 @@ def tally(ready: Prepared, values: Doubles, marks: Marks) -> Array:
         found,
     )
     for name in _SIZES:
-        found[name] *= ready.scale[:, 0]
+        found[name] *= ready.clean.scale[:, 0]
     found["second"][profiles["step"] > 0] = 0  # the flicker of a last digit has two levels too
     found["colour"], found["doubt"] = _colours(profiles["shape"]), profiles["doubt"]
     return found

@@ -15,7 +15,6 @@ from measdenoise.data.arraytypes import Doubles, Indices, Marks
 from measdenoise.engine.blocks.layout import SLOT, Layout
 from measdenoise.engine.clean import local_fit
 from measdenoise.engine.clean.timing import clock, jitter, trust
-from measdenoise.engine.noise.model import Noise
 from measdenoise.engine.simd.compiled import compiled_in_place
 from measdenoise.engine.simd.lanes import LANES, load, store, where
 from measdenoise.engine.simd.ranks import running_median
@@ -42,12 +41,12 @@ class Regridded(NamedTuple):
         _carry_back(series, self.shifts, layout, result)
         return result
 
-    def restored(self, values: Doubles, layout: Layout, noise: Noise) -> Doubles:
+    def restored(self, values: Doubles, layout: Layout, noise_variance: Doubles) -> Doubles:
         """Denoised values at the samples' times. Only the change is interpolated, so fine detail survives."""
         change, result = working("change on grid", layout.size), working("restored", layout.size)
         _off_the_fit(self, values, change)
         _carry_back(change, self.shifts, layout, result)
-        _restore(self, values, noise.variance.ravel(), layout, result)
+        _restore(self, values, noise_variance.ravel(), layout, result)
         return result
 
 

@@ -7,17 +7,20 @@ between that sharp cut and the edge's real shape, averaged over its likely shape
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from measdenoise.data.arraytypes import Doubles, Indices, Mask
-from measdenoise.engine.blocks.layout import SLOT, Layout
-from measdenoise.engine.blocks.memory import Memory, Span
+from measdenoise.engine.blocks.layout import SLOT, Span
+from measdenoise.engine.blocks.memory import Events, Past
+from measdenoise.engine.blocks.stages import Reads, Stage, Work
 from measdenoise.engine.blocks.windows import Windows
 from measdenoise.engine.fit.adaptive import edge_search
 from measdenoise.engine.fit.adaptive.edge_shapes import response, shapes
 from measdenoise.engine.fit.adaptive.edge_trial import posterior, try_shapes
+from measdenoise.engine.fit.adaptive.noise_units import NoiseUnits
 from measdenoise.engine.noise.model import Noise, row_of
 from measdenoise.engine.simd.compiled import compiled
 
@@ -27,9 +30,11 @@ THRESHOLD = 16.0  # twice the log of odds of 3,000 to 1 over the best smooth fit
 PROMISING = 4.0  # the best coarse shape's score, from which the sum over all shapes may reach the threshold
 # The edge must leave a residual within this many standard errors of noise, or this share of what a smooth fit leaves.
 LARGEST_MISFIT, SHARE_UNEXPLAINED = 1.5, 0.1
-LONGEST_GLANCE = 96
+LONGEST_GLANCE = 96  # samples; a longer window is summed down to this for the first look
+LARGEST = 1e50  # noise levels, so that sums of squares cannot overflow
+CUT_AT_RISE = 1 / 3  # of its rise time, after the middle of the positions that an edge may have
 RIVALS = 160  # samples from a cut, within which another window may have found the same edge
-BATCH = 64
+BATCH = 64  # windows
 
 
 @dataclass(frozen=True)
@@ -42,7 +47,7 @@ class Edges:
     variance: Doubles
 
 
-class _Found(NamedTuple):
+class Found(NamedTuple):
     """Edges found in windows of one length. The last two fields have a window's samples for each."""
 
     middles: Indices  # of the windows
@@ -53,43 +58,63 @@ class _Found(NamedTuple):
     variance: Doubles
 
 
-def plan(need: Span, memory: Memory) -> tuple[list[Span], Span, Span]:
-    """For the edges in `need`: where windows of each length are to be centred, and the noise and samples they read."""
-    need = need.widened(RIVALS).aligned(SLOT)
-    searches = [memory.missing(f"edges {n}", need) for n in WINDOWS]
-    longest = searches[-1].widened(edge_search.REACH * WINDOWS[-1] // STRIDES_PER_WINDOW)
-    return searches, searches[-1].widened(WINDOWS[-1] // 4), longest | need.widened(WINDOWS[-1] // 2)
+@dataclass(eq=False)
+class EdgeFinding(Stage[list[Found]]):
+    """Tries the windows of each length that are centred in its span."""
+
+    units: NoiseUnits
+    alignment = SLOT
+    is_remembered = True
+
+    def for_edges_in(self, span: Span) -> Reads:
+        """For a later stage that needs every edge in `span`, weighed against its rivals."""
+        centres = span.widened(RIVALS).aligned(SLOT)
+        return {self: centres, self.units.prepared: centres.widened(WINDOWS[-1] // 2)}
+
+    def reads(self, span: Span) -> Reads:
+        searched = span.widened(edge_search.REACH * WINDOWS[-1] // STRIDES_PER_WINDOW)
+        return {self.units.prepared: searched, self.units: span.widened(WINDOWS[-1] // 4)}
+
+    def run(self, span: Span, work: Work) -> list[Found]:
+        y, layout, noise, _, unit, relative = work[self.units]
+        noise = noise._replace(variance=relative.variance * unit**2)
+        suspects = edge_search.search(y, layout.wanting(span), noise, [n // STRIDES_PER_WINDOW for n in WINDOWS])
+        return [
+            _examine(y, middles[layout.holds(middles - n // 2, middles + n // 2)], n, noise)
+            for n, middles in zip(WINDOWS, suspects, strict=True)
+        ]
+
+    def complete(self, found: list[Found], past: Past, work: Work) -> list[Found]:
+        layout, events = work[self.units].layout, []
+        for middles, *traits in found:
+            rows, numbers = layout.located(middles)
+            events.append(Events(numbers, (rows, *traits)))
+        return [Found(layout.flat(rows, numbers), *traits) for numbers, (rows, *traits) in past.join_events(events)]
 
 
-def find_edges(y: Doubles, layout: Layout, noise: Noise, searches: list[Span], memory: Memory) -> Edges:
-    strides = [n // STRIDES_PER_WINDOW for n in WINDOWS]
-    suspects = edge_search.search(y, layout.wanting(searches[0]), noise, strides)
-    found = []
-    for n, middles in zip(WINDOWS, suspects, strict=True):
-        new = _examine(y, middles[layout.holds(middles - n // 2, middles + n // 2)], n, noise)
-        rows, places = np.divmod(new.middles, layout.length)
-        places, rows, *rest = memory.join_events(f"edges {n}", places + layout.origin, rows, *new[1:])
-        found.append(_Found(rows * layout.length + places - layout.origin, *rest))
+def distinct_edges(found: list[Found]) -> Edges:
+    """Each edge once, from what the windows of each length have found."""
     cuts = np.concatenate([f.middles + f.offsets for f in found])
     if not len(cuts):
         return Edges(cuts, cuts, np.empty(0), np.empty(0))
     kept = _strongest(cuts, np.concatenate([f.evidence for f in found]), np.concatenate([f.spread for f in found]))
-    around = [
-        ((f.middles[rows, None] + np.arange(-n // 2, n // 2)).ravel(), f.detail[rows].ravel(), f.variance[rows].ravel())
-        for n, f, rows in zip(
-            WINDOWS, found, np.split(kept, np.cumsum([len(f.middles) for f in found[:-1]])), strict=True
-        )
-    ]
-    return Edges(cuts[kept], *map(np.concatenate, zip(*around, strict=True)))
+    samples, detail, variance = [], [], []
+    kept_by_length = np.split(kept, np.cumsum([len(f.middles) for f in found[:-1]]))
+    for n, own, rows in zip(WINDOWS, found, kept_by_length, strict=True):
+        samples.append(own.middles[rows, None] + np.arange(-n // 2, n // 2))
+        detail.append(own.detail[rows])
+        variance.append(own.variance[rows])
+    flattened = partial(np.concatenate, axis=None)
+    return Edges(cuts[kept], flattened(samples), flattened(detail), flattened(variance))
 
 
-def _examine(y: Doubles, middles: Indices, n: int, noise: Noise) -> _Found:
-    found = [_Found(middles[:0], middles[:0], np.empty(0), np.empty(0), np.empty((0, n)), np.empty((0, n)))]
+def _examine(y: Doubles, middles: Indices, n: int, noise: Noise) -> Found:
+    found = [Found(middles[:0], middles[:0], np.empty(0), np.empty(0), np.empty((0, n)), np.empty((0, n)))]
     if len(middles):
         colour = noise.seen_through(response(n)).max(1)[row_of(noise, middles)]
         unit = np.sqrt(noise.over(middles - n // 2, n) * colour)[:, None]
         frames = Windows(n, middles - n // 2, middles).cut(y)
-        frames = np.clip((frames - frames.mean(1, keepdims=True)) / unit, -1e50, 1e50)
+        frames = np.clip((frames - frames.mean(1, keepdims=True)) / unit, -LARGEST, LARGEST)
         # The first look at a long window needs only the sums of a few samples.
         summed = max(n // LONGEST_GLANCE, 1)
         glances = sum((frames[:, k::summed] for k in range(1, summed)), frames[:, ::summed]) / np.sqrt(summed)
@@ -98,14 +123,14 @@ def _examine(y: Doubles, middles: Indices, n: int, noise: Noise) -> _Found:
         ]
         for rows in _batches(np.flatnonzero(np.concatenate(scores) > PROMISING)):
             found.append(_weigh(frames[rows], middles[rows], unit[rows], colour[rows]))
-    return found[-1] if len(found) < 3 else _Found(*map(np.concatenate, zip(*found, strict=True)))
+    return found[-1] if len(found) < 3 else Found(*map(np.concatenate, zip(*found, strict=True)))
 
 
 def _batches(rows: Indices) -> list[Indices]:
     return [rows[k : k + BATCH] for k in range(0, len(rows), BATCH)]
 
 
-def _weigh(frames: Doubles, middles: Indices, unit: Doubles, colour: Doubles) -> _Found:
+def _weigh(frames: Doubles, middles: Indices, unit: Doubles, colour: Doubles) -> Found:
     """Accept the edges whose evidence, summed over shapes, is enough, and average their shapes."""
     n = frames.shape[1]
     shape = shapes(n, False)
@@ -127,14 +152,14 @@ def _weigh(frames: Doubles, middles: Indices, unit: Doubles, colour: Doubles) ->
     middle, squared, rise, squared_rise, corner = _mixtures(odds, traits).T
     doubt = np.sqrt(np.maximum(squared - middle**2, 0))
     spread = np.sqrt(doubt**2 + squared_rise)
-    offsets = np.round(middle + rise / 3).astype(np.intp)
+    offsets = np.round(middle + rise * CUT_AT_RISE).astype(np.intp)
     far_side = mean[:, -1:] + (mean[:, -1:] - mean[:, -2:-1]) * (shape.x - shape.x[-1])
     detail = (mean - (shape.x > offsets[:, None]) * far_side) * unit
     # Doubt about the position: a sample lies on one side or the other, by about a logistic law of that spread.
     side = np.tanh((shape.x - middle[:, None]) / (doubt[:, None] + 1e-3))
     variance = (heights.sum(1, keepdims=True) * unit) ** 2 * (1 - side**2) / 4 * (doubt / (spread + 1e-3))[:, None] ** 2
     variance *= 1 - corner[:, None]
-    return _Found(middles[accepted], offsets, evidence[accepted], spread, detail, variance)
+    return Found(middles[accepted], offsets, evidence[accepted], spread, detail, variance)
 
 
 @compiled

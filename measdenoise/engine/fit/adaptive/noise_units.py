@@ -1,38 +1,89 @@
 """Samples less a typical value and divided by a typical noise level, so that single precision can often hold them."""
 
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
 import numpy as np
 
 from measdenoise.data.arraytypes import Doubles, Floats
-from measdenoise.engine.blocks.layout import SLOT, Layout
-from measdenoise.engine.blocks.memory import Memory
+from measdenoise.engine.blocks.layout import SLOT, Layout, Span
+from measdenoise.engine.blocks.memory import CannotResumeError
+from measdenoise.engine.blocks.stages import Reads, Stage, Work
 from measdenoise.engine.noise.model import Noise
+from measdenoise.engine.noise.preparation import Preparation
 from measdenoise.engine.simd.compiled import compiled_in_place
 from measdenoise.engine.simd.workspace import working
 
 SINGLE_PRECISION_RANGE = 256  # noise levels
 QUIETEST = 1e-14  # of a row's typical noise variance; stands in for none at all
-LARGEST = 1e100
+LARGEST = 1e100  # noise levels, so that squares cannot overflow
 LARGEST_DRIFT = 64  # of the typical level from the unit that a stream remembers
-SAMPLING = 4  # slots
+SAMPLING = 4  # slots that give one entry to a median
 
 
-def in_noise_units(
-    y: Doubles, layout: Layout, noise: Noise, known: Layout, memory: Memory
-) -> tuple[Floats, Doubles, Noise]:
-    """The wanted samples; each row's unit; and the noise in those units, wherever it is `known`."""
-    used, values = np.zeros(noise.variance.shape, bool), np.full(noise.variance.shape, np.nan)
-    _sample(y, known, used.ravel(), values.ravel())
-    typical = np.sqrt(_middle(np.where(used & (noise.variance > 0), noise.variance, np.nan), 1.0))
-    unit = memory.units.setdefault("noise", typical)
-    if memory.resumes and ((typical > LARGEST_DRIFT * unit) | (unit > LARGEST_DRIFT * typical)).any():
-        memory.refuse()
-    variance = np.where(used, np.minimum(np.maximum(noise.variance / unit**2, QUIETEST), 1 / QUIETEST), 1)
-    offsets, limits = _middle(values, 0.0), SINGLE_PRECISION_RANGE * np.sqrt(variance.min(1))
-    for dtype in (np.float32, np.float64):
-        work = working("work", layout.size, dtype)
-        if _scale(y, layout, offsets.ravel(), unit.ravel(), limits, work):
-            break
-    return work, unit, Noise(variance, noise.spectrum, variance)
+class Units(NamedTuple):
+    """The samples `y` and their `noise`, with what turns them into the units of the contest (rows × 1).
+
+    Attributes:
+        offset: A typical sample.
+        unit: A typical noise level.
+        relative: The noise in those units. It is 1 where it is not needed.
+    """
+
+    y: Doubles
+    layout: Layout
+    noise: Noise
+    offset: Doubles
+    unit: Doubles
+    relative: Noise
+
+
+@dataclass(eq=False)
+class NoiseUnits(Stage[Units]):
+    """Chooses each row's unit. A stream keeps it from block to block, since what it remembers is in that unit."""
+
+    prepared: Preparation
+    smoothing: float
+
+    def reads(self, span: Span) -> Reads:
+        return {self.prepared.noise: span, self.prepared.cleaning: span}
+
+    def run(self, span: Span, work: Work) -> Units:
+        ready, past = work[self.prepared], work.past(self)
+        noise = ready.noise.scaled(self.smoothing)
+        used, values = np.zeros(noise.variance.shape, bool), np.full(noise.variance.shape, np.nan)
+        _sample(ready.y, ready.layout.wanting(span), used.ravel(), values.ravel())
+        unit = typical = np.sqrt(_middle(np.where(used & (noise.variance > 0), noise.variance, np.nan), 1.0))
+        if past.unit is not None:
+            unit = past.unit
+            if ((typical > LARGEST_DRIFT * unit) | (unit > LARGEST_DRIFT * typical)).any():
+                raise CannotResumeError
+        past.keep_unit(unit)
+        variance = np.where(used, np.minimum(np.maximum(noise.variance / unit**2, QUIETEST), 1 / QUIETEST), 1)
+        relative = Noise(variance, noise.spectrum, variance)
+        return Units(ready.y, ready.layout, noise, _middle(values, 0.0), unit, relative)
+
+
+@dataclass(eq=False)
+class RelativeSamples(Stage[Floats]):
+    """The samples in noise units: in single precision if that holds them, and else in double."""
+
+    units: NoiseUnits
+    alignment = SLOT
+
+    def reads(self, span: Span) -> Reads:
+        return {self.units.prepared: span}
+
+    def run(self, span: Span, work: Work) -> Floats:
+        units = work[self.units]
+        layout, limits = units.layout.wanting(span), SINGLE_PRECISION_RANGE * np.sqrt(units.relative.variance.min(1))
+        for dtype in (np.float32, np.float64):
+            samples = working("work", layout.size, dtype)
+            if _scale(units.y, layout, units.offset.ravel(), units.unit.ravel(), limits, samples):
+                break
+        return samples
 
 
 def _middle(rows: Doubles, otherwise: float) -> Doubles:
