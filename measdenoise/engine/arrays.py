@@ -44,9 +44,8 @@ def denoise(
         time_unit: Seconds per unit of a numeric `t`, such as 1e-9 for nanoseconds.
         threads: How many threads to use; by default one for each core, up to 8.
     """
-    record = Record.of(
-        y, t, rate, axis, time_unit, threads, Settings(method, std=std, derivative=derivative, **settings)
-    )
+    chosen = Settings(method, std=std, derivative=derivative, **settings)
+    record = Record.of(y, t, rate, axis, time_unit, threads, chosen)
     return record.denoise(0, range(record.count), np.ma.isMaskedArray(y))
 
 
@@ -120,7 +119,7 @@ class Record:
         cls, y: ArrayLike, t: ArrayLike | None, rate: float | None, axis: int | None, time_unit: float | None,
         threads: int | None, settings: Settings,
     ) -> Record:  # fmt: skip
-        """From the arguments of `denoise`, which are checked."""
+        """Check the arguments of `denoise`, and bring them to one form."""
         threads = check_options(rate, time_unit, threads)
         if np.isscalar(y) and not isinstance(y, str | bytes):
             raise DataError(f"y={y!r} is a single number; give an array, or feed samples one by one to a Stream")
@@ -145,5 +144,5 @@ class Record:
         return self.job.noise_of(self.read, self.count)
 
     def denoise(self, origin: int, wanted: range, masked: bool = False) -> Result:
-        """The `wanted` sample numbers, if the first sample's is `origin`."""
+        """Denoise the `wanted` samples, which are numbered so that the record's first is `origin`."""
         return self.job.run(self.rows, self.times, self.noise(), origin, wanted.start, wanted.stop, masked)

@@ -38,13 +38,15 @@ class Curve:
 
 @dataclass(frozen=True)
 class Inspection:
-    """Attributes:
-    noise_frequencies: In cycles per sample.
-    noise_power: The noise model at those frequencies. White noise of variance v has v everywhere.
-    window: The sample numbers of the "gcv" window around the sample.
-    curves: One for each basis width.
-    lam, width: The candidate with the most weight in that window.
-    centres: That network's centres, as sample numbers.
+    """What `inspect` finds at one sample.
+
+    Attributes:
+        noise_frequencies: In cycles per sample.
+        noise_power: The noise model at those frequencies. White noise of variance v has v everywhere.
+        window: The sample numbers of the "gcv" window around the sample.
+        curves: One for each basis width.
+        lam, width: The candidate with the most weight in that window.
+        centres: That network's centres, as sample numbers.
     """
 
     noise_frequencies: NDArray[np.float64]

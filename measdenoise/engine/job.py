@@ -63,7 +63,7 @@ class Job:
         return of_setting(self.settings.noise, math.prod(self.channels))
 
     def survey(self, raw: Rows, t: Times | None) -> Profiles:
-        """Of all these samples."""
+        """The profile of each row, from all of these samples."""
         profiles, count = blank(len(raw)), raw.shape[1]
 
         def work(rows: slice) -> None:
@@ -152,7 +152,7 @@ def check_options(rate: float | None, time_unit: float | None, threads: int | No
 
 
 def seconds_per_step(settings: Settings, rate: float | None, timed: bool, time_unit: float | None) -> float | None:
-    """The value of `Job.seconds`."""
+    """The seconds in one sample, or in one unit of the timestamps. Settings in Hz are refused where that is unknown."""
     if timed and rate is not None:
         raise SettingsError(f"rate={rate} and timestamps were both given; give one or the other")
     seconds = time_unit if timed else None if rate is None else 1 / rate

@@ -25,7 +25,7 @@ def is_read_whole(count: int) -> bool:
 
 
 def surveyed_spans(count: int) -> list[range]:
-    """Of a record of `count` samples. Those of a long one are evenly spread from its start to its end."""
+    """The stretches that a survey reads of `count` samples. Those of a long record are evenly spread over it."""
     if is_read_whole(count):
         return [range(count)]
     starts = (k * (count - RECORD_STRETCH) // (RECORD_STRETCHES - 1) for k in range(RECORD_STRETCHES))
@@ -53,7 +53,7 @@ class StreamSample:
         self._taken = 0
 
     def keep(self, read: Read, received: int) -> None:
-        """Copy those that are complete now."""
+        """Copy the stretches that are complete, now that so many samples have been `received`."""
         for end in range(self._taken + STREAM_STRETCH, received + 1, STREAM_STRETCH):
             if not end % _spacing(end):
                 rows, times = read(end - STREAM_STRETCH, end)
@@ -61,7 +61,7 @@ class StreamSample:
             self._taken = end
 
     def at(self, count: int, read: Read) -> Stretch:
-        """For the checkpoint at `count` samples. Only later ones may follow, so what they do not need is dropped."""
+        """The samples for the checkpoint at `count`. What no later checkpoint needs is dropped."""
         if count < FIRST_CHECKPOINT:
             return read(0, count)
         ends = range(count, 0, -_spacing(count))[:STREAM_STRETCHES][::-1]
@@ -72,12 +72,12 @@ class StreamSample:
 
 
 def _spacing(count: int) -> int:
-    """It only ever doubles, so a checkpoint needs no stretch that the one before it has dropped."""
+    """The distance between stretches. It only ever doubles, so no checkpoint needs one that was dropped before."""
     return min(max((1 << (count - 1).bit_length()) // STREAM_STRETCHES, STREAM_STRETCH), WIDEST_SPACING)
 
 
 def _joined(places: Sequence[int], stretches: Sequence[Stretch]) -> Stretch:
-    """End to end, with a gap between those that did not follow each other."""
+    """The stretches end to end, with a gap between those that did not follow each other."""
     (first, times), length = stretches[0], stretches[0][0].shape[1]
     gaps = [0] + [GAP * (later - earlier != length) for earlier, later in pairwise(places)]
     starts = (np.cumsum(gaps) + length * np.arange(len(gaps))).tolist()

@@ -14,7 +14,7 @@ FEWEST_CYCLES_IN_LONGEST = 4
 
 
 def reach(frequency: float, seconds_per_sample: float | None) -> int:
-    """The longest window. With timestamps, the rate is not known in advance."""
+    """The longest window that may be used. With timestamps that is `LONGEST`, as the rate is not known in advance."""
     if seconds_per_sample is None:
         return LONGEST
     return min(int(MOST_CYCLES / (frequency * seconds_per_sample)), LONGEST)

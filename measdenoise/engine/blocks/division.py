@@ -23,7 +23,7 @@ class Task(NamedTuple):
 
 
 def blocks(rows: int, first: int, last: int, width: int, size: int, threads: int) -> list[Task]:
-    """Separate blocks of about `size` samples, as many for each thread. `width` is a row's length with its context."""
+    """Divide into blocks of about `size` samples, as many for each thread. `width` is a row's length with context."""
     count = -(-rows * max(width, DIAGNOSTIC_STEP) // size)
     count = _shared(count, rows * (last - first), threads)
     groups = min(rows, count)
@@ -34,7 +34,7 @@ def blocks(rows: int, first: int, last: int, width: int, size: int, threads: int
 
 
 def steps(rows: int, first: int, last: int, step: int, threads: int) -> list[Task]:
-    """For a stream: the same groups of channels in every call."""
+    """Divide a stream's push. The groups of channels are the same in every call, since each has its own memory."""
     bounds = [first, *range(first - first % CELL + step, last, step), last]
     return [Task(group, bounds) for group in _groups(rows, _shared(-(-rows // LARGEST_GROUP), rows * CELL, threads))]
 
@@ -46,6 +46,7 @@ def whole_rows(rows: int, length: int, threads: int) -> list[slice]:
 
 
 def _shared(count: int, samples: int, threads: int) -> int:
+    """A count of tasks, rounded up to a multiple of the threads if each still gets enough samples."""
     return max(min(count + -count % threads, samples // SMALLEST_SHARE), count)
 
 

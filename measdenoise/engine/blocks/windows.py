@@ -36,12 +36,11 @@ class Windows(NamedTuple):
 
     def cut(self, signal: Floats) -> Floats:
         """A copy of each window's samples (windows × n)."""
-        return np.ndarray((len(signal) - self.n + 1, self.n), signal.dtype, signal, strides=signal.strides * 2)[
-            self.starts
-        ]
+        every = np.ndarray((len(signal) - self.n + 1, self.n), signal.dtype, signal, strides=signal.strides * 2)
+        return every[self.starts]
 
     def batches(self) -> Iterator[slice]:
-        """Rows that are few enough for the processor's cache, and enough to hide Python's overhead."""
+        """Groups of windows that are few enough for the processor's cache, and enough to hide Python's overhead."""
         count = -(-len(self.starts) * self.n // BATCH)
         return (slice(*(k * len(self.starts) // count for k in (at, at + 1))) for at in range(count))
 
@@ -74,14 +73,14 @@ def tile(layout: Layout, n: int, overlap: float) -> Windows:
 
 
 def tile_short(layout: Layout, n: int, overlap: float, shortest: int = 1) -> list[Windows]:
-    """For segments of `shortest` to `n` − 1 samples, windows that nearly span them."""
+    """Windows that nearly span each segment of `shortest` to `n` − 1 samples."""
     lengths = _short_lengths(layout.begin, layout.end, n, shortest)
     found = (tile(layout.only(lengths == each), each, overlap) for each in sorted(set(lengths.tolist()) - {0}))
     return [windows for windows in found if len(windows.starts)]
 
 
 def tile_all(layout: Layout, n: int, overlap: float, shortest: int = 1) -> list[Windows]:
-    """Both kinds, from the shortest."""
+    """The windows of `tile_short` and of `tile`, from the shortest."""
     whole = tile(layout, n, overlap)
     return tile_short(layout, n, overlap, shortest) + [whole] * bool(len(whole.starts))
 
@@ -100,7 +99,10 @@ def tapers(n: int, dtype: DTypeLike, fade: float = 0.5) -> Floats:
 
 @compiled
 def _short_lengths(begin: Indices, end: Indices, n: int, shortest: int) -> Indices:
-    """0 for the other segments. Rounding down to three binary digits keeps the number of different bases small."""
+    """The window length for each segment of `shortest` to `n` − 1 samples, and 0 for the others.
+
+    Rounding down to three binary digits keeps the number of different bases small.
+    """
     lengths = np.empty_like(begin)
     for k in range(len(begin)):
         length, coarseness = end[k] - begin[k], 0

@@ -28,7 +28,8 @@ class Clean(NamedTuple):
     """Flat samples in units of `scale` (rows × 1), and what was done to them.
 
     Attributes:
-        measured, with_hum: The samples before any was moved in time, and before they were freed of hum.
+        measured: The samples before any was moved in time.
+        with_hum: The samples after that, but before they were freed of hum.
         table: The fields of `slots`, and then `bridged`.
         step: The time from one grid point to the next along a row, in seconds if known.
         outliers, outlier_values: Where spikes may be, and their values.
@@ -69,7 +70,7 @@ class RawSamples(Stage[Block]):
 
 @dataclass(eq=False)
 class Cleaning(Stage[Clean]):
-    """Its layout covers all that any later stage needs, and theirs are the same."""
+    """Cleans the samples. The layout that it chooses covers all that later stages need, and they all share it."""
 
     raw: RawSamples
     settings: Settings

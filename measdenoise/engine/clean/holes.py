@@ -15,7 +15,7 @@ _WORD = 8
 
 
 def segments(marks: Marks, origin: int) -> tuple[Layout, Indices]:
-    """Runs of present samples (rows × time), joined across short holes and never across cuts; and those holes."""
+    """Join the runs of present samples across short holes, but never across cuts. Also returns those holes' samples."""
     begin, end, bridged = (working(name, marks.size, np.intp) for name in ("begin", "end", "bridged"))
     count, holes = _segments(marks.ravel(), marks.ravel().view(np.uint64), marks.shape[1], begin, end, bridged)
     rows, length = marks.shape
@@ -38,7 +38,7 @@ def fillable(present: Mask, cuts: Mask, longest: int) -> tuple[Indices, Indices,
 
 
 def _middles(samples: Indices) -> Indices:
-    """That of each sample's hole."""
+    """The middle of the hole in which each of these ascending samples lies."""
     new = np.ones(len(samples) + 1, bool)
     new[1:-1] = samples[1:] - samples[:-1] > 1
     return ((samples[new[:-1]] + samples[new[1:]] + 1) // 2)[new[:-1].cumsum() - 1]
@@ -58,11 +58,13 @@ def _segments(
                 continue
             if continues:
                 for missing in range(end[count - 1], i):
-                    bridged[holes], holes = missing, holes + 1
+                    bridged[holes] = missing
+                    holes += 1
             else:
-                begin[count], count, continues = i, count + 1, True
+                begin[count], continues = i, True
+                count += 1
             i += 1
-            if i % _WORD == 0:
+            if i % _WORD == 0:  # unmarked samples are passed over a word at a time
                 word, last = np.uintp(i // _WORD), np.uintp((row + length) // _WORD)
                 while word < last and not words[word]:
                     word += np.uintp(1)

@@ -15,8 +15,8 @@ OVERLAP = 2
 HIGHEST = 0.45  # cycles per sample
 HARMONICS = 40
 DRIFT = 0.012  # grids hold their frequency within 1%
-TRIALS = 61
-PADDING = 4
+TRIALS = 61  # frequencies within that drift
+PADDING = 4  # times the window, for a finer spectrum
 FEWEST_CYCLES = 4
 SURROUNDINGS = np.r_[-9:-2, 3:10]  # bins that are clear of a harmonic's own peak, and short of the next
 DOUBTFUL, CLEAR = 6, 12  # a harmonic's power over the median of its surroundings; noise passes 6 one time in 30
@@ -31,7 +31,7 @@ def check(hum: float, per_sample: float) -> None:
 
 
 def without_hum(y: Doubles, layout: Layout, nominal: Doubles) -> Doubles:
-    """`nominal` is the mains frequency in cycles per sample along a row."""
+    """The samples less their hum. `nominal` is the mains frequency in cycles per sample along a row."""
     blend = Blend(layout.size)
     for windows, frequency in tile_cycles(layout, np.where(nominal < HIGHEST, nominal, np.nan), OVERLAP):
         enough = frequency * windows.n >= FEWEST_CYCLES
@@ -45,6 +45,7 @@ def without_hum(y: Doubles, layout: Layout, nominal: Doubles) -> Doubles:
 
 
 def _fit(tapered: Floats, nominal: Doubles) -> Doubles:
+    """The hum in each window: at the frequency that its harmonics support best, each shrunk by its noise."""
     count, n = tapered.shape
     taper = hann(n)
     power = np.abs(fft.rfft(tapered, PADDING * n)) ** 2 + TINY
@@ -64,10 +65,8 @@ def _fit(tapered: Floats, nominal: Doubles) -> Doubles:
     belief = ramp(power_at(mains[:, None] * harmonics) / background, DOUBTFUL, CLEAR)
 
     x = np.linspace(-1, 1, n)
-    envelopes = (
-        np.linalg.qr(np.vander(x, ENVELOPE_TERMS, increasing=True) * np.sqrt(taper)[:, None]).Q
-        / np.sqrt(taper)[:, None]
-    )
+    root = np.sqrt(taper)[:, None]
+    envelopes = np.linalg.qr(np.vander(x, ENVELOPE_TERMS, increasing=True) * root).Q / root
     noise = background / np.log(2) * ((taper[:, None] * envelopes) ** 2).sum(0).mean() / (taper**2).sum()
     turn = np.exp(2j * np.pi * mains[:, None] * np.arange(n))
     wave, hum = np.ones_like(turn), np.zeros_like(tapered)

@@ -43,6 +43,7 @@ EVIDENCE_REACH = 8.0  # candidates within this much of the best log evidence are
 _ROOM = 2 * LANES  # for a number for each sample
 _COLUMN = SAMPLES * LANES  # for lanes for each sample
 _TRIANGLE = (SAMPLES + 4) * (SAMPLES + 5) // 2 * LANES
+_LOWEST_EXPONENT, _SQUARINGS = -20, 6
 _EXPONENTIAL = np.array([1 / math.factorial(k) for k in range(11, -1, -1)])
 
 
@@ -80,10 +81,14 @@ def _neighbours(anchors: Indices, marks: Marks, begin: Indices, end: Indices) ->
             segment += 1
         count, at = 0, anchor - 1
         while count < SAMPLES and at >= max(begin[segment], anchor - REACH):
-            before[count], count, at = at - anchor, count + (not marks[at] & UNUSABLE), at - 1
+            before[count] = at - anchor
+            count += not marks[at] & UNUSABLE
+            at -= 1
         after, at = 0, anchor
         while after < SAMPLES - min(count, SAMPLES // 2) and at < min(end[segment], anchor + REACH):
-            offsets[k, after], after, at = at - anchor, after + (not marks[at] & UNUSABLE), at + 1
+            offsets[k, after] = at - anchor
+            after += not marks[at] & UNUSABLE
+            at += 1
         count = min(count, SAMPLES - after)
         for i in range(count + after - 1, -1, -1):
             offsets[k, i] = offsets[k, i - count] if i >= count else before[count - 1 - i]
@@ -97,6 +102,7 @@ def _estimate(
     order: Indices, bounds: Indices, anchors: Indices, offsets: Array, targets: Doubles, y: Doubles, shifts: Doubles,
     factors: Doubles, found: Doubles,
 ) -> None:  # fmt: skip
+    """Make the fits in this `order`, and fill in what is `found` at each one's `targets`."""
     inputs, values, volumes = local(_ROOM, y), local(_ROOM, y), local(LANES, y)
     inverses, weights, factorised = local(_COLUMN, y), local_rows(3, _ROOM, y), 0
     for i in range(_ROOM):
@@ -137,12 +143,14 @@ def _estimate(
 @inlined
 def _kernels(a: float, b: Lanes) -> tuple[Lanes, Lanes, Lanes]:
     """For each width, the Gaussian plus the straight line's covariance."""
-    x, wide = max((a - b) * (a - b) * (-0.5 / WIDEST**2), -20) * (1 / 64), like(b, 0)
+    # exp(x) is the series for a small share of x, squared again and again.
+    x, wide = max((a - b) * (a - b) * (-0.5 / WIDEST**2), _LOWEST_EXPONENT) * (1 / 2**_SQUARINGS), like(b, 0)
     for coefficient in _EXPONENTIAL:
         wide = wide * x + coefficient
-    for _ in range(6):
+    for _ in range(_SQUARINGS):
         wide *= wide
-    medium, trend = (wide * wide) * (wide * wide), TREND_VARIANCE * (1 + b * (a / (SAMPLES / 2) ** 2))
+    medium = (wide * wide) * (wide * wide)
+    trend = TREND_VARIANCE * (1 + b * (a / (SAMPLES / 2) ** 2))
     return wide + trend, medium + trend, (medium * medium) * (medium * medium) + trend
 
 

@@ -18,13 +18,14 @@ HIGH = (26, 1.35)  # still below two steps or one spike, yet above zero when a c
 # Centred differences, as weights on y[i − k] − 2·y[i] + y[i + k] for k = 1, 2, …
 SECOND, SIXTH = np.array([1.0]), np.array([15.0, -6, 1])
 USUAL_REACH, USUAL_STEP = 8, 8  # slots, for the running median
+SLOW_MEDIAN = (14, 4)  # the same, for one that follows only slow changes
 GAIN = 2.0**96  # lets single precision hold noise that is 1e60 times smaller than the samples
 
 _BLOCK = LANES * LANES
 
 
 class Slots(NamedTuple):
-    """For each slot (rows × slots).
+    """What is measured in each slot (rows × slots).
 
     Attributes:
         roughness: As a standard deviation; NaN where the differences reach beyond a segment.

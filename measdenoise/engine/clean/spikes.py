@@ -16,19 +16,20 @@ REACH = (USUAL_REACH + USUAL_STEP + 1) * SLOT
 THRESHOLD = 6.5  # standard deviations of the second difference; Gaussian noise never gets there
 SUSPECT = 4.2  # a second difference must be this large for its sample to be examined
 SMALLEST = 5  # noise levels
-WIDEST = 2
-NEIGHBOURS = 6
+WIDEST, NEIGHBOURS = 2, 6  # samples in a spike, and around it
 USUAL_GAIN = 1.23  # on the noise, of a sample's distance from its six neighbours' parabola
+WITHOUT_A_NEIGHBOUR = 1.5  # a spike must be so many times higher if a neighbour is left out to find it
 AGREEMENT, SHARE_LEFT = 2.7, 0.08  # without the spike, curvature is within this many deviations, or this share of it
 # A narrow line has shoulders, and a spike has none. They count from this many deviations, and this share of its height.
 SHOULDERS, SHOULDER_SHARES = 1.1, (0.25, 0.09)  # for one sample, and for two
 
 
 def mark_outliers(y: Doubles, marks: Marks, slots: Slots, layout: Layout) -> Indices:
-    """Returns their ascending flat positions."""
+    """Mark the samples that may be spikes as `OUTLIER`, and return their ascending flat positions."""
     scale = np.maximum(running_median(slots.roughness, USUAL_REACH, USUAL_STEP), slots.lower / np.sqrt(2)).ravel()
     found = working("outliers", len(y), np.intp)
-    return np.sort(found[: _mark(y, marks, scale, slots.largest.ravel(), layout.begin, layout.end, *_misses(), found)])
+    count = _mark(y, marks, scale, slots.largest.ravel(), layout.begin, layout.end, *_misses(), found)
+    return np.sort(found[:count])
 
 
 @compiled_in_place
@@ -61,6 +62,7 @@ def _mark(
 
 @inner
 def _stands_out(around: Doubles, before: int, misses: Doubles, gains: Doubles, deviation: float) -> bool:
+    """Whether the samples from `before` on lie far from a parabola on which all the others `around` them lie."""
     for variant in range(len(misses)):
         height, worst = np.inf, 0.0
         for j in range(len(around)):
@@ -105,5 +107,5 @@ def _misses() -> tuple[Doubles, Doubles]:
         matrices = (np.eye(len(x)) - powers @ np.linalg.pinv(powers * used[..., None])) * kept[..., None]
         misses[width, before, : len(kept), : len(x), : len(x)] = matrices
     gains = np.maximum(np.linalg.norm(misses, axis=-1) / USUAL_GAIN, 1)
-    gains[:, :, 1:] *= 1.5
+    gains[:, :, 1:] *= WITHOUT_A_NEIGHBOUR
     return misses, gains

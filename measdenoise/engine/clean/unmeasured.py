@@ -28,7 +28,7 @@ _LEVELS = FEWEST_LEVELS + MOST_CODES
 
 @compiled_in_place
 def screen(y: Doubles, marks: Marks, extremes: Doubles) -> bool:
-    """Mark them, but not yet as missing. Returns whether there is any.
+    """Mark such samples as `CLIPPED` or `INVALID`, but not yet as missing. Returns whether there is any.
 
     `extremes` holds the highest of y, and of −y, in each stretch (rows × 2 × stretches).
     """
@@ -51,6 +51,7 @@ def screen(y: Doubles, marks: Marks, extremes: Doubles) -> bool:
 
 @inner
 def _repeats(y: Doubles) -> float:
+    """About how many samples equal the one before."""
     count = like(y, 0)
     for i in range(len(y) % LANES or LANES, len(y), LANES):
         count += where(load(y, i) == load(y, i - 1), like(y, 1), 0)
@@ -72,7 +73,10 @@ def _is_suspect(y: Doubles, sign: float, top: float) -> bool:
 
 @inner
 def _mark_extremes(y: Doubles, marks: Marks, sign: float) -> bool:
-    """Codes lie far beyond all other samples. A rail lies next to them, and far more samples take it than the next."""
+    """Mark the codes and the rail at the top of sign·y.
+
+    Codes lie far beyond all other samples. A rail lies next to those, and far more samples take it than the next value.
+    """
     levels, hits = local(_LEVELS, np.float64), local(_LEVELS, np.intp)
     count = _highest_levels(y, marks, sign, levels, hits)
     bottom = _body_bottom(y, marks, sign)
@@ -131,7 +135,7 @@ def _body_bottom(y: Doubles, marks: Marks, sign: float) -> float:
 
 @inner
 def _mark_runs(y: Doubles, marks: Marks) -> bool:
-    """Runs of equal samples that the noise beside them would never give, as far as a stretch from that end."""
+    """Mark runs of equal samples that the noise beside them would never give, as far as a stretch from that end."""
     found, start = False, 0
     for stop in range(1, len(y) + 1):
         if stop < len(y) and y[stop] == y[start] and not (marks[stop] | marks[start]) & MISSING:
@@ -150,6 +154,7 @@ def _mark_runs(y: Doubles, marks: Marks) -> bool:
 
 @inner
 def _too_long(y: Doubles, marks: Marks, length: int) -> bool:
+    """Whether the first samples of `y` are noisy, and repeat so seldom that they would never give such a run."""
     repeats, turns, smallest, previous = 1, 0, np.inf, 0.0
     for knows_smallest in range(2):
         for i in range(1, BESIDE - 1):
@@ -159,5 +164,7 @@ def _too_long(y: Doubles, marks: Marks, length: int) -> bool:
             smallest = min(smallest, step or np.inf, abs(bend) or np.inf)
             if knows_smallest:
                 bend *= abs(bend) > BEYOND_ROUNDING * smallest
-                repeats, turns, previous = repeats + (step == 0), turns + (bend * previous < 0), bend
+                repeats += step == 0
+                turns += bend * previous < 0
+                previous = bend
     return turns >= NOISY_TURNS and (repeats / BESIDE) ** (length - 1) < RUN_CHANCE

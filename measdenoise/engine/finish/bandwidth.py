@@ -16,7 +16,7 @@ END_MODES = 4
 
 
 def limit_bandwidth(values: Doubles, layout: Layout, limit: Doubles) -> Doubles:
-    """`limit` is in cycles per sample along a row. Above half the sample rate it has nothing to remove."""
+    """The values without what lies above `limit`, which is in cycles per sample along a row."""
     blend = Blend(layout.size)
     for windows, frequency in tile_cycles(layout, np.where(limit < 0.5, limit, np.nan), OVERLAP):
         frames = windows.cut(values)

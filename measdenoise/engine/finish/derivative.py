@@ -48,9 +48,8 @@ def per_time(values: Doubles, layout: Layout, step: Doubles, order: int) -> Doub
     _per_sample(values, layout, *_operators(2), bend)
     layout.wanted(bend)[:] *= rate**2
     if not even:
-        layout.widened(REACH).wanted(rates := working("rates", layout.size))[:] = (
-            1 / step[max(layout.first - REACH, 0) : layout.last + REACH]
-        )
+        rates, around = working("rates", layout.size), layout.widened(REACH)
+        around.wanted(rates)[:] = 1 / step[around.first : around.last]
         _per_sample(rates, layout, *_operators(1), change)
         layout.wanted(bend)[:] += layout.wanted(slope) * layout.wanted(change)
     return bend
@@ -58,7 +57,7 @@ def per_time(values: Doubles, layout: Layout, step: Doubles, order: int) -> Doub
 
 @compiled_in_place
 def _per_sample(values: Doubles, layout: Layout, taps: Doubles, ends: Doubles, result: Doubles) -> None:
-    """Differences come first, so that an offset costs no precision."""
+    """Apply the `taps`, and the matrices for the `ends`. Differences come first, so an offset costs no precision."""
     for row in range(0, len(values), layout.length):
         for i in range(row + layout.first // LANES * LANES, row + layout.last, LANES):
             own, summed = load(values, i), like(values, 0)

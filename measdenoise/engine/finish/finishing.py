@@ -79,7 +79,7 @@ def _deliver(smoothed: Smoothed, ready: Prepared, block: Block, settings: Settin
 
 
 def _whole_fit(values: Doubles, ready: Prepared, settings: Settings, timed: bool) -> Doubles:
-    """With the steady tones put back, and nothing above the greatest bandwidth."""
+    """The fit with the steady tones put back, and nothing above the greatest bandwidth."""
     if ready.tones is not None:
         fitted = ready.layout.widened(_reach(settings, None if timed else float(ready.clean.step[0]), timed))
         fitted.wanted(values)[:] += fitted.wanted(ready.tones)

@@ -25,15 +25,8 @@ def tally(ready: Prepared, values: Doubles, marks: Marks) -> Array:
     profiles, found = ready.profiles, np.zeros(ready.layout.rows, TALLY)
     # The power of coloured noise varies more from stretch to stretch.
     scatter = np.sqrt(2 * (profiles["shape"] ** 2).mean(1) / STRETCH) * (1 + profiles["tails"])
-    _add_up(
-        ready.clean.y,
-        values,
-        marks,
-        ready.layout,
-        ready.noise.plausible.ravel(),
-        1 + MODEL_ERROR + BEYOND_CHANCE * scatter,
-        found,
-    )
+    limits = 1 + MODEL_ERROR + BEYOND_CHANCE * scatter
+    _add_up(ready.clean.y, values, marks, ready.layout, ready.noise.plausible.ravel(), limits, found)
     for name in _SIZES:
         found[name] *= ready.clean.scale[:, 0]
     found["second"][profiles["step"] > 0] = 0  # the flicker of a last digit has two levels too
@@ -46,23 +39,19 @@ def _colours(shapes: Doubles) -> Array:
     is_white = quarters.max(1) < NEARLY_WHITE * quarters.min(1)
     is_peaked = shapes.max(1) > PEAKED * shapes[:, 0]
     white, low_pass, band_pass, high_pass = range(len(COLOURS))
-    return np.where(
-        is_white, white, np.where(quarters[:, -1] > quarters[:, 0], high_pass, np.where(is_peaked, band_pass, low_pass))
-    )
+    coloured = np.where(quarters[:, -1] > quarters[:, 0], high_pass, np.where(is_peaked, band_pass, low_pass))
+    return np.where(is_white, white, coloured)
 
 
 @compiled_in_place
 def _add_up(
     y: Doubles, values: Doubles, marks: Marks, layout: Layout, plausible: Doubles, limits: Doubles, found: Array
 ) -> None:
+    """Fill in the tally of each row. A stretch is in excess if it lost more than its row's limit times its noise."""
     counted = local(STRETCH, np.float32)
     for row in range(layout.rows):
-        own, offset, first, last = (
-            found[row],
-            np.nan,
-            row * layout.length + layout.first,
-            row * layout.length + layout.last,
-        )
+        own, offset = found[row], np.nan  # the first sample that counts is taken off all, to keep their precision
+        first, last = row * layout.length + layout.first, row * layout.length + layout.last
         for start in range(first - first % STRETCH, last, STRETCH):
             own_marks, low, high = marks[start : start + STRETCH], first - start, last - start
             for i in range(STRETCH):
@@ -72,10 +61,8 @@ def _add_up(
             counts = means = spreads = seconds = fourths = noises = like(y, 0)
             for i in range(0, STRETCH, LANES):
                 weight, sample = like(y, load(counted, i)), load(y, start + i)
-                value, removed = (
-                    where(weight > 0, sample - offset, 0),
-                    where(weight > 0, sample - load(values, start + i), 0),
-                )
+                value = where(weight > 0, sample - offset, 0)
+                removed = where(weight > 0, sample - load(values, start + i), 0)
                 counts, noises = counts + weight, noises + weight * plausible[np.uintp(start + i) // np.uintp(SLOT)]
                 means, spreads = means + value, spreads + value * value
                 seconds, fourths = seconds + removed * removed, fourths + (removed * removed) * (removed * removed)
@@ -95,6 +82,6 @@ def _add_up(
             mean = own["mean"] / count
             own["mean"], own["spread"] = mean + offset, math.sqrt(max(own["spread"] / count - mean * mean, 0.0))
             own["removed"], own["noise"] = math.sqrt(own["removed"] / count), math.sqrt(own["noise"] / count)
-            own["excess"], own["second"], own["fourth"] = (
-                own["excess"] / count, own["second"] / count, own["fourth"] / count
-            )  # fmt: skip
+            own["excess"] /= count
+            own["second"] /= count
+            own["fourth"] /= count

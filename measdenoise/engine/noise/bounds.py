@@ -25,6 +25,11 @@ from measdenoise.engine.simd.lanes import LANES, Lanes, like, load, store, where
 ONE_MODE = 2 * BANDS  # a frame of this length has one mode in each band
 DENSE_UP_TO, PLENTY = 1 << 11, 1 << 15  # samples; frames overlap by three quarters, then by half, and then are thinned
 FEWEST_FRAMES = 8
+# Neighbouring readings share samples, so this many count as one: by the overlap, and at least by the taper.
+REPEATS_PER_OVERLAP, TAPER_REPEATS, ONE_MODE_REPEATS = 1.1, 2.3, 1.3
+CHANCE_ERRORS, AGREES = 2, (0.5, -0.5)  # a bound counts if it lies within so many errors of the lowest, give or take
+WEIGHT_POWER = 4  # a frame's weight is this power of the mean weight of its slots
+FIRST_DRAW = 0.618  # of a step, where evenly drawn frames begin
 LEAST_ERROR, UNKNOWN = 0.05, 3.0  # no real noise is flatter than the first; the second says that nothing is known
 
 
@@ -36,7 +41,7 @@ class Bound(NamedTuple):
 
 
 class Bounds(NamedTuple):
-    """From one length of frame (rows × bands): two bounds, and the plain `mean`, signal and all."""
+    """What one length of frame gives (rows × bands): two bounds, and the plain `mean`, signal and all."""
 
     strict: Bound
     lenient: Bound
@@ -62,7 +67,7 @@ _MEAN_INVERSE_ROOT = math.gamma(0.75)  # of x^(−1/4), for an exponential x wit
 
 
 def frame_bounds(y: Doubles, layout: Layout, n: int, weights: Doubles, units: Doubles) -> Bounds:
-    """From frames of `n` samples. Each slot has a weight, and a unit of power that the bounds are multiples of."""
+    """Bound the noise by frames of `n` samples. Each slot has a weight, and a unit for its power."""
     covered = np.bincount(layout.begin // layout.length, layout.end - layout.begin, layout.rows)
     overlaps = np.select([covered <= DENSE_UP_TO, covered <= PLENTY], [4, 2], 1)[layout.begin // layout.length]
     tilings = [tile(layout.only(overlaps == each), n, each).starts for each in set(overlaps.tolist()) or [1]]
@@ -72,11 +77,10 @@ def frame_bounds(y: Doubles, layout: Layout, n: int, weights: Doubles, units: Do
     firsts = np.searchsorted(starts, np.arange(layout.rows + 1) * layout.length)
     _quiet_powers(readings, own_weights, firsts, found)
     powers, counts = found[:3], found[3:]
-    # Neighbouring readings share samples, by the taper and by the overlap.
-    repeats = np.maximum(1.1 * np.diff(firsts) * n / np.maximum(covered, 1), 2.3 if n > ONE_MODE else 1.3)
-    errors = np.reshape([STRICT.error, LENIENT.error], (2, 1, 1)) / np.sqrt(
-        counts * min(n / ONE_MODE, 1) / repeats[:, None] + 1e-9
-    )
+    overlap = np.diff(firsts) * n / np.maximum(covered, 1)
+    repeats = np.maximum(REPEATS_PER_OVERLAP * overlap, TAPER_REPEATS if n > ONE_MODE else ONE_MODE_REPEATS)
+    independent = counts * min(n / ONE_MODE, 1) / repeats[:, None]
+    errors = np.reshape([STRICT.error, LENIENT.error], (2, 1, 1)) / np.sqrt(independent + 1e-9)
     if n <= ONE_MODE:  # a band's only mode lies at its lower edge
         powers[..., :-1] = np.sqrt(powers[..., :-1] * powers[..., 1:])
     errors = np.where(powers[:2] > 0, errors * (1 + np.minimum(errors, 1) / 2), np.inf)  # few readings have long tails
@@ -87,7 +91,7 @@ def tightest(found: Sequence[Bounds]) -> Bound:
     """The mean of the bounds that agree with the lowest. The lowest alone would be too low by chance."""
     power, error = np.swapaxes([bound for each in found for bound in each[:2]], 0, 1)
     level, error = np.where(error < np.inf, np.log(np.fmax(power, TINY)), 1e6), np.clip(error, LEAST_ERROR, 1e3)
-    weights = ramp((level - (level + 2 * error).min(0)) / error, 0.5, -0.5) / error**2
+    weights = ramp((level - (level + CHANCE_ERRORS * error).min(0)) / error, *AGREES) / error**2
     error = weights.max(0) ** -0.5
     return Bound(np.exp(np.where(error < UNKNOWN, (weights * level).sum(0) / weights.sum(0), 0)), error)
 
@@ -98,28 +102,28 @@ def _chosen(starts: Indices, n: int, most: int, weights: Doubles, units: Doubles
 
     Where a row's weights add up to over `most`, its frames are drawn evenly in proportion to them.
     """
-    found, totals, length = np.zeros((2, len(starts))), np.zeros(len(weights)), weights.shape[1] * SLOT
+    own_weights, own_units = np.zeros(len(starts)), np.zeros(len(starts))
+    totals, length = np.zeros(len(weights)), weights.shape[1] * SLOT
     for k in range(len(starts)):
         row, first = divmod(starts[k], length)
         places = range(first + min(n, SLOT) // 2, first + n, max(n // 8, SLOT))
         for at in places:
-            found[0, k] += weights[row, at // SLOT] / len(places)
-            found[1, k] += units[row, at // SLOT] / len(places)
-        found[0, k] **= 4
-        totals[row] += found[0, k]
+            own_weights[k] += weights[row, at // SLOT] / len(places)
+            own_units[k] += units[row, at // SLOT] / len(places)
+        own_weights[k] **= WEIGHT_POWER
+        totals[row] += own_weights[k]
     chosen, count, row, due = np.empty_like(starts), 0, -1, 0.0
     for k in range(len(starts)):
-        due, row = due if starts[k] // length == row else 0.618, starts[k] // length
+        if starts[k] // length != row:
+            row, due = starts[k] // length, FIRST_DRAW
         thinning = totals[row] / most if totals[row] > most else 0.0
-        due += min(found[0, k] / thinning, 1.0) if thinning else found[0, k] > 0
+        due += min(own_weights[k] / thinning, 1.0) if thinning else own_weights[k] > 0
         if due >= 1:
-            chosen[count], found[0, count], found[1, count] = (
-                starts[k],
-                1.0 if thinning else found[0, k],
-                1 / found[1, k],
-            )
+            chosen[count] = starts[k]
+            own_weights[count] = 1.0 if thinning else own_weights[k]
+            own_units[count] = own_units[k]
             count, due = count + 1, due - 1
-    return chosen[:count], found[0, :count], found[1, :count]
+    return chosen[:count], own_weights[:count], 1 / own_units[:count]
 
 
 @compiled_in_place
@@ -133,11 +137,9 @@ def _quiet_powers(readings: Floats, weights: Doubles, firsts: Indices, found: Do
                 for mode in range(own.shape[1]):
                     power = load(own, (frame * own.shape[1] + mode) * BANDS + at)
                     weight, power = where(power > 0, own_weights[frame], like(readings, 0)), max(power, FAINTEST)
-                    count, roots, sums = (
-                        count + weight,
-                        roots + weight / math.sqrt(math.sqrt(power)),
-                        sums + weight * power,
-                    )
+                    count += weight
+                    roots += weight / math.sqrt(math.sqrt(power))
+                    sums += weight * power
             store(found[2, row], at, sums / count)
             root = count / roots * _MEAN_INVERSE_ROOT  # a first mean, which the low readings lead
             mean = (root * root) * (root * root)

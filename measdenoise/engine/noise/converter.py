@@ -17,17 +17,16 @@ from measdenoise.engine.simd.compiled import compiled_in_place, inlined, inner
 from measdenoise.engine.simd.ranks import row_quantile
 
 OFF_LATTICE = 0.05  # of a step; a calibration curve makes the steps slightly unequal
-DRIFT, FLICKERS_ON_DRIFT = (
-    0.35,
-    0.03,
-)  # that share where the lattice drifts, and of samples that must flicker to prove it
+DRIFT = 0.35  # the same, where the lattice drifts
+FLICKERS_ON_DRIFT = 0.03  # the share of the samples that must flicker to prove such a lattice
+EARLY_CHECK, HOPELESS = 256, 10  # after every so many samples, so many times too many strays end the count
 FURTHEST_CHECKED, MOST_STRAYS = 8, 0.02  # steps; and the share of the changes that may lie further off
 # Readings of one code may drift but have no noise: for this share of them, the curvature is this share of the slope.
 LEAST_STILL, STILL = 0.3, 0.25
 FEWEST_FLICKERS, FLICKER_SHARE = 8, 0.05  # changes by one step that are taken back at once, among all such changes
 FEWEST_CODES, MANY_CODES = 3, 8  # fewer than the first are a digital signal, and so may be fewer than the second
 
-FEWEST_RAIL_SLOTS = 4
+FEWEST_RAIL_SLOTS, FEWEST_BESIDE, NEAR_SLOTS = 4, 2, 2
 RAIL_FLATNESS, RAIL_DEPTH = 1.5, 4.0  # its own noise levels: how far its slots' means, and its samples, may lie off it
 RAIL_QUIET = 0.3  # its noise over that beside it
 BESIDE_RAIL = 6.0  # noise levels
@@ -36,7 +35,7 @@ MINOR_NOISE = 0.1  # of the range of values
 
 
 class Lattice(NamedTuple):
-    """For each row.
+    """The evenly spaced values that each row's samples keep to.
 
     Attributes:
         step: The spacing of the lattice on which all samples lie; 0 if there is none, or the signal may be digital.
@@ -54,11 +53,9 @@ class Lattice(NamedTuple):
 def describe(clean: Clean, values: Doubles, profiles: Profiles) -> Lattice:
     """Fill in `span`, `step`, `ripple` and `rails`. `values` are the rows of samples, with NaN for those left out."""
     slots = clean.slots
-    for side, extreme in enumerate((np.fmin, np.fmax)):
-        by_slot = extreme.reduce(values.reshape(len(values), -1, SLOT), 2) if (slots.roughness == 0).any() else None
-        profiles["span"][:, side] = extreme.reduce(
-            values if by_slot is None else np.where(slots.largest == 0, np.nan, by_slot), 1
-        )
+    if (slots.roughness == 0).any():  # stuck readings do not belong to the span
+        values = np.where(np.repeat(slots.largest == 0, SLOT, 1), np.nan, values)
+    profiles["span"][:, 0], profiles["span"][:, 1] = np.fmin.reduce(values, 1), np.fmax.reduce(values, 1)
     lattice = _find_lattice(clean)
     profiles["step"] = lattice.step * lattice.flickers
     # Dither of s steps changes the code in a share 2s/√π of the samples, and leaves a ripple exp(−2π²s²)/π high.
@@ -73,9 +70,8 @@ def _find_lattice(clean: Clean) -> Lattice:
     found, marks = np.zeros((6, len(y))), clean.marks.reshape(y.shape)
     # A lattice that matters repeats its codes, or nearly so.
     repeats = ((y[:, 1:] == y[:, :-1]) & (marks[:, 1:] == 0)).any(1)
-    if len(
-        rows := np.flatnonzero(repeats | (slots.lower < OFF_LATTICE * slots.largest).any(1, where=slots.roughness >= 0))
-    ):
+    nearly = (slots.lower < OFF_LATTICE * slots.largest).any(1, where=slots.roughness >= 0)
+    if len(rows := np.flatnonzero(repeats | nearly)):
         y = y.copy()
         y.ravel()[clean.outliers] = clean.outlier_values  # a lone flicker looks like a spike
         _count_steps(y, marks, rows, found)
@@ -99,8 +95,8 @@ def _noisy_rails(slots: Slots, span: Doubles) -> Doubles:
         on = top - values <= RAIL_FLATNESS * own
         beside = ~on & (top - values <= BESIDE_RAIL / np.sqrt(6) * rough) & (RAIL_QUIET * rough > np.sqrt(6) * own)
         at_the_end = sign * span[:, side] - top[:, 0] < BESIDE_RAIL * own[:, 0]
-        for row in np.flatnonzero(at_the_end & (on.sum(1) >= FEWEST_RAIL_SLOTS) & (beside.sum(1) >= 2)):
-            near = ~on[row] & (np.convolve(on[row], np.ones(5), "same") > 0)
+        for row in np.flatnonzero(at_the_end & (on.sum(1) >= FEWEST_RAIL_SLOTS) & (beside.sum(1) >= FEWEST_BESIDE)):
+            near = ~on[row] & (np.convolve(on[row], np.ones(2 * NEAR_SLOTS + 1), "same") > 0)
             groups = np.where([on[row], near, ~on[row]], rough[row] / np.sqrt(6), np.nan)
             quiet, close, usual = row_quantile(groups, 0.5)[:, 0]
             minor = usual < MINOR_NOISE * (top[row, 0] - np.nanmin(values[row]))
@@ -124,21 +120,26 @@ def _count_steps(y: Doubles, marks: Marks, rows: Indices, found: Doubles) -> Non
 
 @inner
 def _try_lattice(y: Doubles, marks: Marks, step: float, drifts: bool, found: Doubles) -> bool:
+    """Whether the changes are multiples of `step`. If so, `found` gets the counts that `_find_lattice` unpacks."""
     pairs = changes = singles = flickers = strays = level = still = 0
     low, high = np.inf, -np.inf
     for i in range(1, len(y) - 1):
         if _is_broken(marks, i):
             continue
         steps, back = abs(y[i] - y[i - 1]) / step, abs(y[i + 1] - y[i - 1]) / step
-        pairs, changes, low, high = pairs + 1, changes + (steps > 0.5), min(low, y[i]), max(high, y[i])
-        singles, flickers = singles + (0.5 < steps < 1.5), flickers + (0.5 < steps < 1.5 and back < 0.5)
+        low, high = min(low, y[i]), max(high, y[i])
+        pairs += 1
+        changes += steps > 0.5
+        singles += 0.5 < steps < 1.5
+        flickers += 0.5 < steps < 1.5 and back < 0.5
         if drifts:
             strays += DRIFT < steps < 1 - DRIFT
         else:
             strays += steps < FURTHEST_CHECKED and abs(steps - np.rint(steps)) > OFF_LATTICE * max(steps, 1)
         if max(steps, back) < 0.5:
-            level, still = level + 1, still + (abs(y[i - 1] - 2 * y[i] + y[i + 1]) <= (STILL * back + 1e-9) * step)
-        if pairs % 256 == 0 and (strays > 10 * MOST_STRAYS * pairs or (changes == pairs and not singles)):
+            level += 1
+            still += abs(y[i - 1] - 2 * y[i] + y[i + 1]) <= (STILL * back + 1e-9) * step
+        if pairs % EARLY_CHECK == 0 and (strays > HOPELESS * MOST_STRAYS * pairs or (changes == pairs and not singles)):
             return False
     if singles < max(2, MOST_STRAYS * changes) or strays > MOST_STRAYS * pairs or still < LEAST_STILL * level:
         return False

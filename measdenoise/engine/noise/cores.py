@@ -27,11 +27,12 @@ MOST_SLOTS = 1024
 CORE_WIDTH, CORE_SHARE, CORE_ERROR, CORE_ROUNDS = 2.5, 0.5288, 2.3, 10
 FEWEST_IN_CORE = 16
 FLAT_SPREAD = 2.75  # the kurtosis of the differences; Gaussian noise has 3, and uniform noise 2.4
+KURTOSIS_VARIANCE = 24  # times one over the number of Gaussian samples
 MAJOR = 0.25  # of the record's variance
 BINS, BINS_PER_DEVIATION = 2048, 128  # of the histogram in which levels are sought
 SHORTEST_REPEAT, REPEAT_SLOTS = 1024, 2048  # samples, and slots; long frames see between the lines of faster repeats
-CLEAR_REPEAT = 0.4  # a correlation
-REVIVAL = 0.05  # uniform noise reaches 0.047
+CLEAR_REPEAT, LEAST_OVERLAP = 0.4, 1 / 8  # a correlation, and the share of the record that it must rest on
+REVIVAL, CHANCE_REVIVAL = 0.05, 4  # uniform noise reaches 0.047, and chance adds so many standard errors
 
 
 class Cores(NamedTuple):
@@ -50,21 +51,19 @@ class Cores(NamedTuple):
 def find_cores(
     y: Doubles, layout: Layout, weights: Doubles, spectra: Doubles, steps: Doubles, record_variance: Doubles
 ) -> Cores:
-    """In the slots that have `weights`. The `spectra` are those of the records, signal and all.
+    """Measure the cores in the slots that have `weights`. The `spectra` are those of the records, signal and all.
 
     A converter's `steps` would put all of a core into one code, so it is kept wide enough to span a few.
     """
     every, filters = max(weights.shape[1] // MOST_SLOTS, 1), _filters(spectra)
     slots = np.flatnonzero(weights * (np.arange(weights.shape[1]) % every == 0) > 0)
     slots = slots[layout.holds(slots * SLOT - TAPS, (slots + 1) * SLOT)]
-    found, firsts = (
-        np.zeros((5, *filters.shape[:2])),
-        np.searchsorted(slots, np.arange(layout.rows + 1) * weights.shape[1]),
-    )
+    firsts = np.searchsorted(slots, np.arange(layout.rows + 1) * weights.shape[1])
+    found = np.zeros((5, *filters.shape[:2]))
     _cores(y, slots, weights.ravel(), firsts, filters, steps, working("filtered", len(slots) * SLOT), found)
     variance, counts, skewness, kurtosis, power = found
     # Data of a few levels have a flatter spread than noise. So has a converter's flicker, but on a larger signal.
-    flat = (kurtosis[:, 0] > 0) & (kurtosis[:, 0] < FLAT_SPREAD - np.sqrt(96 / (counts[:, 0] + 1)))
+    flat = (kurtosis[:, 0] > 0) & (kurtosis[:, 0] < FLAT_SPREAD - 2 * np.sqrt(KURTOSIS_VARIANCE / (counts[:, 0] + 1)))
     major = power[:, 0] / 2 > MAJOR * record_variance[:, 0]
     digital = flat & (major | (steps == 0))
     for row in np.flatnonzero(digital | (major & (np.diff(firsts) * SLOT > 4 * SHORTEST_REPEAT))):
@@ -77,13 +76,8 @@ def find_cores(
             variance[row, 0] = min(variance[row, 0], _between_levels(differences[usable]))
     gains = np.abs(filters @ np.exp(1j * np.outer(np.arange(TAPS), BAND_CENTRES))) ** 2 / BANDS
     error = CORE_ERROR / np.sqrt(np.maximum(counts, 1))
-    return Cores(
-        np.where(counts >= FEWEST_IN_CORE, variance + TINY, np.inf),
-        error * (1 + 2 * error),
-        gains,
-        skewness[:, 1:2],
-        digital,
-    )
+    variance = np.where(counts >= FEWEST_IN_CORE, variance + TINY, np.inf)
+    return Cores(variance, error * (1 + 2 * error), gains, skewness[:, 1:2], digital)
 
 
 def _filters(spectra: Doubles) -> Doubles:
@@ -106,7 +100,7 @@ def _between_levels(differences: Doubles) -> float:
     """
     bins = np.rint(differences * (BINS_PER_DEVIATION / differences.std())).astype(np.intp) % BINS
     function = np.fft.rfft(np.bincount(bins, minlength=BINS)).real[: BINS // 4] / len(bins)
-    revived = function - np.minimum.accumulate(np.abs(function)) > REVIVAL + 4 / np.sqrt(len(bins))
+    revived = function - np.minimum.accumulate(np.abs(function)) > REVIVAL + CHANCE_REVIVAL / np.sqrt(len(bins))
     rates = np.flatnonzero(revived) * (2 * np.pi * BINS_PER_DEVIATION / BINS / differences.std())
     return float(np.min(-2 * np.log(np.minimum(function[revived], 0.999)) / rates**2, initial=np.inf))
 
@@ -117,7 +111,7 @@ def _between_repeats(differences: Doubles, usable: Mask) -> float:
     values, squares, ones = fft.rfft([differences, differences**2, usable], size)
     spectra = np.real([values * values.conj(), squares * ones.conj(), ones * ones.conj()])
     products, energy, pairs = fft.irfft(spectra, size)[:, SHORTEST_REPEAT : len(usable)]  # over the pairs at each lag
-    repeats = (pairs > max(usable.sum() / 8, SHORTEST_REPEAT)) & (products > CLEAR_REPEAT * energy)
+    repeats = (pairs > max(usable.sum() * LEAST_OVERLAP, SHORTEST_REPEAT)) & (products > CLEAR_REPEAT * energy)
     return float(np.min(np.maximum(energy - products, 0)[repeats] / pairs[repeats], initial=np.inf))
 
 
@@ -126,6 +120,7 @@ def _cores(
     y: Doubles, slots: Indices, weights: Doubles, firsts: Indices, filters: Doubles, steps: Doubles, squares: Doubles,
     found: Doubles,
 ) -> None:  # fmt: skip
+    """Fill in `found` for each row and filter: the core's variance and count, the skewness, kurtosis and power."""
     for row in range(len(filters)):
         own = slots[firsts[row] : firsts[row + 1]]
         for k in range(filters.shape[1] if len(own) else 0):

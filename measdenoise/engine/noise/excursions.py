@@ -35,10 +35,8 @@ def tail_excess(y: Doubles, layout: Layout, slots: Slots, profiles: Profiles) ->
     tails = profiles["tails"][:, None]
     if not tails.any():
         return None
-    excess, variance = (
-        working("tail excess", layout.size),
-        np.repeat(profiles["level"][:, None] ** 2, slots.value.shape[1], 1),
-    )
+    variance = np.repeat(profiles["level"][:, None] ** 2, slots.value.shape[1], 1)
+    excess = working("tail excess", layout.size)
     layout.fill(excess, 0)
     at, heights, lone = _find(y, layout, slots.largest * (tails > 0), variance, CUT_FROM, 0.0)
     level = np.sqrt(variance.ravel()[at // SLOT])
@@ -51,16 +49,15 @@ def kept_excursions(y: Doubles, values: Doubles, layout: Layout, slots: Slots, n
     """The wanted samples that stand alone amid noise, and that the fitted `values` follow."""
     calm = slots.roughness**2 < CALM**2 * noise.variance * curvature_of(noise.spectrum)
     at, heights, lone = _find(y, layout, slots.largest * calm, noise.plausible, NOTABLE, CURVATURE)
-    apart = np.abs(y[at[:, None] + np.arange(-REACH, REACH + 1)] - (y[at] - heights)[:, None]) > ALONE * np.abs(
-        heights[:, None]
-    )
+    around, medians = y[at[:, None] + np.arange(-REACH, REACH + 1)], y[at] - heights
+    apart = np.abs(around - medians[:, None]) > ALONE * np.abs(heights[:, None])
     return at[(lone > 0.5) & (apart.sum(1) <= 2) & (1 - (y[at] - values[at]) / heights > KEPT_SHARE)]
 
 
 def _find(
     y: Doubles, layout: Layout, largest: Doubles, variance: Doubles, least: float, curvature: float
 ) -> tuple[Indices, Doubles, Doubles]:
-    """Flat positions, heights of at least so many noise levels, and from 0 to 1 how lone each is.
+    """Returns the excursions of `least` noise levels or more: their places, their heights, and how lone each is.
 
     Slots are passed over unless their `largest` second difference is `curvature` times that least height.
     """
@@ -97,6 +94,8 @@ def _scan(
                         ordered[place], place = ordered[place - 1], place - 1
                     ordered[place] = value
                 spread = (ordered[REACH + 1] - ordered[REACH - 1]) / level
-                at[count], found[0, count] = i, y[i] - ordered[REACH]
-                found[1, count], count = min(max((WIDE - spread) / (WIDE - LONE), 0.0), 1.0), count + 1
+                at[count] = i
+                found[0, count] = y[i] - ordered[REACH]
+                found[1, count] = min(max((WIDE - spread) / (WIDE - LONE), 0.0), 1.0)
+                count += 1
     return count

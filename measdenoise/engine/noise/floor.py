@@ -22,34 +22,56 @@ from measdenoise.engine.noise.cores import Cores
 from measdenoise.engine.noise.model import BAND_CENTRES
 from measdenoise.engine.simd.ranks import row_quantile
 
+# A pair of values is a `ramp`: the first says no, and the second yes.
+
+# Smoothing the bounds
 SMOOTHINGS = {0.8: 0.1, 2.0: 0.3, 5.0: 0.8}  # the width in bands that suits each error
+NARROWEST_SMOOTHING, SMOOTHING_GROWTH = 0.1, 0.25  # the width at 0 Hz, and what each band adds to it
+LOG_BIAS, LARGEST_BIASED = 0.3, 1.3  # the mean of logs lies low by this times the squared error, up to that error
+FURTHEST_SMOOTHED = 3  # standard errors by which smoothing may move a band
+
+# The valley
+VALLEY_ROUNDS, AGREES_WITH_VALLEY = 3, (3.0, 2.0)  # the second is in standard errors above it
 VALLEY_DEPTH = 0.12  # bands lie in the valley if they are this near it, beyond their error
-HUMP_BANDS = 5  # anything narrower that stands above its sides is a resonance
-SMOOTH, RESONANT = 0.04, 0.08  # the mean height of such humps, beyond their error
-# A signal that drifts falls from 0 Hz at least as steeply as a random walk, whose exponent is 2. Noise is flatter.
-STEEPEST_NOISE = 2
+IN_VALLEY, TOUCHES = (2.0, 1.0), (3.0, 1.5)  # standard errors above that depth
 NARROW_VALLEY, WIDE_VALLEY = 16.0, 19.0  # bands; the second is a white floor in its own right
 NO_FLOOR, FLOOR = 3.0, 5.0  # bands
-FIRST_ORDER, STEEPER = 0.5, 1.2  # the height above any that first-order noise reaches, which also ends flat
-DEEPEST_FLOOR, STOP_BAND = np.log(1e6), np.log(3e6)  # below a plateau
+HIGHEST = 200  # height, whose exponential must not overflow
+
+# Resonances
+HUMP_BANDS = 5  # anything narrower that stands above its sides is a resonance
+SMOOTH, RESONANT = 0.04, 0.08  # the mean height of such humps, beyond their error
+CLEAR_DIP = 3.5  # standard errors
 LEVEL, CLIMBING = 0.2, 0.45  # the most that the height rises with frequency, beyond its error
 STEEPEST_RISE = 3  # an amplifier's noise into a capacitance has the exponent 2
-SHOWS_SHAPE = (0.65, 0.5)  # the error of a band; with more, no plateau can prove that it is level
 SIDE_LOBE = (2.1, 1.7)  # below the top; a filter's stop band may rise again there
+
+# The plateau. A signal that drifts falls from 0 Hz at least as steeply as a random walk, whose exponent is 2.
+STEEPEST_NOISE = 2
+FLATTER_THAN_DRIFT = (0.1, 0.4)  # the height by which some higher band exceeds such a fall
+FIRST_ORDER, STEEPER = 0.5, 1.2  # the height above any that first-order noise reaches, which also ends flat
+DEEPEST_FLOOR, STOP_BAND = np.log(1e6), np.log(3e6)  # below a plateau
+SHOWS_SHAPE = (0.65, 0.5)  # the error of a band; with more, no plateau can prove that it is level
 MINOR_SHARE, MAJOR_SHARE = 0.12, 0.25  # of the record's variance
-DEEPEST_DIP = 2.0  # of the lowest band below the next
+DEEPEST_DIP, PROVEN_DIP = 2.0, (0.7, 1.7)  # of the lowest band below the next: as a height, and in standard errors
 STEEPEST_EDGE = 0.8  # from band to band; windows leak, and a band at an edge is louder than its quiet readings
+BANDS_IN_VIEW = (8.0, 14.0)  # in which short frames show the floor
+LEAKAGE_DEPTH = (4.0, 5.0)  # below the top, where short frames see only what leaks from there
+
+# Belief in the floor
 NARROW_SUPPORT, WIDE_SUPPORT = 6.0, 12.0  # bands that lie on the floor
 SKIRT_BANDS = 5  # the skirt of a resonance levels off by itself near half the sample rate
-WALK_BANDS, WALK_SHARE = slice(4, 20), (0.5, 0.2)  # where it shows, and its share of the valley
+WALK_BANDS, WALK_SHARE = slice(4, 20), (0.5, 0.2)  # where a random walk shows, and its share of the valley
 UNSUPPORTED_SHARE = 0.002  # how much of a floor is believed when the spectrum only touches it
-# The variance of the differences' core, over what the floor would give.
+REFUSED = 2  # a plateau of so many times the power that is taken for noise is named as a doubt
+
+# The cores of the differences, as shares of the variance that the floor would give them
 HEAVY_CORE, SPARSE_CORE = (0.95, 0.85), (0.75, 0.55)
 TAIL_CORE, MINOR_TAIL_CORE = 0.55, 0.35  # the first is that of Student noise with three degrees of freedom
+NO_HEAVIER = (0.85, 1.0)  # a core over the one of those two that applies
 SYMMETRIC, ONE_SIDED = 0.25, 0.5  # the skewness of second differences
 ALIKE, UNLIKE = 1.1, 1.2  # the widest of the cores over the narrowest
 ALONE, WITH_SIGNAL = 2.0, 2.6  # the mean power over the floor
-BANDS_IN_VIEW, LEAKAGE_DEPTH = (8.0, 14.0), (4.0, 5.0)
 
 _FREQUENCIES = np.append(0.85 * np.pi / BANDS, BAND_CENTRES[1:])  # the lowest band's quiet readings lie near its top
 _FIRST_ORDER_HEIGHT = -2 * np.log(np.sin(_FREQUENCIES / 2))
@@ -65,7 +87,14 @@ class Floor(NamedTuple):
 
 
 class _Spectrum(NamedTuple):
-    """Heights: `smooth`, and without humps. `error` is that of the smooth ones, and `valley` a power."""
+    """A steady spectrum, as heights above its valley.
+
+    Attributes:
+        smooth, error: The heights, and their standard errors.
+        envelope: The same without narrow humps.
+        valley: The power at height 0.
+        in_valley: How many bands lie there.
+    """
 
     smooth: Doubles
     envelope: Doubles
@@ -75,7 +104,7 @@ class _Spectrum(NamedTuple):
 
 
 def steady_floor(bound: Bound, short: Bound, variance: Doubles) -> Floor:
-    """From the tightest bound on each band, that from `short` frames, and the `variance` of the whole record."""
+    """Decide from the tightest bound on each band, the bound from `short` frames, and the record's `variance`."""
     spectrum = _spectrum(bound)
     plateau, humped = _plateau(spectrum), _resonant(spectrum)
     minor = minor_part(spectrum.valley * _mean(np.exp(plateau)), variance)
@@ -87,25 +116,39 @@ def steady_floor(bound: Bound, short: Bound, variance: Doubles) -> Floor:
     # A plateau that shows only between dense lines is mostly their skirts. Short frames cannot see into a stop band.
     unseen = ramp(plateau.max(1, keepdims=True) - plateau, *LEAKAGE_DEPTH)
     height *= in_view(np.maximum(watched_bands(spectrum.valley * np.exp(plateau), short), unseen))
-    # The lowest bands hold most of a slow signal. Noise flattens towards 0 Hz, and their power is an upper limit too.
-    height[:, 1] = np.minimum(height[:, 1], height[:, 2] + np.maximum(height[:, 2] - height[:, 5], 0) / 4)
-    dip = np.clip(height[:, 1] - spectrum.smooth[:, 0], 0, DEEPEST_DIP)
-    height[:, 0] = height[:, 1] - dip * ramp(dip / spectrum.error[:, 0], 0.7, 1.7)
-    height[:, 1:] = np.maximum(height[:, 1:], height[:, :-1] - STEEPEST_EDGE)
+    _mend_edges(height, spectrum)
 
-    # A spectrum that only touches its floor between resonances probably lies above the noise even there.
-    above, error = spectrum.smooth - height, spectrum.error
-    support = _touching(above, np.where(resonant > 0.5, LEAST_ERROR, error))[:, 1:].sum(1, keepdims=True)
-    # Nor is the valley a floor as far as a random walk reaches into it, which also ends flat.
-    walk = np.median((np.expm1(np.minimum(above, 50)) * np.tan(_FREQUENCIES / 2) ** 2)[:, WALK_BANDS], 1, keepdims=True)
-    supported = ramp(support - SKIRT_BANDS * resonant, NARROW_SUPPORT, WIDE_SUPPORT) * ramp(walk, *WALK_SHARE)
-    believed = np.maximum(supported**2, UNSUPPORTED_SHARE)
-    refused = _mean(np.exp(plateau)) > 2 * _mean(np.exp(height))
+    believed = _belief(spectrum, height, resonant)
+    refused = _mean(np.exp(plateau)) > REFUSED * _mean(np.exp(height))
     doubt = np.select(
         [(believed < 0.5) & (humped > 0.5), (believed < 0.5) | (refused & (minor < 0.5))],
         [Doubt.RESONANT_SIGNAL, Doubt.BROADBAND_SIGNAL],
     )
     return Floor(spectrum.valley * np.exp(height), believed, doubt)
+
+
+def _mend_edges(height: Doubles, spectrum: _Spectrum) -> None:
+    """The lowest bands hold most of a slow signal, so the noise is taken to flatten towards 0 Hz.
+
+    Their own power is an upper limit too. Above a filter's edge, the height falls no faster than windows can see.
+    """
+    height[:, 1] = np.minimum(height[:, 1], height[:, 2] + np.maximum(height[:, 2] - height[:, 5], 0) / 4)
+    dip = np.clip(height[:, 1] - spectrum.smooth[:, 0], 0, DEEPEST_DIP)
+    height[:, 0] = height[:, 1] - dip * ramp(dip / spectrum.error[:, 0], *PROVEN_DIP)
+    height[:, 1:] = np.maximum(height[:, 1:], height[:, :-1] - STEEPEST_EDGE)
+
+
+def _belief(spectrum: _Spectrum, height: Doubles, resonant: Doubles) -> Doubles:
+    """The share of the floor that is believed.
+
+    A spectrum that only touches its floor between resonances probably lies above the noise even there. Nor is the
+    valley a floor as far as a random walk reaches into it, since that also ends flat.
+    """
+    above = spectrum.smooth - height
+    support = _touching(above, np.where(resonant > 0.5, LEAST_ERROR, spectrum.error))[:, 1:].sum(1, keepdims=True)
+    walk = np.median((np.expm1(above) * np.tan(_FREQUENCIES / 2) ** 2)[:, WALK_BANDS], 1, keepdims=True)
+    supported = ramp(support - SKIRT_BANDS * resonant, NARROW_SUPPORT, WIDE_SUPPORT) * ramp(walk, *WALK_SHARE)
+    return np.maximum(supported**2, UNSUPPORTED_SHARE)
 
 
 def within_cores(floor: Floor, cores: Cores, short: Bounds, variance: Doubles) -> tuple[Floor, Doubles]:
@@ -124,7 +167,7 @@ def within_cores(floor: Floor, cores: Cores, short: Bounds, variance: Doubles) -
         * ramp((shares * np.exp(-cores.error))[:, 1:].max(1, keepdims=True) / (share + TINY), UNLIKE, ALIKE)
         * np.nan_to_num(ramp(row_quantile(short.mean / floor.power, 0.5), WITH_SIGNAL, ALONE))
         * in_view(watched_bands(floor.power, short.lenient))
-        * ramp(at_most / heaviest, 0.85, 1.0)
+        * ramp(at_most / heaviest, *NO_HEAVIER)
         * (floor.believed > 0.5)
     )
     sparse = ramp(at_most, *SPARSE_CORE) * (1 - heavy)
@@ -157,11 +200,11 @@ def _spectrum(bound: Bound) -> _Spectrum:
     smooth, error = _smoothed(bound)
     # The valley is pooled over every band that agrees with the lowest, by its smooth level and not by its own.
     valley = (smooth + error)[:, 1:].min(1, keepdims=True)
-    for _ in range(3):
-        members = ramp((smooth - valley) / error, 3.0, 2.0)[:, 1:] + 1e-9 * (smooth <= valley + error)[:, 1:]
+    for _ in range(VALLEY_ROUNDS):
+        members = ramp((smooth - valley) / error, *AGREES_WITH_VALLEY)[:, 1:] + 1e-9 * (smooth <= valley + error)[:, 1:]
         valley = (members * smooth[:, 1:]).sum(1, keepdims=True) / members.sum(1, keepdims=True)
-    smooth = np.minimum(smooth - valley, 200)
-    in_valley = ramp((smooth - VALLEY_DEPTH) / error, 2.0, 1.0)[:, 1:].sum(1, keepdims=True)
+    smooth = np.minimum(smooth - valley, HIGHEST)
+    in_valley = ramp((smooth - VALLEY_DEPTH) / error, *IN_VALLEY)[:, 1:].sum(1, keepdims=True)
     opened = _running(np.maximum, _running(np.minimum, smooth))
     return _Spectrum(smooth, np.minimum(smooth, opened + 2 * error), error, np.exp(valley), in_valley)
 
@@ -172,21 +215,23 @@ def _smoothed(bound: Bound) -> tuple[Doubles, Doubles]:
     for band in range(BANDS // 4, -1, -1):
         level[:, band] = np.where(error[:, band] < UNKNOWN, level[:, band], level[:, band + 1])
     usual = np.maximum(_mean(error[:, BANDS // 2 :]), LEAST_ERROR)
-    level += 0.3 * np.minimum(usual, 1.3) ** 2  # the mean of logs lies below the log of the mean
+    level += LOG_BIAS * np.minimum(usual, LARGEST_BIASED) ** 2
     smooth = gain = np.zeros(1)
     for width, share in zip(SMOOTHINGS, np.eye(len(SMOOTHINGS)), strict=True):
         weight, kernel = np.interp(usual, list(SMOOTHINGS.values()), share), _kernel(width)
         smooth, gain = smooth + weight * (level @ kernel), gain + weight * np.sqrt((kernel**2).sum(0))
     # A filter's edge is no chance, and must not be smoothed away.
-    smooth = np.clip(smooth, level - 3 * np.maximum(error, usual), level + 3 * np.maximum(error, usual))
-    return smooth, np.maximum(np.maximum(error, usual) * gain, LEAST_ERROR)
+    error = np.maximum(error, usual)
+    smooth = np.clip(smooth, level - FURTHEST_SMOOTHED * error, level + FURTHEST_SMOOTHED * error)
+    return smooth, np.maximum(error * gain, LEAST_ERROR)
 
 
 @cache
 def _kernel(width: float) -> Doubles:
-    """It narrows towards 0 Hz, where a slow signal makes the spectrum steep."""
+    """The weights that smooth across bands. They narrow towards 0 Hz, where a slow signal makes the spectrum steep."""
     bands = np.arange(BANDS)
-    kernel = np.exp(-0.5 * ((bands[:, None] - bands) / np.minimum(width, 0.25 * bands + 0.1)) ** 2)
+    widths = np.minimum(width, SMOOTHING_GROWTH * bands + NARROWEST_SMOOTHING)
+    kernel = np.exp(-0.5 * ((bands[:, None] - bands) / widths) ** 2)
     return kernel / kernel.sum(0)
 
 
@@ -195,13 +240,13 @@ def _plateau(spectrum: _Spectrum) -> Doubles:
     smooth, envelope, error = spectrum[:3]
     most = np.log(np.maximum(np.expm1(smooth + error), 1e-3)) - _DRIFT_LEVEL
     least = np.log(np.maximum(np.expm1(envelope - 2 * error), 1e-30)) - _DRIFT_LEVEL
-    starts = ramp(_from_the_top(least) - most, 0.1, 0.4)
+    starts = ramp(_from_the_top(least) - most, *FLATTER_THAN_DRIFT)
     held = np.maximum(np.maximum.accumulate(starts, 1) * envelope, _from_the_top(starts * envelope))
     return np.clip(held, 0, np.maximum(smooth, 0))
 
 
 def _resonant(spectrum: _Spectrum) -> Doubles:
-    """Whether it has narrow humps, or dips between wider ones.
+    """From 0 to 1: whether the spectrum has narrow humps, or dips between wider ones.
 
     The lowest bands are left out: an amplifier's noise has a hump there, and so has many a slow signal.
     """
@@ -210,12 +255,12 @@ def _resonant(spectrum: _Spectrum) -> Doubles:
     humps = (smooth - envelope) * ramp(below_top, STOP_BAND, DEEPEST_FLOOR)
     sides = np.minimum(np.maximum.accumulate(smooth, 1), _from_the_top(smooth))
     loud = ramp(spectrum.smooth[:, 2:].max(1, keepdims=True) - sides, *SIDE_LOBE)
-    dips = np.maximum(sides - smooth - 3.5 * error, 0) * loud
+    dips = np.maximum(sides - smooth - CLEAR_DIP * error, 0) * loud
     return ramp(_mean(np.maximum(humps, dips)), SMOOTH, RESONANT)
 
 
 def _climbs(spectrum: _Spectrum, exponent: float) -> Doubles:
-    """Whether it rises anywhere more steeply than this power of the frequency, as a band of vibration does."""
+    """From 0 to 1: whether the spectrum rises more steeply than this power of the frequency, as vibration may."""
     smooth, error = spectrum.smooth, spectrum.error
     beyond = smooth - exponent * np.log(BAND_CENTRES)
     rise = beyond - 2 * error - np.minimum.accumulate(beyond + 2 * error, 1)
@@ -224,13 +269,15 @@ def _climbs(spectrum: _Spectrum, exponent: float) -> Doubles:
 
 
 def _on_a_floor(spectrum: _Spectrum, plateau: Doubles) -> Doubles:
+    """From 0 to 1: whether the plateau ends on a white floor, which filtered noise alone would not."""
     steeper = ramp((plateau - spectrum.error - _FIRST_ORDER_HEIGHT).max(1, keepdims=True), FIRST_ORDER, STEEPER)
     depth = plateau.max(1, keepdims=True)
     return ramp(spectrum.in_valley, NO_FLOOR, FLOOR) * steeper * ramp(depth, STOP_BAND, DEEPEST_FLOOR)
 
 
 def _touching(height: Doubles, error: Doubles) -> Doubles:
-    return ramp((height - VALLEY_DEPTH) / error, 3.0, 1.5)
+    """From 0 to 1 for each band: whether so small a height above the floor may be chance."""
+    return ramp((height - VALLEY_DEPTH) / error, *TOUCHES)
 
 
 def _running(extreme: np.ufunc, values: Doubles) -> Doubles:

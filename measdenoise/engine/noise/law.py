@@ -7,7 +7,7 @@ import numpy as np
 from measdenoise.data.arraytypes import Doubles, Mask
 from measdenoise.engine.blocks.layout import SLOT
 from measdenoise.engine.blocks.soft import TINY, ramp
-from measdenoise.engine.clean.roughness import Slots
+from measdenoise.engine.clean.roughness import SLOW_MEDIAN, Slots
 from measdenoise.engine.noise.model import band_response
 from measdenoise.engine.noise.profiles import Profiles
 from measdenoise.engine.simd.ranks import row_quantile, running_median
@@ -21,6 +21,7 @@ TIGHT, LOOSE = 0.55, 0.75  # the median distance of that ratio's log from 0, whe
 ALIKE, SHARP_SIGNAL = 2.0, 4.0  # the ratio of what second and sixth differences say there
 MINOR, MAJOR = 0.4, 0.7  # the noise there, over the change of value that brings it
 LIKE_THE_FLOOR, ABOVE_THE_FLOOR = 3.0, 6.0  # the law's least variance over that of the quiet parts
+LEAST_BEND = 0.01  # of a square's variance that a straight line does not explain
 LEAST_FACTOR = 0.25  # on the law's variance at its centre
 
 _RESPONSES = band_response(np.array([[0, 0, 1.0, -2, 1, 0, 0], [1, -6, 15, -20, 15, -6, 1]]).T)
@@ -31,12 +32,13 @@ def has_law(profiles: Profiles) -> Mask:
 
 
 def variances(y: Doubles, profiles: Profiles) -> Doubles:
-    """For each slot of some rows. Its quietest part leads, so that no sample is taken for noisier than it is."""
+    """The variance in each slot. Its quietest part leads, so that no sample is taken for noisier than it is."""
     found = np.repeat(profiles["level"][:, None] ** 2, y.shape[1] // SLOT, 1)
     if len(rows := np.flatnonzero(has_law(profiles))):
         law, span = profiles["law"][rows].T[..., None], profiles["span"][rows].T[..., None]
+        centre, width, coefficients = law[0], law[1], law[2:]
         values = np.clip(y[rows].reshape(len(rows), -1, PART).mean(2), *span)
-        parts = _parabola((values - law[0]) / law[1], law[2:])
+        parts = _parabola((values - centre) / width, coefficients)
         found[rows] /= (1 / parts).reshape(len(rows), -1, SLOT // PART).mean(2)
     return found
 
@@ -81,8 +83,8 @@ def find_laws(slots: Slots, finer: Doubles, usable: Doubles, profiles: Profiles)
 
 
 def _quick(series: Doubles) -> Doubles:
-    """Without its slow changes. The level follows those anyway, and any drifting value would seem to explain them."""
-    return series - running_median(series, 14, 4)
+    """The series less its slow changes. The level follows those anyway, and any drift would seem to explain them."""
+    return series - running_median(series, *SLOW_MEDIAN)
 
 
 def _among_the_lowest(series: Doubles) -> Doubles:
@@ -96,14 +98,13 @@ def _parabola(u: Doubles, coefficients: Doubles) -> Doubles:
 
 
 def _fit(u: Doubles, variances: Doubles) -> Doubles:
-    """By least squares on relative errors, without the slots that an edge has made rough (3 × rows × 1)."""
+    """Fit the coefficients (3 × rows × 1) to relative errors, without the slots that an edge has made rough."""
     known, least = np.isfinite(variances), np.nan_to_num(_among_the_lowest(variances), nan=1.0)
     u, variances = np.where(known, u, 0), np.where(known, variances, 1)
     powers, fitted = u[..., None] ** np.arange(3), np.maximum(variances, least)
     for turn in range(ROUNDS):
-        weighted = (
-            powers * (known * ramp(variances / fitted * (turn >= PLAIN_ROUNDS), OUTLYING, USUAL) / fitted**2)[..., None]
-        )
+        usual = known * ramp(variances / fitted * (turn >= PLAIN_ROUNDS), OUTLYING, USUAL)
+        weighted = powers * (usual / fitted**2)[..., None]
         normal = weighted.swapaxes(1, 2) @ powers
         sizes = np.sqrt(np.diagonal(normal, 0, 1, 2))[..., None] + TINY**0.25
         normal = normal / sizes / sizes.swapaxes(1, 2) + 1e-9 * np.eye(3)
@@ -115,7 +116,7 @@ def _fit(u: Doubles, variances: Doubles) -> Doubles:
 
 
 def _f_statistic(x: Doubles, y: Doubles) -> Doubles:
-    """Of each row's regression of y on x and its square, leaving out NaN."""
+    """The F statistic of each row's regression of y on x and its square, leaving out NaN."""
     known = np.isfinite(x + y)
     count = np.maximum(known.sum(1, keepdims=True), 1)
 
@@ -127,5 +128,5 @@ def _f_statistic(x: Doubles, y: Doubles) -> Doubles:
     bend = standardised(x * x)
     bend -= x * np.vecdot(x, bend)[:, None]
     # A signal with two levels has no bend to give.
-    explained = np.vecdot(x, y) ** 2 + np.vecdot(bend, y) ** 2 / (np.vecdot(bend, bend) + 0.01)
+    explained = np.vecdot(x, y) ** 2 + np.vecdot(bend, y) ** 2 / (np.vecdot(bend, bend) + LEAST_BEND)
     return explained / (np.maximum(1 - explained, 0) + 1e-9) * (count[:, 0] - 3) / 2

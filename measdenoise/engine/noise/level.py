@@ -23,27 +23,38 @@ from measdenoise.engine.noise.profiles import Profiles
 from measdenoise.engine.simd.compiled import compiled_in_place
 from measdenoise.engine.simd.ranks import running_median
 
-ALIGNMENT = 256  # samples
-REACH = 1280
-GROUPS = 4  # of bands, which must agree that the level has changed
-FRAME, HOP = 4 * BANDS, 2 * BANDS
-POOLED_HOPS, STEP_HOPS = 7, 2  # a level is the median of 16 frames, so a burst of under 512 samples is not followed
-POOLED_SLOTS, STEP_SLOTS = 8, 8  # and likewise for the roughness
-JUMP_SLOTS = 14  # on either side; medians place a jump no better than this
+ALIGNMENT, REACH = 256, 1280  # samples
+
+# The roughness says where the level may have changed.
 NEARBY_SLOTS = 16
 STEADY, CHANGED = 0.3, 0.45  # their mean log of the squared roughness over that expected; chance gives 0.07
 FURTHEST = 20.0  # the most by which one slot counts as rougher or smoother
+POOLED_SLOTS, STEP_SLOTS = 8, 8  # for its running median
+ROUGHNESS_MARGIN, LOWER_MARGIN = 1.35, 2.0  # a level may exceed those medians by so much, for their own scatter
+
+# Groups of bands must then agree on the change.
+GROUPS = 4
+FRAME, HOP = 4 * BANDS, 2 * BANDS
+POOLED_HOPS, STEP_HOPS = 7, 2  # a level is the median of 16 frames, so a burst of under 512 samples is not followed
+INDEPENDENT_SHARE = 0.9  # of a frame's readings, which the taper ties together
+MEDIAN_SCATTER = 1.25  # the standard error of a median over that of a mean
 AGREES, DIFFERS = 3.0, 4.5  # standard errors above the quietest group
 DIVIDED, UNANIMOUS = 2.1, 2.9  # groups that agree
 FEW_FRAMES, ENOUGH_FRAMES = 3.0, 8.0
-ROUGHNESS_MARGIN, LOWER_MARGIN = 1.35, 2.0  # allow for the medians' own scatter
-END_MARGIN = 4.0
-MOST_BRIDGED = 0.6
+
+# Medians blur a jump, so the slots near one are placed by their own roughness.
+JUMP_SLOTS, JUMP_GUARD_SLOTS = 14, 5
+IS_JUMP = np.log(1.5), np.log(2.5)  # the log ratio of the levels on its two sides
+ON_HIGH_SIDE = (0.3, 0.6)  # of the way from the low level to the high one
+
+FAR_BEYOND, WITHIN_REACH = 4.0, 2.0  # a rise over the highest allowed; far beyond it, none of it is taken for noise
+END_MARGIN = 4.0  # times what a slot at a segment's end shows
+MOST_BRIDGED = 0.6  # of the samples nearby
 VARIANCE_PER_SQUARED_STEP = 1 / 6  # rounding gives 1/12, but with little dither its error lingers and weighs double
 
 
 class Levels(NamedTuple):
-    """For each slot (rows × slots).
+    """The noise's level in each slot (rows × slots).
 
     Attributes:
         usual: The variance that the profile and its law give.
@@ -59,20 +70,21 @@ class Levels(NamedTuple):
 
 
 def variances(levels: Levels, profiles: Profiles) -> tuple[Doubles, Doubles]:
-    """The variance that is believed, and that which is plausible."""
+    """Returns the variance that the fits may remove, and the most that is plausible."""
     highest = np.maximum(profiles["highest_rise"], 1)[:, None]
     least = VARIANCE_PER_SQUARED_STEP * profiles["step"][:, None] ** 2
     # Estimates in holes carry no noise of their own but share their neighbours', so fits meet more than was measured.
     usual = levels.usual / levels.present
-    believed = np.minimum(levels.followed, 1 + (highest - 1) * ramp(levels.followed / highest, 4.0, 2.0))
-    return np.maximum(usual * believed * profiles["believed"][:, None], least), np.maximum(
-        usual * levels.followed, least
+    believed = np.minimum(
+        levels.followed, 1 + (highest - 1) * ramp(levels.followed / highest, FAR_BEYOND, WITHIN_REACH)
     )
+    believed, plausible = usual * believed * profiles["believed"][:, None], usual * levels.followed
+    return np.maximum(believed, least), np.maximum(plausible, least)
 
 
 @np.errstate(over="ignore")  # beside no noise at all, any roughness is infinite
 def follow_level(y: Doubles, layout: Layout, slots: Slots, bridged: Doubles, profiles: Profiles) -> Levels:
-    """For the wanted slots, whose bounds must be multiples of `ALIGNMENT` or the rows' end.
+    """Follow the level through the wanted slots, whose bounds must be multiples of `ALIGNMENT` or the rows' end.
 
     `bridged` counts each slot's samples that are estimates.
     """
@@ -95,9 +107,8 @@ def follow_level(y: Doubles, layout: Layout, slots: Slots, bridged: Doubles, pro
         agreed, quietest = _by_bands(y, near, rows, changed, (usual * present)[rows], profiles[rows])
         # Dense steps and pulses raise every band, but not the typical difference; nor denser ones the smallest.
         least = np.where(rough >= 0, (lower[rows] + 2 * profiles["step"][rows, None]) ** 2 / expected[rows], np.nan)
-        typical, least = (
-            running_median(each, POOLED_SLOTS, STEP_SLOTS) for each in (np.where(rough > 0, rough, np.nan), least)
-        )
+        least = running_median(least, POOLED_SLOTS, STEP_SLOTS)
+        typical = running_median(np.where(rough > 0, rough, np.nan), POOLED_SLOTS, STEP_SLOTS)
         most = np.fmin((ROUGHNESS_MARGIN * typical) ** changed, np.maximum(LOWER_MARGIN * least, 1))
         followed[rows] = _with_sharp_jumps(np.fmin(np.exp(agreed * changed), most), rough)
         shared[rows] = np.exp(quietest * changed)
@@ -106,7 +117,7 @@ def follow_level(y: Doubles, layout: Layout, slots: Slots, bridged: Doubles, pro
 
 
 def _mean_nearby(series: Doubles, reach: int = NEARBY_SLOTS) -> Doubles:
-    """Running sums drift, and the rounding keeps that from telling where a block began."""
+    """A running mean. It is rounded, since running sums drift and would otherwise depend on where a block began."""
     return ndimage.uniform_filter1d(series, 2 * reach + 1, mode="constant").round(9)
 
 
@@ -129,11 +140,11 @@ def _by_bands(
     _group_powers(read_frames(y, starts, FRAME, 1 / (middle + TINY)), own, hops, weights, powers)
 
     medians = running_median(powers.reshape(-1, powers.shape[2]), POOLED_HOPS, STEP_HOPS).reshape(powers.shape)
-    freedom = np.maximum(bands / GROUPS * 0.9, 1)[:, None]  # independent readings in a group, for each frame
+    freedom = np.maximum(bands / GROUPS * INDEPENDENT_SHARE, 1)[:, None]  # of a group, in each frame
     levels = np.log(np.nan_to_num(medians[..., ::STEP_HOPS], nan=1.0) + TINY) + 1 / (3 * freedom)
     frames = ndimage.convolve1d(1.0 * (powers[:, 0] > 0), np.ones(2 * POOLED_HOPS + 1), mode="constant")[:, ::STEP_HOPS]
     quietest = levels.min(1)
-    agrees = ramp((levels - quietest[:, None]) * np.sqrt(freedom * 2 * POOLED_HOPS) / 1.25, DIFFERS, AGREES)
+    agrees = ramp((levels - quietest[:, None]) * np.sqrt(freedom * 2 * POOLED_HOPS) / MEDIAN_SCATTER, DIFFERS, AGREES)
     agreed = (agrees * levels).sum(1) / agrees.sum(1)
     agreed *= np.where(agreed > 0, ramp(agrees.sum(1), DIVIDED, UNANIMOUS), 1)
     known = in_view(watched) * ramp(frames, FEW_FRAMES, ENOUGH_FRAMES)
@@ -143,13 +154,11 @@ def _by_bands(
 
 def _with_sharp_jumps(followed: Doubles, rough: Doubles) -> Doubles:
     """Near a jump, each slot takes the level on the side that it is as rough as. Those beside it take the higher."""
-    low, high = (
-        np.log(extreme(followed, 2 * JUMP_SLOTS + 1))
-        for extreme in (ndimage.minimum_filter1d, ndimage.maximum_filter1d)
-    )
-    own = np.log(ndimage.maximum_filter1d(np.nan_to_num(rough), 5) + TINY)
-    sharp = low + (high - low) * ramp((own - low) / (high - low + 1e-9), 0.3, 0.6)
-    jump = ramp(high - low, np.log(1.5), np.log(2.5))
+    low = np.log(ndimage.minimum_filter1d(followed, 2 * JUMP_SLOTS + 1))
+    high = np.log(ndimage.maximum_filter1d(followed, 2 * JUMP_SLOTS + 1))
+    own = np.log(ndimage.maximum_filter1d(np.nan_to_num(rough), JUMP_GUARD_SLOTS) + TINY)
+    sharp = low + (high - low) * ramp((own - low) / (high - low + 1e-9), *ON_HIGH_SIDE)
+    jump = ramp(high - low, *IS_JUMP)
     return followed ** (1 - jump) * np.exp(sharp * jump)
 
 

@@ -17,10 +17,12 @@ BAND_CENTRES = np.pi * (np.arange(BANDS) + 0.5) / BANDS  # radians per sample
 
 
 class Noise(NamedTuple):
-    """Attributes:
-    variance: What the fits may remove (rows × slots).
-    spectrum: Its share in each band, with a mean of 1 (rows × bands).
-    plausible: What may be there, which is more where the estimate is in doubt (rows × slots).
+    """The noise of a block.
+
+    Attributes:
+        variance: What the fits may remove (rows × slots).
+        spectrum: Its share in each band, with a mean of 1 (rows × bands).
+        plausible: What may be there, which is more where the estimate is in doubt (rows × slots).
     """
 
     variance: Doubles
@@ -28,7 +30,7 @@ class Noise(NamedTuple):
     plausible: Doubles
 
     def over(self, starts: Indices, n: int) -> Doubles:
-        """`mean_variance` for each window."""
+        """The `mean_variance` of each window of `n` samples."""
         return _over(self.variance.ravel(), starts, n)
 
     def plausible_at(self, samples: Indices) -> Doubles:
@@ -50,7 +52,7 @@ def row_of(noise: Noise, sample: Real) -> Real:
 
 @inlined
 def mean_variance(variance: Doubles, start: int, n: int) -> float:
-    """In the middle half of a window, where its blending weight lies, from a few evenly spread slots."""
+    """The mean over the middle half of a window, where its blending weight lies, from a few evenly spread slots."""
     if n <= 2 * SLOT:
         return variance[np.uintp(start + n // 4 + n // 4) // np.uintp(SLOT)]
     mean = 0.0

@@ -31,7 +31,7 @@ def blank(rows: int) -> Profiles:
 
 @np.errstate(over="ignore")
 def scaled(profiles: Profiles, factors: Doubles) -> Profiles:
-    """For samples that are multiplied by `factors` (rows × 1)."""
+    """The profiles for samples that are multiplied by `factors` (rows × 1)."""
     if (factors == 1).all():
         return profiles
     profiles = profiles.copy()
@@ -43,7 +43,7 @@ def scaled(profiles: Profiles, factors: Doubles) -> Profiles:
 
 
 def of_setting(noise: float | NoiseProfile, rows: int) -> Profiles:
-    """What the user gave as `noise`."""
+    """The profiles for what the user gave as `noise`."""
     if not isinstance(noise, NoiseProfile):
         noise = NoiseProfile(((float(noise) ** 2,) * 2,))
     if len(noise.spectra) not in (1, rows):

@@ -26,11 +26,15 @@ LOUD_WEIGHT = 0.3  # of a slot outside it; a frame's weight is the fourth power 
 MOSTLY_MEASURED = 0.9  # of a slot; estimates in holes are smoother than any noise
 # So few of the first and of the furthest samples do not make the rest of a record a minor part of it.
 START_UP, GLITCH, GLITCH_SHARE = 128, 32, 0.04
-FEW_SAMPLES = 200
+FEW_SAMPLES, WIDEST_STRIDE = 200, 6  # a variance is taken from every few samples, as long as that leaves enough
+LEAST_PRESENT = 0.1  # of a slot, by which its unit of power is lowered
+RARE = 100  # flicker of so many times the variance that was found comes too seldom to show in the bounds
 NEGLIGIBLE = 1e-13  # of the samples' size: noise that is only their rounding
 
 # A rise is noise if it is modest and the noise is white, or if even then the noise is a minor part of the record.
 LEAST_RISE, MODEST_RISE = 2.0, 25.0  # removing the first costs no more than leaving it, even if it is signal
+IS_MODEST = (1.5, 1.0)  # the loudest rise over the modest one
+IS_EVEN = (0.5, 0.8)  # of the rise that every band has reached, the part on which they agree
 COLOURED, NEARLY_WHITE = 4.0, 2.0  # the loudest band over the mean
 RISE_LEEWAY = 1.5  # noise that has proven its shape twice may be a larger part
 LOUDEST_SHARE = 0.97
@@ -41,7 +45,7 @@ UNPROVEN, PROVEN = 0.8, 0.95  # the bound from long frames in the risen stretche
 # The ratios of a record without noise may be infinite, which the rules take in their stride.
 @np.errstate(over="ignore")
 def survey_rows(clean: Clean) -> Profiles:
-    """Profiles in the units of the `clean` samples."""
+    """The profile of each row, in the units of the `clean` samples."""
     layout, slots, profiles = clean.layout, clean.slots, blank(clean.layout.rows)
     y, marks = clean.y.reshape(layout.rows, -1), clean.marks.reshape(layout.rows, -1)
     values = np.where(marks & UNUSABLE, np.nan, y)
@@ -51,9 +55,8 @@ def survey_rows(clean: Clean) -> Profiles:
     present = (1 - clean.bridged / SLOT) * ~(on_rail | stuck)
     finer = roughness.finer(clean.y, layout)
 
-    known = _steady_noise(
-        clean, present, _quiet_part(present, slots.roughness, finer), variance, lattice.step, profiles
-    )
+    quiet = _quiet_part(present, slots.roughness, finer)
+    known = _steady_noise(clean, present, quiet, variance, lattice.step, profiles)
     _without_proof(profiles, ~known, values, lattice)
     law.find_laws(slots, finer, present * floor.in_view(profiles["watched"]), profiles)
     _allow_rises(clean, present, variance, profiles)
@@ -68,7 +71,7 @@ def _steady_noise(
     y, layout = clean.y, clean.layout
     unit = row_quantile(np.where(quiet > 0, clean.slots.roughness, np.nan), 0.5) ** 2
     unit = np.where(unit > 0, unit, variance) + 1e-200  # any rough size keeps the readings within single precision
-    weights, units = present**2 * np.maximum(quiet, LOUD_WEIGHT), unit * np.maximum(present, 0.1)
+    weights, units = present**2 * np.maximum(quiet, LOUD_WEIGHT), unit * np.maximum(present, LEAST_PRESENT)
     lengths, rows = layout.end - layout.begin, layout.begin // layout.length
     frames = (*FRAMES, SHORT_RECORD // 4) if layout.length <= SHORT_RECORD else FRAMES
     found = [
@@ -81,9 +84,8 @@ def _steady_noise(
     steady, short = tightest(found), found[0]
     mean = np.where(short.mean > 0, short.mean, np.nan_to_num(short.mean[:, 2:3], nan=1.0))
     # Moving samples onto a grid blurs pulses and levels, so those are sought in the samples as they were taken.
-    cores = find_cores(
-        y if clean.grid is None else clean.measured, layout, quiet * (present == 1), mean, steps, variance
-    )
+    as_taken = y if clean.grid is None else clean.measured
+    cores = find_cores(as_taken, layout, quiet * (present == 1), mean, steps, variance)
     profiles["step"][cores.digital] = profiles["ripple"][cores.digital] = 0
     noise = floor.steady_floor(steady, short.lenient, variance / unit)
     noise, tails = floor.within_cores(noise, cores._replace(variance=cores.variance / unit), short, variance / unit)
@@ -96,8 +98,10 @@ def _steady_noise(
 
 
 def _variance(values: Doubles) -> Doubles:
-    """That of each row (rows × 1), without glitches. In a long one, every few samples are enough."""
-    some = values[:, START_UP * (values.shape[1] > 5 * START_UP) :: min(values.shape[1] // FEW_SAMPLES, 6) | 1]
+    """The variance of each row (rows × 1), without its start and its furthest samples."""
+    some = values[
+        :, START_UP * (values.shape[1] > 5 * START_UP) :: min(values.shape[1] // FEW_SAMPLES, WIDEST_STRIDE) | 1
+    ]
     share = np.minimum(GLITCH / np.maximum(np.isfinite(values).sum(1, keepdims=True), 1), GLITCH_SHARE)
     deviations = some - row_quantile(some, 0.5)
     limit, count = row_quantile(np.abs(deviations), 1 - share), np.maximum(np.isfinite(some).sum(1, keepdims=True), 1)
@@ -108,10 +112,15 @@ def _variance(values: Doubles) -> Doubles:
 
 
 def _quiet_part(present: Doubles, *roughnesses: Doubles) -> Doubles:
-    """How far each slot belongs to it, by whichever measure of roughness varies more. A fast signal hides the first."""
+    """From 0 to 1: whether each slot is among the quiet ones.
+
+    Whichever measure of roughness varies more decides, since a fast signal hides the changes from the first.
+    """
     parts = []
     for each in roughnesses:
-        typical = running_median(np.where((each > 0) & (present > MOSTLY_MEASURED), each, np.nan), 14, 4)
+        typical = running_median(
+            np.where((each > 0) & (present > MOSTLY_MEASURED), each, np.nan), *roughness.SLOW_MEDIAN
+        )
         count = np.maximum(np.isfinite(typical).sum(1, keepdims=True), 1)
         lowest = row_quantile(typical, np.clip(QUIETEST_SLOTS / count, QUIETEST_SHARE, 1))
         parts.append(np.nan_to_num(ramp(typical / lowest, LOUD, QUIET), nan=1.0))
@@ -130,14 +139,9 @@ def _without_proof(profiles: Profiles, too_short: Mask, values: Doubles, lattice
     profiles["doubt"][coarse], profiles["believed"][coarse] = Doubt.NONE, 1
     profiles["level"] = np.maximum(profiles["level"], np.sqrt(level.VARIANCE_PER_SQUARED_STEP) * profiles["step"])
     # Rare counts cannot be told from clean pulses.
-    rare = (profiles["step"] == 0) & (lattice.variance > 100 * profiles["level"] ** 2)
-    for name, value in (
-        ("level", np.sqrt(lattice.variance[rare])),
-        ("believed", 0),
-        ("highest_rise", 0),
-        ("doubt", Doubt.SPARSE_SIGNAL),
-    ):
-        profiles[name][rare] = value
+    rare = (profiles["step"] == 0) & (lattice.variance > RARE * profiles["level"] ** 2)
+    profiles["level"][rare], profiles["doubt"][rare] = np.sqrt(lattice.variance[rare]), Doubt.SPARSE_SIGNAL
+    profiles["believed"][rare] = profiles["highest_rise"][rare] = 0
 
 
 def _allow_rises(clean: Clean, present: Doubles, variance: Doubles, profiles: Profiles) -> None:
@@ -147,10 +151,10 @@ def _allow_rises(clean: Clean, present: Doubles, variance: Doubles, profiles: Pr
     white = ramp(profiles["shape"].max(1, keepdims=True), COLOURED, NEARLY_WHITE)
     modest = LEAST_RISE + (MODEST_RISE - LEAST_RISE) * white
     belief = np.maximum(
-        floor.minor_part(risen.mean(1, keepdims=True), RISE_LEEWAY * variance), ramp(loudest / modest, 1.5, 1.0)
+        floor.minor_part(risen.mean(1, keepdims=True), RISE_LEEWAY * variance), ramp(loudest / modest, *IS_MODEST)
     )
     if (rises := ramp(levels.shared, LEAST_RISE, 2 * LEAST_RISE)).any():
-        even = rises * ramp(levels.followed / levels.shared, 0.5, 0.8)
+        even = rises * ramp(levels.followed / levels.shared, *IS_EVEN)
         benefit = level.JUMP_SLOTS  # the slots at one edge prove nothing either way
         belief *= ramp(
             (even.sum(1, keepdims=True) + benefit) / (rises.sum(1, keepdims=True) + benefit), UNEVEN_RISES, EVEN_RISES

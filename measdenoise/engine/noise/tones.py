@@ -26,12 +26,15 @@ BEYOND_CHANCE = 7.0  # standard errors
 SURROUNDINGS = np.r_[-12:-3, 4:13]  # modes, which must hold nothing but noise
 NEAREST_LINE = 64  # modes
 CLEAR = 1.5  # their power over the noise's
+LEAST_EXCESS = 0.1  # of the noise's power, in a mode beside a line
 LARGEST_SWING, LEAST_SWING = 1.4, 0.05  # of the tracked height: times what noise explains, plus this share
 
 # The phase is tracked in overlapping blocks, over those behind a sample, so that a stream need not wait for it.
 HOP, BLOCKS = 128, 30
 BEHIND = (BLOCKS + 2) * HOP
 ABSENT, PRESENT, SWAMPED, LOST = 0.15, 0.45, 2.0, 3.0  # the tracked height over the tone's own
+
+ENOUGH_SEEN, WELL_SEEN = 0.3, 0.9  # the share of those blocks that held samples: to follow it, and to judge it
 
 _MEMORY = np.cos(np.pi / 2 * np.arange(BLOCKS) / BLOCKS) * np.minimum(np.arange(BLOCKS) / 3, 1)
 _MEMORY /= _MEMORY.sum()
@@ -68,7 +71,9 @@ def steady_tones(y: Doubles, layout: Layout, profiles: Profiles) -> Doubles | No
         frequency = profiles["tones"][row, k]
         tracked, seen = _track(y, layout, row, frequency, np.arange(first - HOP, layout.last, HOP))
         size = np.abs(tracked) / heights[row, k]
-        tracked *= ramp(size, ABSENT, PRESENT) * ramp(size, LOST, SWAMPED) * ramp(seen, 0.0, 0.3) / (size + TINY)
+        tracked *= (
+            ramp(size, ABSENT, PRESENT) * ramp(size, LOST, SWAMPED) * ramp(seen, 0.0, ENOUGH_SEEN) / (size + TINY)
+        )
         wave = hann(2 * HOP) * np.exp(1j * frequency * np.arange(2 * HOP))
         blocks = (tracked[(layout.first - first) // HOP :, None] * wave).real
         layout.wanted(tones)[row] += (blocks[:-1, HOP:] + blocks[1:, :HOP]).ravel()
@@ -84,7 +89,7 @@ def _lines(powers: Doubles, frames: int) -> list[tuple[float, float]]:
     apart = np.diff(modes, prepend=-FRAME, append=2 * FRAME) > NEAREST_LINE
     modes = modes[apart[:-1] & apart[1:]]
     around = np.median(powers[modes[:, None] + SURROUNDINGS], 1)
-    before, top, after = (np.log(np.maximum(powers[modes + k] - around, 0.1)) for k in (-1, 0, 1))
+    before, top, after = (np.log(np.maximum(powers[modes + k] - around, LEAST_EXCESS)) for k in (-1, 0, 1))
     offset = (after - before) / (2 * (2 * top - before - after) + 1e-9)
     excess = np.exp(top + (after - before) * offset / 4)
     lone = np.flatnonzero((around < CLEAR) & (excess < STRONGEST))
@@ -93,7 +98,7 @@ def _lines(powers: Doubles, frames: int) -> list[tuple[float, float]]:
 
 def _is_steady(y: Doubles, layout: Layout, row: int, frequency: float, height: float, variance: float) -> bool:
     tracked, seen = _track(y, layout, row, frequency, np.arange(0, layout.length, HOP))
-    misses = np.abs(tracked[seen > 0.9]) - height
+    misses = np.abs(tracked[seen > WELL_SEEN]) - height
     by_chance = np.sqrt(2 * variance * (_MEMORY @ _MEMORY) / HOP)
     return len(misses) > BLOCKS and np.sqrt(np.mean(misses**2)) < LARGEST_SWING * by_chance + LEAST_SWING * height
 
@@ -106,11 +111,9 @@ def _track(y: Doubles, layout: Layout, row: int, frequency: float, starts: Indic
     probe = hann(n) * wave.conj()
     probe -= probe.sum() * weights[0] + (probe @ slope) * weights[1]  # a straight line must not leak into it
     probe *= 2 / (probe @ wave)
-    blocks, sums = (
-        sliding_window_view(y, n)[flat[whole]] if whole.any() else np.empty((0, n)),
-        np.zeros(len(starts), complex),
-    )
+    blocks = sliding_window_view(y, n)[flat[whole]] if whole.any() else np.empty((0, n))
     blocks -= blocks[:, :1].copy()
+    sums = np.zeros(len(starts), complex)
     sums[whole] = blocks @ probe.real + 1j * (blocks @ probe.imag)
     seen = np.convolve(whole, _MEMORY)[: len(starts)]
     turned = _MEMORY * np.exp(1j * frequency * HOP * np.arange(BLOCKS))

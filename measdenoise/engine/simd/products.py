@@ -33,23 +33,22 @@ PAIRED = 2 * LANES  # a paired table has a multiple of this many columns
 
 @inlined
 def padded(count: int, step: int = LANES) -> int:
-    """Rounded up to whole lanes, or to another `step`."""
+    """The count rounded up to whole lanes, or to another `step`."""
     return -(-count // step) * step
 
 
 def table(matrix: Floats, dtype: DTypeLike = float, step: int = LANES) -> Floats:
-    """Flat, with a multiple of `step` columns."""
+    """The matrix as a flat table, padded to a multiple of `step` columns."""
     wide = np.zeros((len(matrix), padded(matrix.shape[1], step)))
     wide[:, : matrix.shape[1]] = matrix
     return aligned(wide.reshape(len(matrix), -1, LANES).swapaxes(0, 1), dtype).ravel()
 
 
 def product(rows: Floats, strips: Floats) -> Floats:
-    """With an unpaired table, in its precision and with its padding. Unlike BLAS, it starts no threads of its own."""
+    """The product with an unpaired table, in its precision and with its padding. Unlike BLAS, it starts no threads."""
+    source = np.ascontiguousarray(rows, strips.dtype).ravel()
     result = np.empty((len(rows), len(strips) // rows.shape[1]), strips.dtype)
-    _product(
-        np.ascontiguousarray(rows, strips.dtype).ravel(), rows.shape[1], strips, np.arange(len(rows)), result.ravel()
-    )
+    _product(source, rows.shape[1], strips, np.arange(len(rows)), result.ravel())
     return result
 
 
@@ -96,12 +95,8 @@ def multiply(
         at, last, to = strip * depth * LANES, len(rows) - 1, target[strip * LANES :]
         for k in range(0, len(rows), ABREAST):
             four = rows[k], rows[min(k + 1, last)], rows[min(k + 2, last)], rows[min(k + 3, last)]
-            a, b, c, d = (
-                four[0] * source_stride,
-                four[1] * source_stride,
-                four[2] * source_stride,
-                four[3] * source_stride,
-            )
+            a, b = four[0] * source_stride, four[1] * source_stride
+            c, d = four[2] * source_stride, four[3] * source_stride
             if paired:
                 first, second = _paired_products(source, a, b, c, d, strips, at, depth)
                 _write(first, to, four, target_stride, adding)
@@ -117,8 +112,9 @@ def _product(source: Floats, depth: int, strips: Floats, rows: Indices, target: 
 
 @inlined
 def _write(products: Lanes, target: Floats, rows: tuple[int, ...], stride: int, adding: bool) -> None:
-    """A row may come more than once."""
-    (p, q, r, s), a, b, c, d = products, rows[0] * stride, rows[1] * stride, rows[2] * stride, rows[3] * stride
+    """Store four products in their `rows`. A row may come more than once, so all are loaded before any is stored."""
+    p, q, r, s = products
+    a, b, c, d = rows[0] * stride, rows[1] * stride, rows[2] * stride, rows[3] * stride
     if adding:
         p, q, r, s = p + load(target, a), q + load(target, b), r + load(target, c), s + load(target, d)
     store(target, a, p)

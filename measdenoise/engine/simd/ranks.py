@@ -43,7 +43,7 @@ def medians(series: Doubles, first: int, reach: int, step: int, found: Doubles) 
 
 @compiled
 def running_median(series: Doubles, reach: int, step: int) -> Doubles:
-    """`medians` for every entry of some rows."""
+    """The `medians` for every entry of some rows."""
     result, found = np.empty_like(series), local(LANES, np.float64)
     for row in range(len(series)):
         for first in range(0, series.shape[1], LANES * step):
@@ -55,7 +55,7 @@ def running_median(series: Doubles, reach: int, step: int) -> Doubles:
 
 
 def row_quantile(rows: Doubles, share: float | Doubles) -> Doubles:
-    """Of each row (rows × 1), skipping NaN; NaN where it holds nothing else. `share` may be one for each row."""
+    """The quantile of each row (rows × 1), skipping NaN unless there is nothing else. `share` may vary by row."""
     ordered = np.sort(rows, 1)
     last = np.maximum((ordered == ordered).sum(1, keepdims=True) - 1, 0)
     below = (last * share).astype(np.intp)

@@ -24,10 +24,12 @@ _BOX = GRID_REACH - 1  # the grid is the times' running mean over this many, tak
 
 
 class Clock(NamedTuple):
-    """Attributes:
-    cuts: Where a sample does not continue from the one before.
-    shifts: How many grid steps after its own grid point each sample lies; None if all lie on theirs.
-    step: The grid's step at each sample, in the timestamps' unit; negative where they run downwards.
+    """What the timestamps say about each sample of a row.
+
+    Attributes:
+        cuts: Where a sample does not continue from the one before.
+        shifts: How many grid steps after its own grid point each sample lies; None if all lie on theirs.
+        step: The grid's step at each sample, in the timestamps' unit; negative where they run downwards.
     """
 
     cuts: Mask
@@ -36,7 +38,7 @@ class Clock(NamedTuple):
 
 
 def read_clock(t: Times, lead: int, length: int) -> Clock:
-    """For a row of `length` samples, in which the timestamps start at `lead`."""
+    """Read the clock of a row of `length` samples, in which the timestamps start at `lead`."""
     precision = float(np.finfo(t.dtype).eps) if t.dtype.kind == "f" else 0.0
     padded = working("intervals", length + 2 * STRETCH)
     padded[: STRETCH + lead + 1] = padded[STRETCH + lead + len(t) :] = np.nan
@@ -70,7 +72,7 @@ def _against_grid(
     intervals: Doubles, bounds: Indices, direction: Doubles, rounding: Doubles, scratch: Doubles, shifts: Doubles,
     step: Doubles,
 ) -> bool:  # fmt: skip
-    """Returns whether any sample lies off its grid point."""
+    """Fill in the `shifts` and the `step` between each two `bounds`. Returns whether any sample lies off the grid."""
     uneven = False
     for k in range(len(bounds) - 1):
         own, sign = slice(bounds[k], bounds[k + 1]), direction[bounds[k] // STRETCH]
@@ -97,7 +99,7 @@ def _against_grid(
 
 @inner
 def _smooth_grid(wander: Doubles, count: int, boxed: Doubles, grid: Doubles) -> None:
-    """`wander` starts `GRID_REACH` into its array. The `grid` is in mean steps."""
+    """Fill in the `grid`, in mean steps. `wander` starts `GRID_REACH` into its array, and `boxed` is scratch."""
     _continue(wander, GRID_REACH, 1, min(count, GRID_REACH))
     _continue(wander, GRID_REACH + count - 1, -1, min(count, GRID_REACH))
     first = second = 0.0
@@ -124,22 +126,22 @@ def _continue(series: Doubles, end: int, inwards: int, span: int) -> None:
     """Extend one end along the straight line through its nearest samples."""
     mean = moment = 0.0
     for i in range(span):
-        mean, moment = (
-            mean + series[end + inwards * i] / span,
-            moment + series[end + inwards * i] * (i - (span - 1) / 2),
-        )
+        mean += series[end + inwards * i] / span
+        moment += series[end + inwards * i] * (i - (span - 1) / 2)
     for i in range(1, GRID_REACH + 1):
         series[end - inwards * i] = mean - moment * 12 / (span * (span * span - 1)) * (i + (span - 1) / 2)
 
 
 @inner
 def _locate(wander: Doubles, grid: Doubles, rounding: float, mean: float, shifts: Doubles, step: Doubles) -> None:
+    """Fill in where each sample lies among the points of the `grid`, and the grid's step there."""
     last, known_from = len(grid) - 1, 0
     for first in range(0, last + 1, LANES):
         if first > known_from and first + LANES < last:  # most samples lie within a step of their own grid point
             here = load(grid, first)
             behind, ahead = here - load(grid, first - 1), load(grid, first + 1) - here
-            lead, own = load(wander, first) + (like(grid, load(LANE_NUMBERS, 0)) + first) - here, (behind + ahead) * 0.5
+            lead = load(wander, first) + (like(grid, load(LANE_NUMBERS, 0)) + first) - here
+            own = (behind + ahead) * 0.5
             shift = lead / where(lead < 0, behind, ahead)
             if lowest(min(behind, ahead)) > STANDSTILL and highest(abs(shift)) < 1:
                 store(shifts, first, _unless_negligible(shift, rounding / own))

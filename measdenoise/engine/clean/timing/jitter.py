@@ -13,12 +13,14 @@ from measdenoise.engine.simd.workspace import working
 
 HALF = 8  # taps on either side
 CUTOFF = 0.8  # radians per sample
-LARGEST_SHIFT, USUAL_SHIFT = 1.5, 0.4
+LARGEST_SHIFT, USUAL_SHIFT = 1.5, 0.4  # grid steps: of any sample, and as a root mean square
 LARGEST_MOVE = 12  # times the residual; beyond that, the errors of the move would show
 LAGS, LARGEST_CORRELATION = 3, 0.3  # over that of white noise; chance gives 0.08
 POOLED = 2  # slots on either side
 REACH = (POOLED + 2) * SLOT
 
+# The columns of each slot's sums, after the residual's products at each lag.
+_MOVES, _SHIFTS, _FURTHEST = range(LAGS + 1, LAGS + 4)
 _TAPS = np.sinc(CUTOFF / np.pi * np.arange(-HALF, HALF + 1)) * np.kaiser(2 * HALF + 1, 4)
 _TAPS /= _TAPS.sum()
 _LEFT = np.eye(len(_TAPS))[HALF] - _TAPS
@@ -27,7 +29,7 @@ _WHITE = np.correlate(_LEFT, _LEFT, "full")[2 * HALF :][: LAGS + 1] / (_LEFT @ _
 
 def move_quickly(y: Doubles, shifts: Doubles, layout: Layout, gridded: Doubles, residual: Doubles) -> Mask:
     """Fill in the samples on the grid, and their distances from the fit. Returns the slots that are refused."""
-    smooth, sums = working("low-passed", layout.size), np.empty((layout.size // SLOT, LAGS + 4))
+    smooth, sums = working("low-passed", layout.size), np.empty((layout.size // SLOT, _FURTHEST + 1))
     for source in (y, gridded):  # the filter takes the samples as even, which the first pass makes them nearly
         _move(y, source, shifts, smooth, gridded, residual)
     refused = np.ones(layout.size // SLOT, bool)
@@ -74,21 +76,24 @@ def _check(
                 load(residual, a) * load(residual, a + lag) + load(residual, b) * load(residual, b + lag)
             )
         first, second = load(y, a) - load(gridded, a), load(y, b) - load(gridded, b)
-        sums[slot, LAGS + 1] = total(first * first + second * second)
+        sums[slot, _MOVES] = total(first * first + second * second)
         first, second = load(shifts, a), load(shifts, b)
-        sums[slot, LAGS + 2], sums[slot, -1] = (
-            total(first * first + second * second),
-            highest(max(abs(first), abs(second))),
-        )
+        sums[slot, _SHIFTS] = total(first * first + second * second)
+        sums[slot, _FURTHEST] = highest(max(abs(first), abs(second)))
     for k in range(len(layout.begin)):
         for slot in range(-(-layout.begin[k] // SLOT) + POOLED + 1, layout.end[k] // SLOT - POOLED - 1):
-            near = sums[slot - POOLED : slot + POOLED + 1]
-            energy = _summed(near, 0)
-            refuse = _summed(near, LAGS + 1) > LARGEST_MOVE**2 * energy or sums[slot, -1] > LARGEST_SHIFT
-            refuse |= _summed(near, LAGS + 2) > USUAL_SHIFT**2 * SLOT * len(near)
-            for lag in range(1, LAGS + 1):
-                refuse |= abs(_summed(near, lag) - _WHITE[lag] * energy) > LARGEST_CORRELATION * energy
-            refused[slot] = refuse
+            refused[slot] = _is_refused(sums[slot - POOLED : slot + POOLED + 1])
+
+
+@inlined
+def _is_refused(near: Doubles) -> bool:
+    """From the sums of the slots around one: whether its samples moved too far, or its residual is not white."""
+    energy = _summed(near, 0)
+    refuse = _summed(near, _MOVES) > LARGEST_MOVE**2 * energy or near[POOLED, _FURTHEST] > LARGEST_SHIFT
+    refuse |= _summed(near, _SHIFTS) > USUAL_SHIFT**2 * SLOT * len(near)
+    for lag in range(1, LAGS + 1):
+        refuse |= abs(_summed(near, lag) - _WHITE[lag] * energy) > LARGEST_CORRELATION * energy
+    return refuse
 
 
 @inlined

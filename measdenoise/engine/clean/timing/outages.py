@@ -8,12 +8,16 @@ from measdenoise.engine.simd.lanes import LANES, highest, like, load, lowest, to
 
 STRETCH = 32  # intervals are judged against their own stretch and its two neighbours
 OUTAGE = 8  # times the upper quartile of the intervals; random arrivals exceed it once in 65,000
-LARGEST_PACKET = 32
+LARGEST_PACKET = 32  # samples
+GAP_SHARE = 1 / 4  # of a gap that recurs, which counts as a usual interval
 JITTER = 3  # a step back by more than this many interquartile ranges is a jump, not jitter
 
 
 def find_cuts(padded: Doubles) -> tuple[Mask, Doubles]:
-    """From the intervals before each sample, with a stretch of NaN at each end: the cuts, and each stretch's sign."""
+    """Returns where the time breaks, and its direction in each stretch.
+
+    `padded` holds the interval before each sample, and a stretch of NaN at each end.
+    """
     direction = np.empty(len(padded) // STRETCH - 2)
     _plain_directions(padded, direction)
     cuts, doubtful = np.zeros((len(direction), STRETCH), bool), np.flatnonzero(direction == 0)
@@ -23,10 +27,10 @@ def find_cuts(padded: Doubles) -> tuple[Mask, Doubles]:
     quartiles = np.array([_quantile(moving, 0.25), _quantile(moving, 0.75)])[..., None]
     usual, scatter = np.abs(quartiles).max(0), np.ptp(quartiles, axis=0)
     # Samples that arrive in packets leave a gap after each, and gaps that come so often are not outages.
-    usual = np.fmax(usual, _quantile(np.sort(np.abs(around)), 1 - 1 / LARGEST_PACKET)[:, None] / 4)
+    usual = np.fmax(usual, _quantile(np.sort(np.abs(around)), 1 - 1 / LARGEST_PACKET)[:, None] * GAP_SHARE)
     before, forward, after = (around[:, STRETCH + k : 2 * STRETCH + k] * direction[doubtful, None] for k in (-1, 0, 1))
     # Where the rate changes, the slower side must not be taken for a string of outages.
-    longest = OUTAGE * np.fmax(usual, np.minimum(before, after) / 4)
+    longest = OUTAGE * np.fmax(usual, np.minimum(before, after) * GAP_SHARE)
     cuts[doubtful] = ~((forward <= longest) & (forward >= -JITTER * np.minimum(scatter, usual))) & (forward != 0)
     cuts[1:, 0] |= direction[1:] != direction[:-1]
     return cuts.ravel(), direction
@@ -54,7 +58,7 @@ def _plain_directions(padded: Doubles, direction: Doubles) -> None:
 
 @compiled
 def _quantile(rows: Doubles, share: float) -> Doubles:
-    """Of rows that are sorted, NaN last. NaN where a row holds nothing else."""
+    """The quantile of rows that are sorted with NaN last. It is NaN where a row holds nothing else."""
     found = np.empty(len(rows))
     for k in range(len(rows)):
         last = rows.shape[1] - 1

@@ -51,7 +51,7 @@ class Regridded(NamedTuple):
 
 
 def regrid(y: Doubles, shifts: Doubles, marks: Marks, layout: Layout) -> Regridded:
-    """Holes in `y` must be bridged already."""
+    """Move the samples onto the grid, the quick way where that serves. Holes in `y` must be bridged already."""
     gridded, residual = working("gridded", layout.size), working("residual", layout.size)
     slots = np.flatnonzero(jitter.move_quickly(y, shifts, layout, gridded, residual))
     gridded.reshape(-1, SLOT)[slots], residual.reshape(-1, SLOT)[slots] = y.reshape(-1, SLOT)[slots], 0
@@ -88,14 +88,11 @@ def _local_fits(y: Doubles, moved: Indices, shifts: Doubles, marks: Marks, layou
 
 @compiled_in_place
 def _carry_back(series: Doubles, shifts: Doubles, layout: Layout, result: Doubles) -> None:
-    """Along the curve through five grid points: those around a sample's own, unless it lies far off or at an end."""
+    """Interpolate through five grid points: those around a sample's own, unless it lies far off or at an end."""
     for row in range(0, len(series), layout.length):
         for i in range(row + layout.first // LANES * LANES, row + layout.last, LANES):
-            store(
-                result,
-                i,
-                where(load(shifts, i) == 0, 0, jitter.change_at(series, i, load(shifts, i))) + load(series, i),
-            )
+            change = where(load(shifts, i) == 0, 0, jitter.change_at(series, i, load(shifts, i)))
+            store(result, i, change + load(series, i))
     for k in range(len(layout.begin)):
         begin, end, row = layout.begin[k], layout.end[k], layout.begin[k] - layout.begin[k] % layout.length
         for i in range(max(begin, row + layout.first), min(end, row + layout.last)):
@@ -116,7 +113,7 @@ def _off_the_fit(grid: Regridded, values: Doubles, change: Doubles) -> None:
 
 @compiled_in_place
 def _restore(grid: Regridded, values: Doubles, variance: Doubles, layout: Layout, result: Doubles) -> None:
-    """`result` comes as the distance from the local fit."""
+    """Turn `result` from each value's distance from the local fit into the value itself."""
     for k in range(len(layout.begin)):
         begin, end, row = layout.begin[k], layout.end[k], layout.begin[k] - layout.begin[k] % layout.length
         for i in range(max(begin, row + layout.first), min(end, row + layout.last)):

@@ -19,6 +19,7 @@ REACH = 128
 CHANCE_ROUGHNESS, CLEAR_ROUGHNESS = 1.1, 1.2
 # The nearest neighbours show jitter on a fast signal, and further ones show packets on a slow one.
 NEIGHBOURS = ((1, 1), (4, LARGEST_SHIFT))
+SHORTEST_SPAN = 1e-3  # grid steps between two neighbours, below which they give no line
 TIED = 0.05  # of the usual time between them
 TIE_PENALTY = 2.0  # a coarse clock is far more common than true repeats, so in doubt such samples are taken as even
 
@@ -51,16 +52,15 @@ def _measure(y: Doubles, shifts: Doubles, marks: Marks, layout: Layout, known: D
                 for at in range(slot * SLOT, (slot + 1) * SLOT, LANES):
                     early = load(known, at - before)
                     span, lead = load(known, at + after) - early + (before + after), load(known, at) - early + before
-                    share = min(max(where(span > 1e-3, lead / span, even), 0), 1)
+                    share = min(max(where(span > SHORTEST_SPAN, lead / span, even), 0), 1)
                     rise = like(known, (load(y, at) - load(y, at - before)) * GAIN)
                     whole = like(known, (load(y, at + after) - load(y, at - before)) * GAIN)
                     room = min(load(LANE_NUMBERS, 0) + (at - first), (last - 1 - at) - load(LANE_NUMBERS, 0))
                     usable = where(abs(span + lead) < np.inf, room, -1) > -0.5
                     # Samples that share one time would differ by noise alone.
                     tied = span < TIED * (before + after)
-                    timed += where(
-                        usable, where(tied, abs(whole) * (TIE_PENALTY * math.sqrt(0.5)), _miss(rise, whole, share)), 0
-                    )
+                    miss = where(tied, abs(whole) * (TIE_PENALTY * math.sqrt(0.5)), _miss(rise, whole, share))
+                    timed += where(usable, miss, 0)
                     plain += where(usable, _miss(rise, whole, like(known, even)), 0)
                 misses[slot, 2 * pair] += total(timed)
                 misses[slot, 2 * pair + 1] += total(plain)
@@ -68,11 +68,13 @@ def _measure(y: Doubles, shifts: Doubles, marks: Marks, layout: Layout, known: D
 
 @inlined
 def _miss(rise: Lanes, whole: Lanes, share: Lanes) -> Lanes:
+    """A sample's distance from the line through its neighbours, scaled so that noise gives the same at any `share`."""
     return abs(rise - share * whole) / math.sqrt(1 + share * share + (1 - share) * (1 - share))
 
 
 @compiled_in_place
 def _trust(misses: Doubles, shifts: Doubles, layout: Layout, trust: Doubles, trusted: Doubles) -> bool:
+    """Fill in each slot's `trust` and the shifts as far as they are `trusted`. Returns whether any is left."""
     slots, moved = layout.length // SLOT, 0.0
     for row in range(0, len(trust), slots):
         for slot in range(row, row + slots):
