@@ -9,7 +9,7 @@ from contextlib import nullcontext
 import numpy as np
 
 import measdenoise as md
-from measdenoise_gui.model.analysis.statistics import MOMENTS, Statistics, block_moments, combine
+from measdenoise.measure import MOMENTS, Statistics, block_moments, combine_moments
 from measdenoise_gui.model.pyramid import BLOCK, FANOUT, Doubles, Pyramid, Span
 
 Rows = dict[str, Doubles]
@@ -74,7 +74,7 @@ class Layer:
                 self._damaged[run if isinstance(error, md.InputError) else slice(None)] = True
         else:
             for row, moments in self._moments.items():
-                moments[run] = block_moments(values[row])
+                moments[run] = block_moments(values[row], BLOCK)
             if span.last - span.first < self._room * BLOCK:
                 self._remember(int(run[0]), values)
             self.pyramid.add(start, values, max(span.size // FANOUT, 1))
@@ -117,8 +117,8 @@ class Layer:
     def statistics(self, start: int, stop: int, row: str) -> tuple[Statistics, bool]:
         """Of a range of any length, and whether all of it is known yet. For worker threads."""
         if stop - start <= 2 * BLOCK:
-            return combine(block_moments(self.exact(start, stop, row))), True
+            return combine_moments(block_moments(self.exact(start, stop, row), BLOCK)), True
         inner = slice(-(-start // BLOCK), stop // BLOCK)
         whole = bool(self.pyramid.added[inner].all())
         ends = np.concatenate([self.exact(start, inner.start * BLOCK, row), self.exact(inner.stop * BLOCK, stop, row)])
-        return combine(np.vstack([self._moments[row][inner], block_moments(ends)])), whole
+        return combine_moments(np.vstack([self._moments[row][inner], block_moments(ends, BLOCK)])), whole

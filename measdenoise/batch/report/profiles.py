@@ -3,64 +3,63 @@
 from __future__ import annotations
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
-from measdenoise.data.arraytypes import Doubles
+from measdenoise.data.arraytypes import Doubles, Indices
+from measdenoise.measure.spectra import Welch, segment_length
 
 BINS = 300
-SHORTEST_FRAME, LONGEST_FRAME = 8, 512
-MOST_FRAMES_PER_BLOCK = 256
+LONGEST_FRAME = 512
+MOST_FRAMES_PER_BLOCK = 256  # a long block is sampled, since a small plot gains nothing from more
+RESIDUAL = 2  # its place along the first axis
 
 
 class Profiles:
-    """Raw, denoised and residual, in that order along the first axis, and then the channels.
+    """The envelopes and spectra of some channels.
+
+    The first axis of each array runs over raw, denoised and residual, and the second over the channels.
 
     Attributes:
-        low, high: The extremes in each bin along time; NaN where it has no sample.
-        frames: For each channel, how many frames without a hole went into its spectra.
+        low, high: The extremes in each bin along time. They are NaN where a bin has no sample.
     """
 
     def __init__(self, channels: int, samples: int) -> None:
-        self._samples, bins = samples, min(samples, BINS)
-        self.low, self.high = np.full((2, 3, channels, bins), np.nan)
-        self._frame = int(np.clip(2 ** int(np.log2(max(samples // 4, 1))), SHORTEST_FRAME, LONGEST_FRAME))
-        self._power = np.zeros((3, channels, self._frame // 2))
-        self.frames = np.zeros(channels)
+        self._samples = samples
+        self.low, self.high = np.full((2, 3, channels, min(samples, BINS)), np.nan)
+        self._frame = segment_length(samples, LONGEST_FRAME)
+        self._welch = Welch((3, channels), np.hanning(self._frame + 2)[1:-1], detrend="constant")
 
     def add(self, start: int, raw: Doubles, denoised: Doubles, period: float | None = None) -> None:
-        """With a `period`, the residual is taken around the circle."""
+        """Take in the block that begins at sample `start`. With a `period`, the residual is taken around the circle."""
         with np.errstate(all="ignore"):
             series = np.stack([raw, denoised, raw - denoised])
             if period:
-                series[2] -= period * np.rint(series[2] / period)
+                series[RESIDUAL] -= period * np.rint(series[RESIDUAL] / period)
             series[np.isinf(series)] = np.nan
             self._add_extremes(start, series)
-            if series.shape[-1] >= self._frame:
-                self._add_power(series)
+            # All three spectra must come from the same frames, to be compared.
+            np.copyto(series, np.nan, where=np.isnan(series[RESIDUAL]))
+            self._welch.add(series, hop=max(self._frame // 2, series.shape[-1] // MOST_FRAMES_PER_BLOCK))
 
     @property
     def frequencies(self) -> Doubles:
-        """In cycles per sample."""
-        return np.arange(1, self._frame // 2 + 1) / self._frame
+        """The frequencies of `spectra`, in cycles per sample."""
+        return self._welch.frequencies
 
     @property
     def spectra(self) -> Doubles:
         """Welch's estimate, scaled so that white noise of variance v has v everywhere."""
-        return np.asarray(self._power / np.where(self.frames, self.frames, np.nan)[:, None])
+        return self._welch.power
+
+    @property
+    def frames(self) -> Indices:
+        """For each channel, the number of frames without a hole that went into its spectra."""
+        return np.asarray(self._welch.segments[RESIDUAL])
 
     def _add_extremes(self, start: int, series: Doubles) -> None:
         bins = self.low.shape[-1]
-        first, last = (sample * bins // self._samples for sample in (start, start + series.shape[-1] - 1))
-        edges = np.maximum(-(-np.arange(first, last + 1) * self._samples // bins) - start, 0)
+        first = start * bins // self._samples
+        last = (start + series.shape[-1] - 1) * bins // self._samples
+        first_samples = -(-np.arange(first, last + 1) * self._samples // bins)
+        edges = np.maximum(first_samples - start, 0)
         for extremes, pick in ((self.low, np.fmin), (self.high, np.fmax)):
             extremes[..., first : last + 1] = pick(extremes[..., first : last + 1], pick.reduceat(series, edges, -1))
-
-    def _add_power(self, series: Doubles) -> None:
-        hop = max(self._frame // 2, series.shape[-1] // MOST_FRAMES_PER_BLOCK)
-        taper = np.hanning(self._frame + 2)[1:-1]
-        for row in range(series.shape[1]):
-            frames = sliding_window_view(series[:, row], self._frame, axis=-1)[:, ::hop]
-            frames = frames[:, np.isfinite(frames[2]).all(axis=-1)]
-            lines = np.fft.rfft((frames - frames.mean(axis=-1, keepdims=True)) * taper)[..., 1:]
-            self._power[:, row] += (np.abs(lines) ** 2).sum(axis=1) / (taper @ taper)
-            self.frames[row] += frames.shape[1]

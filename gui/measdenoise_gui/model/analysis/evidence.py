@@ -12,8 +12,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 import measdenoise as md
-from measdenoise_gui.model.analysis.spectra import welch
-from measdenoise_gui.model.analysis.statistics import Statistics
+from measdenoise.measure import Statistics, welch
 from measdenoise_gui.model.clock import nearest_sample
 from measdenoise_gui.model.layer import MEASURED, PIECE, Layer
 from measdenoise_gui.model.pyramid import Doubles
@@ -205,10 +204,10 @@ def find_spectra(track: Track, layers: list[Layer], shown: Range) -> Spectra:
     gaps = np.concatenate([np.append(True, gaps[1:]) for _, gaps in clocks])
     steps = np.abs(np.diff(np.concatenate([positions for positions, _ in clocks])))[~gaps[1:]]
     rows = {layer.rows[0]: np.concatenate([layer.exact(*part, layer.rows[0]) for part in parts]) for layer in layers}
-    found = welch(list(rows.values()), gaps) if rows else None
+    found = welch(np.array(list(rows.values())), gaps) if rows else None
     if not found or not np.nansum(steps):
         return Spectra(track)
-    powers = {role: (found[0], power) for role, power in zip(rows, found[1], strict=True)}
+    powers = {role: (found.frequencies, power) for role, power in zip(rows, found.power, strict=True)}
     for fit in (layer for layer in layers if isinstance(layer, Fit)):
         powers |= _noise_model(fit, samples)
     step = float(np.nanmean(steps))
