@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 import pyqtgraph as pg
+from PyQt5 import sip
 from PyQt5.QtCore import QPointF, QRectF, Qt
 from PyQt5.QtGui import QColor, QPainter, QPainterPath, QPen, QPicture
-from pyqtgraph.Qt.internals import PrimitiveArray
 
 from measdenoise_gui.model.display.pictures import Picture
 from measdenoise_gui.model.pyramid import Doubles
@@ -21,8 +23,6 @@ SPIKE_RADIUS = 4
 FINE_FROM = 80  # pixels of height; many low lanes are drawn more plainly, for speed
 WIDE_UP_TO = 2500  # points of an exported line; a wide pen through more would take too long
 FAR = 1e5
-
-_BARS = PrimitiveArray(QRectF, 4)
 
 
 def paint_traces(painter: QPainter, picture: Picture, shown: Range, area: QRectF, theme: Theme) -> None:
@@ -72,9 +72,9 @@ def fill_bars(painter: QPainter, x: Doubles, y: Doubles, width: float, height: D
         painter.setBrush(colour)
         if isinstance(painter.device(), QPicture):
             return painter.drawPath(_outline(table))
-        _BARS.resize(len(table))
-        _BARS.ndarray()[:] = table
-        painter.drawRects(*_BARS.drawargs())
+        rectangles: Any = sip.array(QRectF, len(table))  # Qt takes it whole, with no Python object for each bar
+        np.frombuffer(rectangles)[:] = table.ravel()
+        painter.drawRects(rectangles)
 
 
 def _outline(bars: Doubles) -> QPainterPath:
