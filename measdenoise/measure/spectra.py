@@ -84,10 +84,10 @@ def welch(samples: Doubles, gaps: Mask | None = None) -> Welch | None:
     in all, so that their spectra describe the same stretches of time and can be compared.
     """
     present = np.isfinite(samples).all(axis=tuple(range(samples.ndim - 1)))
-    if len(present) < SHORTEST_SEGMENT:
+    if present.size < SHORTEST_SEGMENT:
         return None
     holes = np.where(present, 0.0, np.nan)
-    length = segment_length(len(present))
+    length = segment_length(present.size)
     while length > SHORTEST_SEGMENT:
         hop = length // 2
         if _usable(sliding_window_view(holes, length)[::hop], gaps, hop).mean() >= 0.5:
