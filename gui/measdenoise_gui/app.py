@@ -27,12 +27,12 @@ from measdenoise_gui.window import Window
 if TYPE_CHECKING:
     from measdenoise_gui.live.window import LiveWindow
 
-INTERRUPTED = 130
+INTERRUPTED = 130  # the exit status after Ctrl-C
 SWITCH_INTERVAL = 0.0005  # seconds; at Python's 5 ms, a busy worker would hold up every numpy call of a frame
 COLLECTION_MS = 1000
 FULL_COLLECTION_EVERY = 60
 DESKTOP_POINT_SIZE = 9
-M_ARENA_MAX = -8
+M_ARENA_MAX = -8  # glibc's number for the option that limits its pools of memory
 
 
 def view(
@@ -115,6 +115,7 @@ def screenshot(
 
 @cache
 def application(offscreen: bool = False) -> QApplication:
+    """Return the one `QApplication`, and make it if there is none yet."""
     existing = QApplication.instance()
     if isinstance(existing, QApplication):
         return existing
@@ -135,13 +136,16 @@ def application(offscreen: bool = False) -> QApplication:
 
 
 def _report_only_faults(kind: QtMsgType, _context: object, message: str | None) -> None:
-    """Without a display, Qt warns of everything that a desktop would offer."""
+    """Print only Qt's errors. Without a display, it warns of everything that a desktop would offer."""
     if kind in (QtMsgType.QtCriticalMsg, QtMsgType.QtFatalMsg):
         print(message, file=sys.stderr)
 
 
 def keep_responsive(window: Window | LiveWindow) -> None:
-    """Garbage is collected on the window's thread only, since Qt objects must not be freed on a worker's."""
+    """Keep the workers and the garbage collector from stalling the window.
+
+    Garbage is collected only on the window's thread, since Qt objects must not be freed on a worker's.
+    """
     sys.setswitchinterval(SWITCH_INTERVAL)
     gc.disable()
     gc.freeze()

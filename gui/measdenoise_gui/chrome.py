@@ -10,7 +10,7 @@ from PyQt5.QtWidgets import QAction, QMainWindow, QMenu, QToolBar, QVBoxLayout, 
 
 FIRST_SIZE = (1366, 768)
 TITLE_BAR = QSize(0, 32)
-ZOOM_STEP, PAN_STEP = 0.5, 0.2  # of a key
+ZOOM_STEP, PAN_STEP = 0.5, 0.2  # one key press scales the view by the first, or moves it by the second
 
 
 def take_first_size(window: QMainWindow) -> None:
@@ -30,7 +30,7 @@ def start_ticking(window: QMainWindow, tick: Callable[[], None], milliseconds: i
 
 
 def add_command(holder: QMenu | QToolBar, text: str, keys: str, act: Callable[[], object]) -> QAction:
-    """`keys` are parted by spaces."""
+    """Add an action that calls `act`. `keys` holds its shortcuts, separated by spaces."""
     action = holder.addAction(text)
     action.setShortcuts([QKeySequence(key) for key in keys.split()])
     action.setToolTip(f"{action.iconText()} ({action.shortcut().toString(QKeySequence.NativeText)})")
@@ -38,8 +38,8 @@ def add_command(holder: QMenu | QToolBar, text: str, keys: str, act: Callable[[]
     return action
 
 
-def between(above: QWidget, plots: QWidget, below: QWidget) -> QWidget:
-    """A column in which the plots take the spare room."""
+def plot_column(above: QWidget, plots: QWidget, below: QWidget) -> QWidget:
+    """Stack three widgets so that the plots take the spare room."""
     column = QWidget()
     layout = QVBoxLayout(column)
     layout.setContentsMargins(0, 0, 0, 0)

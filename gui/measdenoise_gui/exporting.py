@@ -20,17 +20,21 @@ from measdenoise_gui.plots.stack import PlotStack
 
 Rendered = TypeVar("Rendered")
 
+PRINT_SCALE = 2  # an exported image has this many pixels across for each one on the screen
+
 
 class Exporter:
     def __init__(self, stack: PlotStack, tasks: TaskBar) -> None:
-        self._stack, self._session, self._tasks = stack, stack.session, tasks
+        self._stack = stack
+        self._session = stack.session
+        self._tasks = tasks
 
     def hdf5(self, everything: bool) -> None:
         recipe = self._session.recipe(everything)
         self._ask("Export HDF5", "_denoised.h5", lambda path: self._tasks.start(partial(export_hdf5, recipe, path)))
 
     def csv(self) -> None:
-        self._session.recipe()
+        self._session.recipe()  # raises if nothing is plotted
         active = self._session.active or self._session.tracks[0]
         tracks = [track for track in self._session.tracks if track.clock is active.clock]
         left_out = len(self._session.tracks) - len(tracks)
@@ -111,14 +115,14 @@ class Exporter:
         return lambda _: self._session.tell(f"Wrote {path}")
 
     def _recorded(self, render: Callable[[list[QPicture], QSize], Rendered]) -> Callable[[], Rendered]:
+        """Record the plots as they are now, and return a function that renders them on any thread."""
         pictures, size = self._stack.record(), self._stack.export_area().size().toSize()
         return lambda: render(pictures(), size)
 
 
 def _as_image(pictures: list[QPicture], size: QSize) -> QImage:
-    """With twice the pixels of the screen, for print."""
-    image = QImage(size * 2, QImage.Format_RGB32)
-    _play(pictures, image, 2)
+    image = QImage(size * PRINT_SCALE, QImage.Format_RGB32)
+    _play(pictures, image, PRINT_SCALE)
     return image
 
 

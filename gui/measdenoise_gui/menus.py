@@ -5,18 +5,19 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from PyQt5.QtCore import Qt
-from PyQt5.QtWidgets import QAction, QMenu, QMessageBox
+from PyQt5.QtWidgets import QAction, QDockWidget, QMenu, QMenuBar, QMessageBox, QToolBar
 
 import measdenoise as md
 from measdenoise_gui.chrome import PAN_STEP, ZOOM_STEP, add_command
+from measdenoise_gui.exporting import Exporter
 from measdenoise_gui.model.display.pictures import Kind
+from measdenoise_gui.panels.evidence_panel import EvidencePanel
+from measdenoise_gui.plots.stack import PlotStack
+from measdenoise_gui.preferences import Preferences
 from measdenoise_gui.themes import Theme
-
-if TYPE_CHECKING:
-    from measdenoise_gui.window import Window
 
 MOUSE = {
     "Drag": "Pan, or move a cursor",
@@ -34,19 +35,42 @@ TOOL_BAR = (
 )
 
 
-class Menus:
-    """`actions` holds every command under its plain name."""
+class Commanded(Protocol):
+    """The parts and commands of the main window that the menus use."""
 
-    def __init__(self, window: Window) -> None:
-        self._window, self._session = window, window.session
+    stack: PlotStack
+    exporter: Exporter
+    findings: EvidencePanel
+    preferences: Preferences
+    docks: dict[str, QDockWidget]
+
+    def ask_for_file(self) -> None: ...
+    def ask_for_time_base(self) -> None: ...
+    def find_channel(self) -> None: ...
+    def show_batch(self) -> object: ...
+    def show_all(self) -> None: ...
+    def is_in_sight(self, dock: QDockWidget) -> bool: ...
+    def toggle_dock(self, dock: QDockWidget) -> None: ...
+    def toggle_theme(self) -> None: ...
+    def reset_layout(self) -> None: ...
+    def close(self) -> bool: ...
+
+
+class Menus:
+    """Fills the menu bar and the tool bar. `actions` holds every command under its plain name."""
+
+    def __init__(self, window: Commanded, menu_bar: QMenuBar, tool_bar: QToolBar) -> None:
+        self._window = window
+        self._session = window.stack.session
+        self._tool_bar = tool_bar
         self.actions: dict[str, QAction] = {}
         self._states: dict[QAction, Callable[[], bool]] = {}
         self._need_plots: list[QAction] = []
-        self._build_file(window.menuBar().addMenu("&File"))
-        self._build_export(window.menuBar().addMenu("&Export"))
-        self._build_view(window.menuBar().addMenu("&View"))
-        self._build_measure(window.menuBar().addMenu("&Measure"))
-        self._add(window.menuBar().addMenu("&Help"), "&Mouse and keys", "F1", self._explain, always=True)
+        self._build_file(menu_bar.addMenu("&File"))
+        self._build_export(menu_bar.addMenu("&Export"))
+        self._build_view(menu_bar.addMenu("&View"))
+        self._build_measure(menu_bar.addMenu("&Measure"))
+        self._add(menu_bar.addMenu("&Help"), "&Mouse and keys", "F1", self._explain, always=True)
         self._build_tool_bar()
 
     def set_theme(self, theme: Theme) -> None:
@@ -67,6 +91,7 @@ class Menus:
         state: Callable[[], bool] | None = None,
         always: bool = False,
     ) -> None:
+        """Add a command. With a `state` it is a check box. Otherwise it needs a plotted channel, unless `always`."""
         action = self.actions[text.replace("&", "")] = add_command(menu, text, keys, act)
         if state:
             action.setCheckable(True)
@@ -136,7 +161,7 @@ class Menus:
         add("&Forget that noise", "Shift+Q", lambda: session.choose(session.choices.changed(quiet_samples=None)))
 
     def _build_tool_bar(self) -> None:
-        bar = self._tool_bar = self._window.addToolBar("Tools")
+        bar = self._tool_bar
         bar.setObjectName("Tools")
         bar.setMovable(False)
         bar.setToolButtonStyle(Qt.ToolButtonTextOnly)
@@ -146,7 +171,7 @@ class Menus:
             bar.addActions([self.actions[name] for name in names])
 
     def _place_cursor(self, index: int) -> None:
-        pointer, viewport = self._window.evidence.pointer, self._session.viewport
+        pointer, viewport = self._window.stack.evidence.pointer, self._session.viewport
         viewport.place_cursor(index, pointer[1] if pointer else viewport.at(0.5))
 
     def _list_recent(self) -> None:
@@ -161,6 +186,7 @@ class Menus:
             f"<tr><td><b>{gesture}</b>&nbsp;&nbsp;</td><td>{effect}</td></tr>" for gesture, effect in MOUSE.items()
         )
         text = f"<table>{rows}</table><p>Each command's key stands beside it in the menus.</p>"
-        box = QMessageBox(QMessageBox.NoIcon, f"measdenoise {md.__version__}", text, QMessageBox.Close, self._window)
+        title = f"measdenoise {md.__version__}"
+        box = QMessageBox(QMessageBox.NoIcon, title, text, QMessageBox.Close, self._tool_bar.window())
         box.setAttribute(Qt.WA_DeleteOnClose)
         box.open()

@@ -22,7 +22,13 @@ CHECKSUM = "checksum"
 
 @dataclass
 class Preferences:
-    """`layout` holds Qt's own descriptions of the window, in hexadecimal. Damage to one can crash Qt."""
+    """The contents of the preferences file.
+
+    Attributes:
+        lanes: The names of the extra lanes that are shown.
+        layout: Qt's own descriptions of the window, in hexadecimal. Damage to one can crash Qt, so they are stored with
+            a checksum.
+    """
 
     dark: bool = False
     denoising: bool = True
@@ -38,7 +44,7 @@ class Preferences:
 
     @classmethod
     def load(cls, path: Path) -> Preferences:
-        """The defaults, unless the file is sound: it must never keep the viewer from starting."""
+        """Read the file, or return the defaults if it is not sound. It must never keep the viewer from starting."""
         with suppress(OSError, ValueError, TypeError, OverflowError, RecursionError):
             found = cls(**json.loads(path.read_text("utf-8")))
             alike = all(type(value) is type(vars(found)[name]) for name, value in vars(cls()).items())

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from PyQt5.QtGui import QColor, QPalette
 
+# Roles that share the colour of another. Any role that is neither here nor in `Theme` has that of "denoised".
 BORROWED = {"spike": "flags", "noise": "model", "residual": "faint", "provisional": "comparison", "limit": "flags"}
 
 
@@ -13,7 +14,7 @@ BORROWED = {"spike": "flags", "noise": "model", "residual": "faint", "provisiona
 class Theme:
     window: str
     paper: str
-    well: str  # of a check box
+    well: str  # the inside of a check box
     ink: str
     faint: str
     grid: str
@@ -25,7 +26,7 @@ class Theme:
     cursor: str
 
     def colour(self, role: str, alpha: int = 255) -> QColor:
-        """For a field, or for the role of a trace."""
+        """Return the colour of a role, which is the name of a field of the theme or of a trace."""
         name = role if hasattr(self, role) else BORROWED.get(role, "denoised")
         colour = QColor(getattr(self, name))
         colour.setAlpha(70 if role == "band" else alpha)

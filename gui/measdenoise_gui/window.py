@@ -9,7 +9,7 @@ from PyQt5.QtCore import Qt
 from PyQt5.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
 from PyQt5.QtWidgets import QApplication, QDockWidget, QMainWindow, QMessageBox, QTabWidget
 
-from measdenoise_gui.chrome import between, set_title, start_ticking, take_first_size
+from measdenoise_gui.chrome import plot_column, set_title, start_ticking, take_first_size
 from measdenoise_gui.exporting import Exporter
 from measdenoise_gui.menus import Menus
 from measdenoise_gui.model.analysis.evidence import Evidence
@@ -23,10 +23,10 @@ from measdenoise_gui.panels.channel_tree import ChannelTree
 from measdenoise_gui.panels.details_panel import DetailsPanel
 from measdenoise_gui.panels.evidence_panel import EvidencePanel
 from measdenoise_gui.panels.file_dialogs import HDF5, ask_to_open, dropped_files
-from measdenoise_gui.panels.plain import plain_label
 from measdenoise_gui.panels.settings_panel import SettingsPanel
 from measdenoise_gui.panels.task_bar import TaskBar
 from measdenoise_gui.panels.time_base_dialog import TimeBaseDialog
+from measdenoise_gui.plain_text import plain_label
 from measdenoise_gui.plots.gestures import Gestures
 from measdenoise_gui.plots.stack import PlotStack
 from measdenoise_gui.preferences import Preferences
@@ -34,13 +34,14 @@ from measdenoise_gui.themes import DARK, LIGHT, Theme
 
 TICK_MS = 10
 IDLE_TICK_MS = 25
+IDLE_AFTER = 1.0  # seconds without drawing after which the slower tick is enough
 FILL_PAUSE = 0.1  # seconds between pictures of a view that is still filling, so that the workers get the processor
 EAGER = 0.5  # seconds after a change of settings in which there is no such pause
 HINT = "Wheel zooms   ·   drag pans   ·   Shift + drag selects   ·   F1 for more"
 
 
 class Window(QMainWindow):
-    """`preferences_file` is read now and written on closing; with None, nothing is remembered."""
+    """The viewer's window. `preferences_file` is read now and written on closing; with None, nothing is remembered."""
 
     def __init__(self, preferences_file: Path | None = None) -> None:
         super().__init__()
@@ -49,21 +50,26 @@ class Window(QMainWindow):
         session = self.session = Session(Choices.of(**self.preferences.settings))
         session.denoising = self.preferences.denoising
         self.evidence = Evidence(session)
-        self.stack, self.tasks = PlotStack(session, self.evidence), TaskBar(session)
+        self.stack = PlotStack(session, self.evidence)
+        self.tasks = TaskBar(session)
         self.banner = Banner(lambda: session.tell(None))
         self.stack.extras |= {kind for kind in Kind if kind.name in self.preferences.lanes} - {Kind.SIGNAL}
-        self.channels, self.settings, self.details = ChannelTree(session), SettingsPanel(session), DetailsPanel(session)
+        self.channels = ChannelTree(session)
+        self.settings = SettingsPanel(session)
+        self.details = DetailsPanel(session)
         self.findings = EvidencePanel(self.evidence)
         self.readout, self.deltas = plain_label(), plain_label()
         self.exporter = Exporter(self.stack, self.tasks)
         self.batch: BatchDialog | None = None
         self.docks: dict[str, QDockWidget] = {}
         self._gestures = Gestures(self.stack)
-        self._unshown_data, self._drawn_at, self._quiet_tick = False, 0.0, False
+        self._unshown_data = False
+        self._drawn_at = 0.0
+        self._quiet_tick = False  # whether the last tick found nothing to do
         self._eager_until = 0.0
-        self._marked: object = None
+        self._marked: object = None  # what the readouts and the overlay were last renewed for
         self._assemble()
-        self.menus = Menus(self)
+        self.menus = Menus(self, self.menuBar(), self.addToolBar("Tools"))
         self._restore_layout()
         self._apply_theme()
         self._timer = start_ticking(self, self.tick, TICK_MS)
@@ -81,18 +87,19 @@ class Window(QMainWindow):
         changes = self.session.tick()
         self.evidence.tick(self.is_in_sight(self.docks["Evidence"]))
         self._show_changes(changes)
-        now, progress = time.monotonic(), self.tasks.refresh()
+        now = time.monotonic()
+        filling = self.tasks.refresh()
         self._unshown_data |= Change.DATA in changes
         if Change.CHOICES in changes:
             self._eager_until = now + EAGER
-        if self._unshown_data and (not progress or now < self._eager_until or now - self._drawn_at >= FILL_PAUSE):
+        if self._unshown_data and (not filling or now < self._eager_until or now - self._drawn_at >= FILL_PAUSE):
             self.stack.invalidate()
         if drawn := self.stack.refresh():
             self._unshown_data, self._drawn_at = False, now
         self._quiet_tick = not (drawn or self.findings.catch_up() or changes or self._unshown_data)
         self._show_readouts()
         self.menus.refresh()
-        self._timer.setInterval(IDLE_TICK_MS if self.settled and now - self._drawn_at > 1 else TICK_MS)
+        self._timer.setInterval(IDLE_TICK_MS if self.settled and now - self._drawn_at > IDLE_AFTER else TICK_MS)
 
     def ask_for_file(self) -> None:
         start = Path(self.preferences.recent[0]).parent if self.preferences.recent else Path.cwd()
@@ -119,7 +126,7 @@ class Window(QMainWindow):
         self.stack.fit_values()
 
     def is_in_sight(self, dock: QDockWidget) -> bool:
-        """False also for a dock behind another's tab."""
+        """Tell whether a dock can be seen. Qt calls one visible even when it is behind another's tab."""
         return dock.isVisible() and (dock.isFloating() or dock.geometry().intersects(self.rect()))
 
     def toggle_dock(self, dock: QDockWidget) -> None:
@@ -176,7 +183,7 @@ class Window(QMainWindow):
         self.setContextMenuPolicy(Qt.NoContextMenu)
         self.deltas.setAlignment(Qt.AlignCenter)
         self.deltas.setMargin(3)
-        self.setCentralWidget(between(self.banner, self.stack, self.deltas))
+        self.setCentralWidget(plot_column(self.banner, self.stack, self.deltas))
         self.setCorner(Qt.BottomLeftCorner, Qt.LeftDockWidgetArea)
         self.setTabPosition(Qt.AllDockWidgetAreas, QTabWidget.South)
         panels = {
@@ -241,10 +248,10 @@ class Window(QMainWindow):
 
     def _show_readouts(self) -> None:
         evidence, cursors = self.evidence, self.session.viewport.cursors
-        marked = evidence.reading.answer, evidence.cursors.answer, evidence.network.answer, cursors, self.session.active
+        reading, pair = evidence.reading.answer, evidence.cursors.answer
+        marked = reading, pair, evidence.network.answer, cursors, self.session.active
         if marked != self._marked:
             self._marked = marked
-            reading, pair = marked[:2]
             self.readout.setText(describe_reading(reading) if reading else HINT * bool(self.session.tracks))
             self.deltas.setText(describe_cursors(*pair) if pair else "")
             self.deltas.setVisible(bool(pair))

@@ -26,8 +26,9 @@ def filled(layer, span):
 
 
 def test_the_model_does_not_load_qt():
-    modules = "evidence, exports, readouts, scales"
-    check = f"import sys; from measdenoise_gui.model import {modules}; sys.exit('PyQt5' in sys.modules)"
+    modules = ("analysis.evidence", "exports", "display.readouts", "display.scales")
+    imports = ", ".join(f"measdenoise_gui.model.{module}" for module in modules)
+    check = f"import sys, {imports}; sys.exit('PyQt5' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check]).returncode == 0
 
 

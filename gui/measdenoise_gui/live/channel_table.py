@@ -1,4 +1,4 @@
-"""Each channel's value, noise level, lag and losses. A tick plots it."""
+"""The table of each channel's value, noise level, lag and losses. Ticking a channel plots it."""
 
 from __future__ import annotations
 
@@ -11,10 +11,10 @@ from PyQt5.QtWidgets import QAbstractItemView, QHeaderView, QTableView
 import measdenoise as md
 from measdenoise_gui.model.display.quantities import count, quantity
 from measdenoise_gui.model.live.view import LiveView
-from measdenoise_gui.panels.plain import plain_tooltip
+from measdenoise_gui.plain_text import plain_tooltip
 from measdenoise_gui.themes import LIGHT
 
-# Each heading, the widest text that it usually has, and what it means.
+# For each column: its heading, the widest text that it usually holds, and its tooltip.
 COLUMNS = (
     ("Channel", "temperature 16", "Tick a channel to plot it"),
     ("Value", "−00.000 ± 0.000 m/s^2", "The newest denoised value, with its standard error"),

@@ -17,6 +17,8 @@ FEW_LANES = 6  # more are drawn in columns two pixels wide
 
 
 class LiveLane(Lane):
+    """A lane of the monitor. It draws the channel's alarm `limits`, and is tinted while `emphasised`."""
+
     subject: Key | None
     limits: Sequence[float] = ()
 
@@ -36,7 +38,7 @@ class LiveLane(Lane):
 
 
 class LivePlots(LaneView):
-    """`alarmed` are the channels to tint."""
+    """The monitor's lanes. Those of the channels in `alarmed` are tinted."""
 
     lanes: list[LiveLane]
 

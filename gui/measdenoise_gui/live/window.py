@@ -18,7 +18,7 @@ from measdenoise_gui.model.live.history import MOST_ALARMS, History
 from measdenoise_gui.model.live.view import LiveView
 from measdenoise_gui.model.session import Message
 from measdenoise_gui.panels.banner import Banner
-from measdenoise_gui.panels.plain import plain_label, plain_tooltip
+from measdenoise_gui.plain_text import plain_label, plain_tooltip
 from measdenoise_gui.themes import DARK, LIGHT
 
 FRAME_MS = 25
@@ -28,21 +28,30 @@ HINT = "Space pauses   ·   drag scrolls back   ·   wheel zooms"
 
 
 class LiveWindow(QMainWindow):
-    """Make it before the monitor starts, so that it sees the first samples. Closing it leaves the monitor running."""
+    """The window of a monitor. Closing it leaves the monitor running.
 
-    settled = True  # for `keep_responsive`: no moment is quieter than another
+    Make it before the monitor starts, so that it sees the first samples.
+    """
+
+    settled = True  # `keep_responsive` waits for this, but in a live window no moment is quieter than another
 
     def __init__(self, monitor: md.Monitor, dark: bool = False, closes_itself: bool = False) -> None:
         super().__init__()
-        self._monitor, self._dark, self._closes_itself = monitor, dark, closes_itself
+        self._monitor = monitor
+        self._dark = dark
+        self._closes_itself = closes_itself
         self.history = History()
         monitor.add_listener(self.history)
         self.view = LiveView(self.history)
-        self.plots, self.table = LivePlots(self.view, monitor.limits), ChannelTable(self.view)
-        self.scroll_bar, self.alarms = QScrollBar(Qt.Horizontal), QListWidget()
-        self.headline, self.notice = plain_label(), Banner(self._dismiss)
+        self.plots = LivePlots(self.view, monitor.limits)
+        self.table = ChannelTable(self.view)
+        self.scroll_bar = QScrollBar(Qt.Horizontal)
+        self.alarms = QListWidget()
+        self.headline = plain_label()
+        self.notice = Banner(self._dismiss)
         self.commands: dict[str, QAction] = {}
-        self._status_at, self._any_alarm = 0.0, False
+        self._status_at = 0.0
+        self._any_alarm = False
         self._complaint: Message | None = None
         self._message: Message | None = None
         self._dismissed: Message | None = None
@@ -75,7 +84,7 @@ class LiveWindow(QMainWindow):
     def _assemble(self) -> None:
         chrome.set_title(self, self._monitor.name)
         self.setContextMenuPolicy(Qt.NoContextMenu)
-        plots = chrome.between(self.notice, self.plots, self.scroll_bar)
+        plots = chrome.plot_column(self.notice, self.plots, self.scroll_bar)
         side, whole = QSplitter(Qt.Vertical), QSplitter()
         self.scroll_bar.actionTriggered.connect(lambda: self._scroll_to(self.scroll_bar.sliderPosition()))
         self.alarms.setAccessibleName("Alarms")
@@ -98,7 +107,8 @@ class LiveWindow(QMainWindow):
         self.statusBar().addPermanentWidget(hint, 2)
 
     def _add_commands(self) -> None:
-        view, self._tool_bar = self.view, self.addToolBar("Commands")
+        view = self.view
+        self._tool_bar = self.addToolBar("Commands")
         commands: dict[str, tuple[str, Callable[[], object]]] = {
             "Pause": ("Space", view.toggle_pause),
             "Earlier": ("Left", lambda: view.pan(-PAN_STEP)),

@@ -17,7 +17,11 @@ FILE_BOUND_KEYS = (*TIME_KEYS, "time_range", "quiet_samples", "noise", "period")
 
 @dataclass(frozen=True)
 class Choices:
-    """`keywords` holds only what differs from the defaults. Make them with `of` or `changed`, which check them."""
+    """The settings of the viewer. Make them with `of` or `changed`, which check them.
+
+    Attributes:
+        keywords: Those keywords of `denoise_file` that differ from their defaults.
+    """
 
     keywords: Mapping[str, Any]
 
@@ -35,21 +39,22 @@ class Choices:
 
     @classmethod
     def initial(cls) -> Choices:
-        """The uncertainty band is on."""
+        """Return the choices of a first start: the defaults, with the uncertainty band on."""
         return cls({"std": True})
 
     def changed(self, **changes: Any) -> Choices:
         return Choices.of(**{**self.keywords, **changes})
 
     def replaced(self, keywords: Mapping[str, Any]) -> Choices:
-        """The consent to follow links is no setting, so it stays."""
+        """Return choices with only these keywords. The consent to follow links is not a setting, so it is kept."""
         return Choices.of(**keywords, follow_links=self["follow_links"])
 
     def for_another_file(self) -> Choices:
+        """Return the choices without those that make sense only for the open file."""
         return Choices({key: value for key, value in self.keywords.items() if key not in FILE_BOUND_KEYS})
 
     def lasting(self) -> dict[str, Any]:
-        """What is worth restoring at the next start."""
+        """Return the keywords that are worth restoring at the next start."""
         return {key: value for key, value in self.for_another_file().keywords.items() if key in DEFAULTS}
 
     def for_settings_file(self) -> dict[str, Any]:
@@ -64,6 +69,6 @@ class Choices:
 
     @property
     def time_base(self) -> list[object]:
-        """Equal for choices under which a file has the same channels."""
+        """The choices that affect a file's list of channels. When they change, the file must be opened again."""
         tables = {None: self.keywords, **(self["overrides"] or {})}
         return [(name, key, table[key]) for name, table in tables.items() for key in TIME_KEYS if key in table]

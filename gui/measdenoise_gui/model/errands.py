@@ -12,7 +12,7 @@ Outcome = TypeVar("Outcome")
 
 
 class Errands:
-    """One thread for each topic. A new errand replaces the topic's last, whose outcome is then dropped."""
+    """Background jobs, with a thread for each topic. A new job replaces the topic's last, whose outcome is dropped."""
 
     def __init__(self, failed: Callable[[BaseException], None]) -> None:
         self._failed = failed
@@ -20,6 +20,7 @@ class Errands:
         self._latest: dict[str, tuple[Future[Any], Callable[[Any], object] | None]] = {}
 
     def start(self, topic: str, work: Callable[[], Outcome], done: Callable[[Outcome], object] | None = None) -> None:
+        """Run `work` on the topic's thread. A later `deliver` hands its outcome to `done`."""
         self.drop(topic)
         if topic not in self._threads:
             self._threads[topic] = ThreadPoolExecutor(1, f"measdenoise {topic}", _tolerate_overflow)
@@ -31,7 +32,7 @@ class Errands:
                 self._latest.pop(topic)[0].cancel()
 
     def busy(self, *topics: str) -> bool:
-        """With any of these topics, or with any at all if none is named."""
+        """Tell whether any of these topics has an undelivered job. If none is named, every topic counts."""
         return any(topic in self._latest for topic in topics or self._latest)
 
     def deliver(self) -> None:

@@ -10,7 +10,11 @@ Need = tuple[Layer, Span]
 
 
 class Filler:
-    """Works through tiers of needs. The needs of a tier take turns, and a later tier waits for the earlier ones."""
+    """Fills layers on a worker thread.
+
+    A need is a span of a layer, and the needs come in tiers. Those of one tier take turns, and a later tier waits until
+    the earlier ones are met.
+    """
 
     def __init__(self, errands: Errands, topic: str) -> None:
         self._errands, self._topic = errands, topic
@@ -22,6 +26,7 @@ class Filler:
             self._errands.start(self._topic, self._drain)
 
     def progress(self, tier: int) -> float:
+        """Return the share of a tier's work that is done."""
         needs = self._tiers[tier] if self._errands.busy(self._topic) and self._tiers else []
         return sum(layer.progress(span) for layer, span in needs) / len(needs) if needs else 1.0
 
@@ -37,5 +42,6 @@ class Filler:
 
 
 def _from(turn: int, tier: list[Need]) -> list[tuple[int, Need]]:
+    """Number the needs of a tier, and rotate them so that the one whose turn it is comes first."""
     numbered = list(enumerate(tier))
     return numbered[turn:] + numbered[:turn]

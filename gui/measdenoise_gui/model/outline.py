@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import measdenoise as md
 
-PAGE = 100
+PAGE = 100  # the most children of one node
 
 
 @dataclass(eq=False)
@@ -20,7 +20,12 @@ class Node:
 
 @dataclass(frozen=True)
 class Entry:
-    """A channel, or with a `note` a dataset that is not denoised by default. It may have no channel to show."""
+    """An item of a file's listing.
+
+    Attributes:
+        channel: The channel to plot, or None if the dataset cannot be plotted.
+        note: Why the dataset is not denoised by default. It is empty for a measurement.
+    """
 
     name: str
     channel: md.Channel | None
@@ -28,7 +33,7 @@ class Entry:
 
 
 def outline(entries: Iterable[Entry], search: str = "") -> list[Node]:
-    """The entries whose name, unit and label hold every word of `search`, measurements first."""
+    """Arrange the entries whose name, unit and label hold every word of `search` as a tree, measurements first."""
     words = search.casefold().split()
     measurements, others = Node(""), Node("Other datasets", note="Not denoised unless you choose them")
     branches: dict[tuple[bool, str], Node] = {}
@@ -37,7 +42,8 @@ def outline(entries: Iterable[Entry], search: str = "") -> list[Node]:
         text = " ".join(filter(None, (entry.name, *facts))).casefold()
         if not all(word in text for word in words):
             continue
-        parent, path = others if entry.note else measurements, ""
+        parent = others if entry.note else measurements
+        path = ""
         *groups, label = entry.name.split("/")
         for group in groups:
             path += f"/{group}"
@@ -51,18 +57,18 @@ def outline(entries: Iterable[Entry], search: str = "") -> list[Node]:
     return _tidied(measurements.children) + [others] * bool(others.children)
 
 
-def trail(nodes: list[Node], channel: md.Channel) -> list[Node]:
-    """The nodes that lead to a channel, and its own."""
+def path_to(nodes: list[Node], channel: md.Channel) -> list[Node]:
+    """Return the nodes from the top of the tree down to a channel's own, or none if it is not in the tree."""
     for node in nodes:
         if node.channel and node.channel.column == channel.column and node.channel == channel:
             return [node]
-        if node.children and (rest := trail(node.children, channel)):
+        if node.children and (rest := path_to(node.children, channel)):
             return [node, *rest]
     return []
 
 
 def _tidied(nodes: list[Node]) -> list[Node]:
-    """A group that holds only one thing merges with it, and long lists are cut into pages."""
+    """Merge each group that holds only one thing with that thing, and cut long lists into pages."""
     for node in nodes:
         while len(node.children) == 1:
             (only,) = node.children

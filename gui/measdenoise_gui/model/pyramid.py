@@ -15,9 +15,9 @@ Doubles = NDArray[np.floating[Any]]  # always double, but numpy's annotations of
 Mask = NDArray[np.bool_]
 Indices = NDArray[np.intp]
 
-FANOUT = 4
+FANOUT = 4  # each level's bins are this many times larger than those of the level below
 BLOCK = FANOUT**7  # samples are added in whole blocks
-TILE = 4096  # bins
+TILE = 4096  # a level is stored, and forgotten, in tiles of this many bins
 MOST_KEPT_BINS = 2**14  # a level with more bins than this keeps only its latest tiles, unless its bins are blocks
 LATEST_TILES = 10
 MOST_COLUMNS = 2048  # so that a view and its surroundings fit in the latest tiles
@@ -25,7 +25,7 @@ STAND_IN_LEVELS = 2  # a much coarser stand-in would flash as a solid bar
 
 
 def finite(values: Doubles) -> Doubles:
-    """With NaN for what is infinite, since no range of values holds that."""
+    """Replace infinite values by NaN, since no axis can show them."""
     infinite = np.isinf(values)
     return np.where(infinite, np.nan, values) if infinite.any() else values
 
@@ -40,7 +40,7 @@ class Span:
 
     @classmethod
     def across(cls, first: int, last: int, columns: int) -> Span:
-        """With the largest bins that still give each pixel column one."""
+        """Return the span with the largest bins that still give each pixel column one."""
         size = 1
         while size * FANOUT * min(columns, MOST_COLUMNS) <= last - first:
             size *= FANOUT
@@ -58,7 +58,12 @@ class _Tile:
 
 
 class Pyramid:
-    """The least and greatest value of some named rows, for bins of 1, 4, 16 … samples. NaN is unknown or missing."""
+    """The least and greatest value of some named rows, for bins of 1, 4, 16 … samples. NaN is unknown or missing.
+
+    Attributes:
+        added: For each block, whether it has been added.
+        kept_size: Levels with bins at least this large are kept whole. Finer ones keep only their latest tiles.
+    """
 
     def __init__(self, samples: int, rows: tuple[str, ...]) -> None:
         self.samples, self.rows = samples, rows
@@ -86,7 +91,7 @@ class Pyramid:
         self.added[start // BLOCK : -(-stop // BLOCK)] = True
 
     def missing(self, span: Span) -> Indices:
-        """The blocks that must be added to know all of `span`."""
+        """Return the numbers of the blocks that must be added before all of `span` is known."""
         if span.size >= self.kept_size:
             blocks = Span(span.first, span.last, BLOCK).bins
             return np.flatnonzero(~self.added[blocks.start : blocks.stop]) + blocks.start
@@ -96,7 +101,10 @@ class Pyramid:
         return np.unique((np.flatnonzero(~known) + span.bins.start) * span.size // BLOCK)
 
     def envelope(self, span: Span, row: str, stand_ins: int = STAND_IN_LEVELS) -> Doubles:
-        """The least and the greatest value in each bin. Coarser bins stand in for those that are not known yet."""
+        """Return the least and the greatest value in each bin (2 × bins).
+
+        Where a bin is not known yet, one from up to `stand_ins` levels coarser stands in for it.
+        """
         extremes, known = self._gather(span, self.rows.index(row))
         if stand_ins and 1 < span.size < self.kept_size and not known.all():
             coarser = Span(span.first, span.last, span.size * FANOUT)
@@ -133,7 +141,7 @@ class Pyramid:
 
 
 def _tiles(bins: range) -> Iterator[tuple[int, slice, slice]]:
-    """Each tile that `bins` touch, with their place inside it and its place among them."""
+    """Yield each tile that `bins` touch: its number, and the shared bins as a slice of the tile and of `bins`."""
     for index in range(bins.start // TILE, -(-bins.stop // TILE)):
         corner = index * TILE
         low, high = max(bins.start, corner), min(bins.stop, corner + TILE)

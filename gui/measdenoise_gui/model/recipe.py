@@ -14,14 +14,14 @@ from measdenoise_gui.model.choices import Choices
 
 @dataclass(frozen=True)
 class Recipe:
-    """`channels` is None for all."""
+    """A run that repeats what the viewer shows. `channels` is None if it takes all the file's channels."""
 
     path: Path
     channels: tuple[str, ...] | None
     choices: Choices
 
     def arguments(self) -> list[str]:
-        """For `measdenoise`. Each value is joined to its option, since it may begin with a dash."""
+        """Return the arguments of `measdenoise`. Each value is joined to its option, since it may begin with a dash."""
         words = ["run", str(self.path), *(f"--channel={name}" for name in self.channels or ())]
         for key, value in self.choices.keywords.items():
             if key == "overrides" or isinstance(value, md.NoiseProfile):
@@ -44,6 +44,7 @@ class Recipe:
 
 
 def _literal(value: object) -> str:
+    """Write a setting as Python source that needs no import but `md`."""
     if isinstance(value, dict):
         return "{" + ", ".join(f"{key!r}: {_literal(item)}" for key, item in value.items()) + "}"
     if isinstance(value, md.NoiseProfile):
@@ -57,5 +58,5 @@ def _literal(value: object) -> str:
 
 
 def _quoted_for_powershell(word: str) -> str:
-    """Only single quotes keep every character literal there, and it takes the curly ones for quotes too."""
+    """Put a word in single quotes, which alone keep every character literal. Curly quotes count as quotes too."""
     return word if re.fullmatch(r"[\w-]+", word) else "'" + re.sub("['‘’‚‛]", r"\g<0>\g<0>", word) + "'"

@@ -25,14 +25,17 @@ from measdenoise_gui.model.recipe import Recipe
 from measdenoise_gui.model.track import Fit, StoredFit, Track
 from measdenoise_gui.model.viewport import Range, Viewport
 
-FEW_TRACKS, MOST_TRACKS = 4, 24
+FEW_TRACKS = 4  # more lanes than this are drawn more plainly, for speed
+MOST_TRACKS = 24
 FEWEST_QUIET_SAMPLES = 32
 REST = 0.2  # seconds after which the view or a setting counts as no longer being dragged
 THREADS = min(os.cpu_count() or 1, 4)  # a view's worth of samples keeps no more busy
-THREADS_BESIDE_DRAWING = max(THREADS - 2, 1)  # the others draw and read
+THREADS_BESIDE_DRAWING = max(THREADS - 2, 1)  # this leaves a core for drawing and one for reading
 
 
 class Change(Flag):
+    """What a tick has changed, so that the window renews only the widgets concerned."""
+
     DOCUMENT = auto()
     TRACKS = auto()
     CHOICES = auto()
@@ -48,9 +51,13 @@ class Message:
 
 
 class Session:
-    """Attributes:
-    tracks: What is plotted. `active` is the one that evidence and measurements describe.
-    columns: The width of the plots in pixels.
+    """The open file, the settings, the plotted tracks and the background work on them.
+
+    Attributes:
+        tracks: The plotted channels.
+        active: The track that the evidence and the measurements describe.
+        timeline: The meaning of the time axis that all tracks share.
+        columns: The width of the plots in pixels.
     """
 
     def __init__(self, choices: Choices | None = None) -> None:
@@ -67,22 +74,24 @@ class Session:
         self.errands = Errands(self.fail)
         self._reading, self._denoising = Filler(self.errands, "read"), Filler(self.errands, "denoise")
         self._changes = Change(0)
-        self._planned: object = None
+        self._planned: object = None  # the state for which the workers were last directed
         self._fills: list[int] = []
         self._range = self.viewport.range
         self._moved_at = self._chosen_at = -REST
         self._view_rests = True
         self._reported: set[Layer] = set()
-        self._wrapping: WeakSet[Track] = WeakSet()
+        self._wrapping: WeakSet[Track] = WeakSet()  # the tracks whose period has been reported
         self._opened: WeakSet[Track] = WeakSet()
         self._holding_files = False
 
     def open(self, path: Path, plotted: Sequence[str] | int | None = None, choices: Choices | None = None) -> None:
         """Open a file. If that fails, the open file stays.
 
-        `plotted` names channels or counts them. By default, those plotted now if it has them, or else its first.
+        `plotted` gives the names of the channels to plot, or their number. By default the channels that are plotted
+        now are plotted again if the file has them, and otherwise its first channel is.
         """
-        chosen, former = choices or self.choices.for_another_file(), [track.channel.name for track in self.tracks]
+        chosen = choices or self.choices.for_another_file()
+        former = [track.channel.name for track in self.tracks]
 
         def work() -> tuple[Document, list[Track]]:
             document = open_document(path, chosen)
@@ -99,6 +108,7 @@ class Session:
             self.open(path, None, choices or self.choices)
 
     def show(self, channels: Sequence[md.Channel]) -> None:
+        """Plot these channels in place of those that are plotted now."""
         present, document = self.tracks, self.document
         self.errands.start(
             "show",
@@ -115,7 +125,9 @@ class Session:
         if self.document and choices.time_base != self.choices.time_base:
             self.reopen(choices)
         elif (choices, denoising) != (self.choices, self.denoising):
-            self.choices, self.denoising, self._chosen_at = choices, denoising, time.monotonic()
+            self.choices = choices
+            self.denoising = denoising
+            self._chosen_at = time.monotonic()
             self.tell(None)
             for track in self.tracks:
                 self._refit(track)
@@ -134,7 +146,7 @@ class Session:
         self.errands.start("quiet", lambda: clock.between(*bounds), self._use_quiet)
 
     def recipe(self, everything: bool = False) -> Recipe:
-        """How to repeat what is shown, for the plotted channels or for all."""
+        """Return how to repeat what is shown, for the plotted channels or for all."""
         if not (self.document and self.tracks):
             raise md.InputError("open a file and plot a channel first")
         names = None if everything else tuple(track.channel.name for track in self.tracks)
@@ -143,10 +155,11 @@ class Session:
         return Recipe(self.document.source, names, self.choices)
 
     def offset(self, track: Track) -> float:
-        """Where the track's own position 0 lies on the shared axis."""
+        """Return where the track's own position 0 lies on the shared axis."""
         return track.clock.timeline.origin - self.timeline.origin
 
     def own(self, track: Track, shared: Range) -> Range:
+        """Convert a range on the shared axis to the track's own positions."""
         return shared[0] - self.offset(track), shared[1] - self.offset(track)
 
     def tell(self, text: str | None, is_error: bool = False) -> None:
@@ -175,11 +188,12 @@ class Session:
         if self.viewport.range != self._range:
             self._range, self._moved_at = self.viewport.range, now
         self._view_rests = now - self._moved_at > REST
-        resting = self._view_rests, now - self._chosen_at > REST
+        settings_rest = now - self._chosen_at > REST
+        resting = self._view_rests, settings_rest
         state = layers, fills, self.active, self._range, self.viewport.cursors, self.columns, resting
         if state != self._planned:
             self._planned = state
-            self._plan(resting[1])
+            self._plan(settings_rest)
         self._release_files_when_idle()
         changes, self._changes = self._changes, Change(0)
         return changes
@@ -195,7 +209,7 @@ class Session:
         return len(self.tracks) > FEW_TRACKS and not self._view_rests
 
     def progress(self) -> tuple[str, float] | None:
-        """What the picture is waiting for, and how far that is."""
+        """Return the name of the work that the picture is waiting for, and the share of it that is done."""
         if self.errands.busy("open"):
             return "Opening", 0.0
         stages = ("Reading", self._reading.progress(0)), ("Denoising", self._denoising.progress(0))
@@ -212,7 +226,9 @@ class Session:
         if self.document and not self.document.denoisable:
             self.denoising = True
         self.denoising = bool(document.stored) or (self.denoising and document.denoisable)
-        self.document, self.choices, self.tracks = document, document.choices, []
+        self.document = document
+        self.choices = document.choices
+        self.tracks = []
         self.tell(document.remark)
         self._changes |= Change.DOCUMENT | Change.CHOICES
         self._plot(tracks)
@@ -285,7 +301,7 @@ class Session:
         self._reported = set(failed)
 
     def _plan(self, settings_rest: bool) -> None:
-        """First the view, then the range between the cursors and the view's surroundings, then the overview."""
+        """Direct the workers to the view, then to the cursors' range and the surroundings, then to the overview."""
         reading: list[list[Need]] = [[], [], []]
         denoising: list[list[Need]] = [[], []]
         for track in sorted(self.tracks, key=lambda track: track is not self.active):
@@ -309,11 +325,12 @@ class Session:
         self._denoising.want([[]] if self.hurried else denoising)
 
     def _release_files_when_idle(self) -> None:
-        """An open file is locked, which would keep its acquisition program from writing to it."""
+        """Close the files when no work is left, since their locks keep an acquisition program from writing."""
         if self.busy:
             self._holding_files = self._holding_files or not self.errands.busy("release")
         elif self._holding_files:
-            opened, self._holding_files = list(self._opened), False
+            self._holding_files = False
+            opened = list(self._opened)
             self.errands.start("release", lambda: list(map(Track.release, opened)))
 
 

@@ -7,14 +7,17 @@ from collections import deque
 
 Range = tuple[float, float]
 
-FEWEST_INTERVALS = 2
-HISTORY = 50
+FEWEST_INTERVALS = 2  # the narrowest view spans this many sample intervals
+FEWEST_ULPS = 1e4  # and this many steps of a double, so that every pixel has a position of its own
+HISTORY = 50  # the number of earlier views that `back` can return to
 
 
 class Viewport:
-    """Attributes:
-    extent: The range that holds every plotted sample.
-    cursors: The positions of A and B, in either order, or None.
+    """A range of the shared time axis, which zooming and panning keep within the data.
+
+    Attributes:
+        extent: The range that holds every plotted sample.
+        cursors: The positions of A and B, in either order, or None.
     """
 
     def __init__(self) -> None:
@@ -40,8 +43,9 @@ class Viewport:
     def bound(self, extent: Range, interval: float) -> None:
         """Follow the plotted samples, of which the closest are about `interval` apart."""
         low, high = extent
-        before, self.extent = self.extent, (low, high) if high > low else (low - 0.5, low + 0.5)
-        self._narrowest = max(FEWEST_INTERVALS * interval, 1e4 * math.ulp(max(map(abs, self.extent))))
+        before = self.extent
+        self.extent = (low, high) if high > low else (low - 0.5, low + 0.5)
+        self._narrowest = max(FEWEST_INTERVALS * interval, FEWEST_ULPS * math.ulp(max(map(abs, self.extent))))
         if self._zoomed and self.extent != before:
             self.show(*self._zoomed)
 
@@ -63,7 +67,7 @@ class Viewport:
         self.show(low + widths * self.width, high + widths * self.width)
 
     def jump(self, low: float, high: float) -> None:
-        """As `show`, but `back` undoes it."""
+        """Show a range, and remember the present one so that `back` can return to it."""
         self._history.append(self._zoomed)
         self.show(low, high)
 
@@ -71,6 +75,7 @@ class Viewport:
         self.show(*((self._history.pop() if self._history else None) or self.extent))
 
     def at(self, fraction: float) -> float:
+        """Return the position that lies this fraction of the way across the view."""
         return self.range[0] + fraction * self.width
 
     def toggle_cursors(self) -> None:

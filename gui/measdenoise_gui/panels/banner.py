@@ -8,7 +8,7 @@ from PyQt5.QtCore import Qt
 from PyQt5.QtWidgets import QFrame, QHBoxLayout, QToolButton
 
 from measdenoise_gui.model.session import Message
-from measdenoise_gui.panels.plain import plain_label
+from measdenoise_gui.plain_text import plain_label
 from measdenoise_gui.themes import Theme
 
 MOST_LETTERS = 600

@@ -24,8 +24,8 @@ from PyQt5.QtWidgets import (
 from measdenoise_gui.model.exports import Progress, describe_outcome, export_batch
 from measdenoise_gui.model.session import Session
 from measdenoise_gui.panels.file_dialogs import HDF5, ask_to_open, dropped_files
-from measdenoise_gui.panels.plain import plain_label, plain_tooltip
 from measdenoise_gui.panels.task_bar import TaskBar
+from measdenoise_gui.plain_text import plain_label, plain_tooltip
 
 REFRESH_MS = 100
 
@@ -35,12 +35,15 @@ class BatchDialog(QDialog):
         super().__init__(parent)
         self._session, self._tasks = session, tasks
         self._progress: Progress | None = None
-        self._reported, self._started = 0, False
+        self._reported = 0  # the number of outcomes that the list shows
+        self._started = False
         self.rows: dict[Path, QTreeWidgetItem] = {}
         self.setWindowTitle("Denoise many files")
         self.setAcceptDrops(True)
         self.resize(760, 440)
-        self.list, self.folder, self.bar = QTreeWidget(), QLineEdit(), QProgressBar()
+        self.list = QTreeWidget()
+        self.folder = QLineEdit()
+        self.bar = QProgressBar()
         self.list.setHeaderLabels(["File", "Outcome"])
         self.list.setRootIsDecorated(False)
         self.list.setUniformRowHeights(True)
@@ -51,7 +54,8 @@ class BatchDialog(QDialog):
         self.overwrite = QCheckBox("Replace &existing results")
         self.settings, self.verdict = plain_label(wrap=True), plain_label(wrap=True)
         self.add, self.remove = QPushButton("&Add files…"), QPushButton("&Remove")
-        self.browse, self.start, self.stop = QPushButton("&Folder…"), QPushButton("&Start"), QPushButton("&Cancel")
+        self.browse = QPushButton("&Folder…")
+        self.start, self.stop = QPushButton("&Start"), QPushButton("&Cancel")
         self.add.clicked.connect(self._ask_for_files)
         self.remove.clicked.connect(self._remove_selected)
         self.browse.clicked.connect(self._ask_for_folder)
@@ -115,7 +119,8 @@ class BatchDialog(QDialog):
         keywords = {**self._session.choices.keywords, "channels": channels, "overwrite": self.overwrite.isChecked()}
         folder = Path(self.folder.text()).expanduser() if self.folder.text() else None
         self._progress = self._tasks.start(partial(export_batch, list(self.rows), folder, **keywords))
-        self._reported, self._started = 0, True
+        self._reported = 0
+        self._started = True
         self._session.tell(None)
         for path in self.rows:
             self._report(path, "")

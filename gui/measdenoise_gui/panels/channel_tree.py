@@ -7,9 +7,9 @@ from PyQt5.QtWidgets import QHeaderView, QLineEdit, QTreeWidget, QTreeWidgetItem
 
 import measdenoise as md
 from measdenoise_gui.model.display import quantities
-from measdenoise_gui.model.outline import Node, outline, trail
+from measdenoise_gui.model.outline import Node, outline, path_to
 from measdenoise_gui.model.session import Session
-from measdenoise_gui.panels.plain import plain_tooltip
+from measdenoise_gui.plain_text import plain_tooltip
 
 COLUMNS = ("Channel", "Unit", "Rate", "Length")
 WIDEST_CELL = "888.8 MHz"
@@ -17,7 +17,7 @@ OPEN_ROWS = 40  # branches open by themselves while they fit in about this many 
 
 
 class Row(QTreeWidgetItem):
-    """Its children are made when it first opens, so that a file may have any number of channels."""
+    """A row of the tree. Its children are made when it first opens, so that a file may have any number of channels."""
 
     def __init__(self, node: Node) -> None:
         super().__init__([node.label])
@@ -66,12 +66,13 @@ class ChannelTree(QWidget):
         layout.addWidget(self.tree)
 
     def reload(self) -> None:
-        entries, search = self._session.document.entries if self._session.document else [], self.search.text()
+        entries = self._session.document.entries if self._session.document else []
+        search = self.search.text()
         plotted = [track.channel for track in self._session.tracks]
 
         def work() -> tuple[list[Node], list[list[Node]]]:
             nodes = outline(entries, search)
-            return nodes, [trail(nodes, channel) for channel in plotted]
+            return nodes, [path_to(nodes, channel) for channel in plotted]
 
         self._session.errands.start("outline", work, lambda outcome: self._display(*outcome))
 
@@ -79,7 +80,7 @@ class ChannelTree(QWidget):
         parent = parent or self.tree.invisibleRootItem()
         return [row for row in map(parent.child, range(parent.childCount())) if isinstance(row, Row)]
 
-    def _display(self, nodes: list[Node], trails: list[list[Node]]) -> None:
+    def _display(self, nodes: list[Node], paths: list[list[Node]]) -> None:
         with QSignalBlocker(self.tree):
             self.tree.clear()
         self.tree.addTopLevelItems([Row(node) for node in nodes])
@@ -89,12 +90,12 @@ class ChannelTree(QWidget):
                 room -= len(row.node.children)
                 row.setExpanded(True)
                 opening += self.rows(row)
-        for steps in reversed(trails):
+        for steps in reversed(paths):
             self._select(steps)
         self._fit_columns()
 
     def _fit_columns(self) -> None:
-        """Names get all the room that the other columns can spare."""
+        """Narrow the other columns to their contents, so that the names get all the room that is left."""
         widest = self.fontMetrics().horizontalAdvance(WIDEST_CELL) + 10
         for column in range(1, len(COLUMNS)):
             self.tree.resizeColumnToContents(column)
@@ -115,7 +116,7 @@ class ChannelTree(QWidget):
             row.addChildren([Row(node) for node in row.node.children])
 
     def _plot_selection(self) -> None:
-        """A group stands for the channels directly in it."""
+        """Plot the selected channels. A selected group stands for the channels directly in it."""
         nodes = [row.node for row in self.tree.selectedItems() if isinstance(row, Row)]
         channels: dict[md.Channel, None] = {
             each.channel: None for node in nodes for each in (node, *node.children) if each.channel

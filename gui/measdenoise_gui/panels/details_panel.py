@@ -7,9 +7,9 @@ from PyQt5.QtWidgets import QTreeWidget, QTreeWidgetItem
 import measdenoise as md
 from measdenoise_gui.model.display.readouts import describe_channel
 from measdenoise_gui.model.session import Session
-from measdenoise_gui.panels.plain import plain_tooltip
+from measdenoise_gui.plain_text import plain_tooltip
 
-MOST_ATTRIBUTES = 200  # for each object
+MOST_ATTRIBUTES = 200  # the most that are listed for one group or dataset
 
 
 class DetailsPanel(QTreeWidget):

@@ -8,7 +8,7 @@ from PyQt5.QtWidgets import QFrame, QSplitter, QTableWidget, QTableWidgetItem, Q
 
 from measdenoise_gui.model.analysis.evidence import Evidence, Measurement
 from measdenoise_gui.model.display.readouts import Table, tabulate
-from measdenoise_gui.panels.plain import plain_label
+from measdenoise_gui.plain_text import plain_label
 from measdenoise_gui.plots.charts import GcvChart, SpectrumChart
 from measdenoise_gui.themes import Theme
 
@@ -57,7 +57,7 @@ class StatisticsTable(QWidget):
         self._fit_columns()
 
     def _fit_columns(self) -> None:
-        """A number is never cut short: the table scrolls instead."""
+        """Share the spare width among the columns. A number is never cut short: the table scrolls instead."""
         self.table.resizeColumnsToContents()
         widths = [self.table.columnWidth(column) for column in range(self.table.columnCount())]
         spare = max(self.width() - sum(widths) - self.table.verticalScrollBar().sizeHint().width(), 0)
@@ -65,7 +65,7 @@ class StatisticsTable(QWidget):
             self.table.setColumnWidth(column, width + spare // len(widths))
 
     def as_text(self) -> str:
-        """For pasting into a spreadsheet, which wants plain minus signs and no formulas."""
+        """Return the table for pasting into a spreadsheet, which wants plain minus signs and no formulas."""
         header = (
             [f"Statistic ({' '.join(self.shown.header[0].split())})", *self.shown.header[1:]]
             if self.shown.header
@@ -78,7 +78,9 @@ class EvidencePanel(QSplitter):
     def __init__(self, evidence: Evidence) -> None:
         super().__init__()
         self._evidence = evidence
-        self.spectrum, self.gcv, self.statistics = SpectrumChart(), GcvChart(), StatisticsTable()
+        self.spectrum = SpectrumChart()
+        self.gcv = GcvChart()
+        self.statistics = StatisticsTable()
         self._shown: dict[object, object] = {}
         for part in (self.spectrum, self.gcv, self.statistics):
             self.addWidget(part)
@@ -90,7 +92,7 @@ class EvidencePanel(QSplitter):
         self._shown.clear()
 
     def catch_up(self) -> bool:
-        """Brings one part up to date, so that no call is long. Returns False if all were."""
+        """Bring just one part up to date, so that no call is long. Returns False if there was nothing to do."""
         found = self._evidence
         for part, answer in (
             (self.statistics, found.measurement.answer),

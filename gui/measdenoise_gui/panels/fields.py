@@ -16,7 +16,7 @@ Changed = Callable[[], None]
 STEPS_PER_DECADE = 40
 
 
-class Choice(QComboBox):
+class DropDown(QComboBox):
     def __init__(self, options: Mapping[Any, str], changed: Changed) -> None:
         super().__init__()
         self._values = list(options)
@@ -46,15 +46,17 @@ class Switch(QCheckBox):
 
 
 class Number(QLineEdit):
-    """Takes any size of number, such as 2e-19. Empty means `default`."""
+    """A text field for a number of any size, such as 2e-19. While it is empty, its value is `default`."""
 
     def __init__(
         self, hint: str, changed: Changed, kind: type = float, default: float | None = None, unit: str | None = None
     ) -> None:
         super().__init__()
-        self._kind, self._default, self._unit = kind, default, unit
+        self._kind = kind
+        self._default = default
+        self._unit = unit
         self.setPlaceholderText(hint)
-        self.editingFinished.connect(lambda: changed() if self.isModified() else None)  # also sent on leaving
+        self.editingFinished.connect(lambda: changed() if self.isModified() else None)  # Qt sends it on leaving too
 
     def value(self) -> Any:
         return parse_number(self.text(), self._kind, self._unit) if self.text().strip() else self._default
@@ -64,12 +66,14 @@ class Number(QLineEdit):
         self.setText(str(value).removesuffix(".0") if shown else "")
 
 
-class Dial(QWidget):
+class LogSlider(QWidget):
     """A logarithmic slider beside a number that can also be typed."""
 
     def __init__(self, low: float, high: float, hint: str, changed: Changed, kind: type, default: float | None) -> None:
         super().__init__()
-        self._kind, self._changed, self._rest = kind, changed, default or math.sqrt(low * high)
+        self._kind = kind
+        self._changed = changed
+        self._rest = default or math.sqrt(low * high)  # where the slider stands while the field is empty
         self.slider, self.number = QSlider(Qt.Horizontal), Number(hint, changed, kind, default)
         self.slider.setRange(self._step(low), self._step(high))
         self.slider.setPageStep(STEPS_PER_DECADE // 8)
@@ -102,4 +106,4 @@ class Dial(QWidget):
         return round(STEPS_PER_DECADE * math.log10(value))
 
 
-Field = Choice | Switch | Number | Dial
+Field = DropDown | Switch | Number | LogSlider

@@ -25,7 +25,7 @@ def ask_to_open(
 
 
 def ask_to_save(parent: QWidget, title: str, suggestion: Path, chosen: Callable[[Path], object]) -> None:
-    """The dialog itself asks before a file is replaced."""
+    """Ask where to save a file, and then call `chosen`. The dialog itself asks before a file is replaced."""
     kind = suggestion.suffix[1:]
     dialog = _dialog(
         parent, title, suggestion.parent, f"{kind.upper()} files (*.{kind})", lambda paths: chosen(paths[0])

@@ -1,4 +1,4 @@
-"""The settings. Each acts as it is moved."""
+"""The panel of settings. A change takes effect at once, even while a slider is still moving."""
 
 from __future__ import annotations
 
@@ -12,12 +12,13 @@ from measdenoise_gui.model.analysis import comparison
 from measdenoise_gui.model.analysis.comparison import Comparison
 from measdenoise_gui.model.choices import DEFAULTS, GCV_KEYS, TIME_KEYS, Choices
 from measdenoise_gui.model.session import Session
-from measdenoise_gui.panels.fields import Changed, Choice, Dial, Field, Number, Switch
-from measdenoise_gui.panels.plain import plain_label
+from measdenoise_gui.panels.fields import Changed, DropDown, Field, LogSlider, Number, Switch
+from measdenoise_gui.plain_text import plain_label
 
 FIRST_FILTER_LENGTH = 51
 KERNELS = {"gaussian": "Gaussian", "inverse_multiquadric": "Inverse multiquadric"}
 CRITERIA = {"gcv": "GCV", "loo": "Leave-one-out", "risk": "Unbiased risk"}
+# The label and the tooltip of each setting. A check box carries its own label.
 LABELS = {
     "method": ("Method", "Adaptive blends many window lengths. GCV uses one, and is faster."),
     "smoothing": ("Smoothing", "Above 1 is smoother than automatic, below 1 sharper."),
@@ -43,8 +44,10 @@ class SettingsPanel(QScrollArea):
         self._session = session
         self.fields = self._make_fields()
         kinds = {None: "Nothing", "Savitzky-Golay": "Savitzky-Golay", "Low-pass": "Low-pass"}
-        self.filter = Choice(kinds, self._compare)
-        self.filter_length = Dial(comparison.SHORTEST, comparison.LONGEST, "", self._compare, int, FIRST_FILTER_LENGTH)
+        self.filter = DropDown(kinds, self._compare)
+        self.filter_length = LogSlider(
+            comparison.SHORTEST, comparison.LONGEST, "", self._compare, int, FIRST_FILTER_LENGTH
+        )
         self.filter_length.setToolTip("In samples: the Savitzky-Golay window, or the period of the cut-off frequency.")
         self.remarks, self.reset = plain_label(wrap=True), QPushButton("Reset")
         self.reset.clicked.connect(self._reset)
@@ -77,19 +80,19 @@ class SettingsPanel(QScrollArea):
             return partial(self._change, key)
 
         return {
-            "method": Choice({"adaptive": "Adaptive", "gcv": "GCV"}, on("method")),
-            "smoothing": Dial(0.1, 100, "1", on("smoothing"), float, 1.0),
-            "window": Dial(8, 2000, "auto", on("window"), int, None),
-            "width": Dial(0.5, 500, "auto", on("width"), float, None),
-            "lam": Dial(1e-6, 1e4, "auto", on("lam"), float, None),
-            "kernel": Choice(KERNELS, on("kernel")),
-            "criterion": Choice(CRITERIA, on("criterion")),
+            "method": DropDown({"adaptive": "Adaptive", "gcv": "GCV"}, on("method")),
+            "smoothing": LogSlider(0.1, 100, "1", on("smoothing"), float, 1.0),
+            "window": LogSlider(8, 2000, "auto", on("window"), int, None),
+            "width": LogSlider(0.5, 500, "auto", on("width"), float, None),
+            "lam": LogSlider(1e-6, 1e4, "auto", on("lam"), float, None),
+            "kernel": DropDown(KERNELS, on("kernel")),
+            "criterion": DropDown(CRITERIA, on("criterion")),
             "noise": Number("automatic", on("noise")),
             "max_bandwidth": Number("no limit (Hz)", on("max_bandwidth"), unit="Hz"),
-            "hum": Choice({None: "Keep", 50: "Remove 50 Hz", 60: "Remove 60 Hz"}, on("hum")),
+            "hum": DropDown({None: "Keep", 50: "Remove 50 Hz", 60: "Remove 60 Hz"}, on("hum")),
             "period": Number("from the unit", on("period")),
             "fill": Number("0 samples", on("fill"), int, 0),
-            "derivative": Choice({0: "None", 1: "First", 2: "Second"}, on("derivative")),
+            "derivative": DropDown({0: "None", 1: "First", 2: "Second"}, on("derivative")),
             "std": Switch("Uncertainty band", on("std")),
             "remove_spikes": Switch("Remove spikes", on("remove_spikes")),
         }
@@ -144,7 +147,7 @@ class SettingsPanel(QScrollArea):
 
 
 def _beyond_the_controls(choices: Choices) -> str:
-    """Whatever else shapes the result, so that nothing acts unseen."""
+    """Describe the choices that have no control here, so that nothing shapes the result unseen."""
     remarks = []
     for key, value in choices.keywords.items():
         if key == "quiet_samples":

@@ -12,11 +12,11 @@ from measdenoise_gui.model.exports import Progress
 from measdenoise_gui.model.session import Session
 
 TOPIC = "export"
-PAUSE = 0.1
+PAUSE = 0.1  # seconds between looks at how far reading and denoising have come
 
 
 class TaskBar(QWidget):
-    """While no export runs, it shows how far reading and denoising have come."""
+    """The progress of the running export or, while there is none, of reading and denoising."""
 
     def __init__(self, session: Session) -> None:
         super().__init__()
@@ -39,7 +39,7 @@ class TaskBar(QWidget):
         return self._session.errands.busy(TOPIC)
 
     def start(self, work: Callable[[Progress], str]) -> Progress:
-        """`work` returns what to tell the user."""
+        """Run an export on a worker thread. The text that `work` returns is shown to the user."""
         if self.running:
             raise md.OutputError("another export is running; wait for it, or cancel it")
         progress = self._progress = Progress()
@@ -50,7 +50,7 @@ class TaskBar(QWidget):
         self._progress.cancelled = True
 
     def refresh(self) -> bool:
-        """Returns True while the view is still filling."""
+        """Renew the bar. Returns True while the view is still being read or denoised."""
         if not self._session.errands.busy() or time.monotonic() - self._asked_at > PAUSE:
             self._filling, self._asked_at = self._session.progress(), time.monotonic()
         stage = ("Exporting", self._progress.fraction) if self.running else self._filling

@@ -6,8 +6,8 @@ from PyQt5.QtWidgets import QComboBox, QDialog, QDialogButtonBox, QFormLayout, Q
 
 import measdenoise as md
 from measdenoise_gui.model.session import Session
-from measdenoise_gui.panels.fields import Choice, Number
-from measdenoise_gui.panels.plain import plain_label
+from measdenoise_gui.panels.fields import DropDown, Number
+from measdenoise_gui.plain_text import plain_label
 
 MOST_SUGGESTIONS = 200
 TIME_UNITS = ("ns", "us", "ms", "s", "min", "h", "d")
@@ -16,7 +16,8 @@ TIME_UNITS = ("ns", "us", "ms", "s", "min", "h", "d")
 class TimeBaseDialog(QDialog):
     def __init__(self, session: Session, parent: QWidget) -> None:
         super().__init__(parent)
-        self._session, choices = session, session.choices
+        self._session = session
+        choices = session.choices
         self.setWindowTitle("Time base")
         self.from_file, self.by_rate = QRadioButton("As the &file says"), QRadioButton("Sample &rate in Hz")
         self.by_time = QRadioButton("&Timestamps in")
@@ -24,7 +25,7 @@ class TimeBaseDialog(QDialog):
         self.axis = Number("as the file says", lambda: None, int)
         self.axis.setToolTip("For datasets of several channels: 0 if each row is a moment, 1 if each column is.")
         units = dict.fromkeys(filter(None, (*TIME_UNITS, choices["time_units"])))
-        self.units = Choice({None: "as the file says"} | {unit: unit for unit in units}, lambda: None)
+        self.units = DropDown({None: "as the file says"} | {unit: unit for unit in units}, lambda: None)
         self.time, self.problem = QComboBox(), plain_label(wrap=True)
         self.time.setEditable(True)
         self.time.addItems(self._candidates())
@@ -49,7 +50,7 @@ class TimeBaseDialog(QDialog):
         form.addRow(buttons)
 
     def _candidates(self) -> list[str]:
-        """Whatever is as long as the active channel, clocks and counters first."""
+        """List the datasets that are as long as the active channel, with clocks and counters first."""
         document, active = self._session.document, self._session.active
         if not (document and active):
             return []

@@ -10,22 +10,29 @@ from PyQt5.QtCore import Qt
 from PyQt5.QtGui import QPalette
 from PyQt5.QtWidgets import QVBoxLayout, QWidget
 
-from measdenoise_gui.model.analysis.evidence import Network, Spectra
+from measdenoise_gui.model.analysis.evidence import GcvWindow, Spectra
 from measdenoise_gui.model.display import quantities
 from measdenoise_gui.model.pyramid import Doubles
-from measdenoise_gui.panels.plain import plain_label
+from measdenoise_gui.plain_text import plain_label
 from measdenoise_gui.plots.axes import colour_axis
 from measdenoise_gui.themes import LIGHT, Theme
 
-DECADES_BELOW_RAW = 2.5
+DECADES_BELOW_RAW = 2.5  # how far the spectrum's axis may reach below the raw samples' floor
+FLOOR_QUANTILE = 0.1  # the quantile of the raw spectrum that counts as its floor
+SPECTRUM_MARGIN = 0.2  # decades of room above and below the curves
+LEAST_SCORE_RISE, MOST_SCORE_RISE = 0.35, 1.0  # decades that the GCV chart shows above the best score
+LABEL_HEIGHT, LABEL_WIDTH = 24, 48  # the pixels that a tick's label needs
 CRITERIA = {"gcv": "GCV score", "loo": "Leave-one-out score", "risk": "Unbiased risk"}
 
 
 class DecadeAxis(pg.AxisItem):  # type: ignore[misc]
-    """For logarithms: labels at powers of ten, and at 2 and 5 times them where the range is short."""
+    """An axis of logarithms, labelled at powers of ten and, if the range is short, at 2 and 5 times them.
+
+    pyqtgraph's own logarithmic mode marks all nine steps of a decade, which crowds a chart as small as these.
+    """
 
     def tickValues(self, low: float, high: float, size: float) -> list[tuple[float, list[float]]]:
-        room = max(size / (24 if self.orientation == "left" else 48), 2)
+        room = max(size / (LABEL_HEIGHT if self.orientation == "left" else LABEL_WIDTH), 2)
         stride = math.ceil((high - low) / room) or 1
         decades = range(math.floor(low / stride) * stride, math.ceil(high) + 1, stride)
         for factors in ((1, 2, 5) if 3 * (high - low) <= room else (1,), (1, 2, 3, 5, 7)):
@@ -48,7 +55,7 @@ class DecadeAxis(pg.AxisItem):  # type: ignore[misc]
 
 
 class LogChart(QWidget):
-    """A title, a plot, and a line that gives the unit of its x axis and the key."""
+    """A plot with logarithmic axes, a title above it, and a line below it for the unit of x and the key."""
 
     def __init__(self, name: str) -> None:
         super().__init__()
@@ -113,13 +120,14 @@ class SpectrumChart(LogChart):
             "model": pg.mkPen(self.theme.colour("model"), width=2, style=Qt.DashLine),
         }
         frequencies, raw = curves["raw"]
-        if "model" in curves:  # over the same frequencies, since its own lowest may be 0
+        if "model" in curves:  # it is resampled, since its lowest frequency may be 0, which has no logarithm
             ends = np.geomspace(frequencies[0], frequencies[-1], 100)
             curves = curves | {"model": (ends, np.interp(ends, *curves["model"]))}
         self._draw([(*curve, pens[role]) for role, curve in curves.items()])
         levels = _logarithm(np.concatenate([raw, curves.get("model", curves["raw"])[1]]))
         lowest = np.nanmin(_logarithm(np.concatenate([values for _, values in curves.values()])))
-        shown = max(np.nanquantile(levels, 0.1) - DECADES_BELOW_RAW, lowest - 0.2), np.nanmax(levels) + 0.2
+        bottom = max(np.nanquantile(levels, FLOOR_QUANTILE) - DECADES_BELOW_RAW, lowest - SPECTRUM_MARGIN)
+        shown = bottom, np.nanmax(levels) + SPECTRUM_MARGIN
         self.plot.setRange(xRange=_logarithm(frequencies[[0, -1]]), yRange=shown, padding=0)
         per = quantities.frequency_unit(spectra.track.clock.timeline)
         unit = f"{spectra.track.channel.units or ''} per √{per if per == 'Hz' else f'({per})'}".strip()
@@ -136,7 +144,7 @@ class GcvChart(LogChart):
         self.choice = pg.InfiniteLine()
         self.plot.addItem(self.choice, ignoreBounds=True)
 
-    def display(self, network: Network | None) -> None:
+    def display(self, network: GcvWindow | None) -> None:
         self.choice.hide()
         if not (network and network.track.fit and any(curve.scores.any() for curve in network.inspection.curves)):
             self._draw([])
@@ -148,7 +156,7 @@ class GcvChart(LogChart):
         lams, scores = _logarithm(np.append(chosen.lams, found.lam)), _logarithm(chosen.scores)
         if np.isfinite(scores).any() and np.isfinite(lams).any():
             least = float(np.nanmin(scores))
-            rise = float(np.clip(np.nanmax(scores) - least, 0.35, 1))
+            rise = float(np.clip(np.nanmax(scores) - least, LEAST_SCORE_RISE, MOST_SCORE_RISE))
             self.plot.setRange(
                 xRange=(np.nanmin(lams), np.nanmax(lams)), yRange=(least - rise / 8, least + rise), padding=0.02
             )

@@ -12,9 +12,9 @@ from measdenoise_gui.plots.lane_view import NOTCH, ZOOM_PER_NOTCH
 from measdenoise_gui.plots.stack import PlotStack
 from measdenoise_gui.plots.track_lane import TrackLane
 
-PAN_PER_NOTCH = 0.1
+PAN_PER_NOTCH = 0.1  # as a share of the view's width
 GRIP = 6  # pixels within which a cursor or an edge can be taken
-SHORTEST_BAND = 4
+SHORTEST_BAND = 4  # pixels; a shorter drag is taken for a click, and does not zoom
 
 Drag = Callable[[QPointF], None]
 
@@ -22,7 +22,9 @@ Drag = Callable[[QPointF], None]
 class Gestures(QObject):
     def __init__(self, stack: PlotStack) -> None:
         super().__init__(stack)
-        self._stack, self._session, self._overlay = stack, stack.session, stack.overlay
+        self._stack = stack
+        self._session = stack.session
+        self._overlay = stack.overlay
         self._drag: Drag | None = None
         self._last = QPointF()
         stack.viewport().setMouseTracking(True)
@@ -70,7 +72,8 @@ class Gestures(QObject):
 
     def _turn_wheel(self, event: QWheelEvent) -> None:
         point, turn, viewport = event.posF(), event.angleDelta(), self._session.viewport
-        factor, lane = ZOOM_PER_NOTCH ** (turn.y() / NOTCH), self._lane_at(point)
+        factor = ZOOM_PER_NOTCH ** (turn.y() / NOTCH)
+        lane = self._lane_at(point)
         if lane and (event.modifiers() & Qt.ControlModifier or point.x() < lane.x()):
             lane.zoom_values(factor, point.y() - lane.y())
             self._stack.invalidate()
@@ -80,6 +83,7 @@ class Gestures(QObject):
             viewport.zoom(factor, self._position(point) if lane else None)
 
     def _begin_drag(self, event: QMouseEvent) -> Drag:
+        """Decide what a press begins, and return the function that is to follow the mouse until its release."""
         point, lane = event.localPos(), self._lane_at(event.localPos())
         if self._stack.overview.geometry().contains(point):
             return self._take_overview(point)
@@ -94,7 +98,8 @@ class Gestures(QObject):
         return partial(self._pan, lane)
 
     def _end_drag(self) -> None:
-        band, self._overlay.band, self._drag = self._overlay.band, None, None
+        band = self._overlay.band
+        self._overlay.band = self._drag = None
         if band and abs(self._overlay.x_of(band[1]) - self._overlay.x_of(band[0])) >= SHORTEST_BAND:
             self._session.viewport.jump(*band)
         self._overlay.update()
@@ -118,7 +123,8 @@ class Gestures(QObject):
     def _take_overview(self, point: QPointF) -> Drag:
         """An edge of the mark resizes the view, its inside moves it, and a click elsewhere centres it there."""
         overview, viewport = self._stack.overview, self._session.viewport
-        mark, (low, high) = overview.mark().translated(overview.pos()), viewport.range
+        mark = overview.mark().translated(overview.pos())
+        low, high = viewport.range
 
         def position(point: QPointF) -> float:
             return overview.position_at(point.x() - overview.x())

@@ -20,15 +20,22 @@ from measdenoise_gui.plots.axes import ScaleAxis, colour_axis
 from measdenoise_gui.plots.strokes import paint_traces
 from measdenoise_gui.themes import LIGHT
 
-TICK_SPACING = 36
-TITLE_HEIGHT = 18
+TICK_SPACING = 36  # pixels
+TITLE_HEIGHT = 18  # pixels
+# The most room that is left above the data for the title, as a share of their range.
+MOST_HEADROOM, MOST_HEADROOM_FROM_ZERO = 0.12, 0.3
+# Zooming in on values stops before rounding shows, and zooming either way before the scaling to pixels overflows.
+NARROWEST_SHARE, NARROWEST, WIDEST = 1e-13, 1e-280, 1e280
 METRES_PER_INCH = 0.0254
 
 
 class Lane(pg.GraphicsWidget):  # type: ignore[misc]
-    """Attributes:
-    subject: What it plots, or None while it is idle.
-    shown: The range of values. It follows the data unless `held`.
+    """A plot of one picture, with its axis of values.
+
+    Attributes:
+        subject: What the lane plots, or None while it is idle.
+        shown: The range of values in view.
+        held: Whether the user has set that range. Otherwise it follows the data.
     """
 
     def __init__(self) -> None:
@@ -41,8 +48,8 @@ class Lane(pg.GraphicsWidget):  # type: ignore[misc]
         self.held = self.emphasised = False
         self._fitted: Range | None = None
         self._scale = Scale((), "")
-        self._scaled: object = None
-        self._levels: list[float] = []
+        self._scaled: object = None  # what `_scale` was made for
+        self._levels: list[float] = []  # the heights of the grid's lines, in pixels
         self._time_ticks: list[float] = []
         self._image = QImage()
         self._image_is_current = False
@@ -61,14 +68,16 @@ class Lane(pg.GraphicsWidget):  # type: ignore[misc]
 
     def assign(self, subject: object) -> None:
         if subject != self.subject:
-            self.subject, self.picture, self._image_is_current = subject, Picture(None), False
+            self.subject = subject
+            self.picture = Picture(None)
+            self._image_is_current = False
             self._scaled = None
             self.axis.display(self.shown, Scale((), ""))
             self.fit_values()
         self.setVisible(subject is not None)
         self.axis.setVisible(subject is not None)
 
-    def stand(self, left: int, top: int, width: int, height: int) -> None:
+    def place(self, left: int, top: int, width: int, height: int) -> None:
         """Take this place, with the axis to its left."""
         self.setGeometry(left, top, width, height)
         self.axis.setWidth(left)
@@ -80,8 +89,9 @@ class Lane(pg.GraphicsWidget):  # type: ignore[misc]
 
     def zoom_values(self, factor: float, y: float) -> None:
         anchor, (low, high) = self.value_at(y), self.shown
-        if 1e-13 * abs(anchor) + 1e-280 < (high - low) * factor < 1e280:
-            self.shown, self.held = (anchor + (low - anchor) * factor, anchor + (high - anchor) * factor), True
+        if NARROWEST_SHARE * abs(anchor) + NARROWEST < (high - low) * factor < WIDEST:
+            self.shown = anchor + (low - anchor) * factor, anchor + (high - anchor) * factor
+            self.held = True
 
     def pan_values(self, pixels: float) -> None:
         shift = self.value_at(0) - self.value_at(pixels)
@@ -98,7 +108,8 @@ class Lane(pg.GraphicsWidget):  # type: ignore[misc]
                 least = 0.0
             low, high = steady_range(least, greatest, self._fitted)
             self._fitted = (low, high) if np.isfinite(greatest) else self._fitted
-            headroom = min(TITLE_HEIGHT / max(self.height(), 1), 0.3 if self.starts_at_zero else 0.12)
+            most = MOST_HEADROOM_FROM_ZERO if self.starts_at_zero else MOST_HEADROOM
+            headroom = min(TITLE_HEIGHT / max(self.height(), 1), most)
             self.shown = low, high + headroom * (high - low)
         if (scaled := (self.shown, picture.unit, self.height())) != self._scaled:
             self._scaled, self._scale = scaled, self._legible_scale(picture.unit)
@@ -108,12 +119,16 @@ class Lane(pg.GraphicsWidget):  # type: ignore[misc]
         self.update()
 
     def paint(self, painter: QPainter, _option: object, screen: QWidget | None = None) -> None:
-        """The screen gets a kept image, so that moving the crosshair is cheap. Qt's own cache blurs at high DPI."""
+        """Copy the kept image to the screen, so that moving the crosshair is cheap.
+
+        Qt's own cache would blur at high DPI. An export has no `screen`, and gets the lane from `record`.
+        """
         if screen is not None:
             self.keep_image(screen)
             painter.drawImage(QPointF(), self._image)
 
     def keep_image(self, screen: QWidget) -> None:
+        """Draw the lane into its kept image, unless that is up to date."""
         ratio = screen.devicePixelRatioF()
         if (size := (self.size() * ratio).toSize()) != self._image.size():
             self._image, self._image_is_current = QImage(size, QImage.Format_RGB32), False
@@ -131,7 +146,10 @@ class Lane(pg.GraphicsWidget):  # type: ignore[misc]
         self._paint_title(painter)
 
     def record(self) -> Callable[[], list[QPicture]]:
-        """The lane as it is now, in its place. The traces take long, so they wait for the call, on any thread."""
+        """Return a function that gives the lane, as it is now, as pictures for an export.
+
+        The traces take long to paint, so that is left to the function, which any thread may call.
+        """
         area, corner = self.rect(), self.pos()
         paint = partial(paint_traces, picture=self.picture, shown=self.shown, area=area, theme=self.theme)
 
@@ -159,7 +177,7 @@ class Lane(pg.GraphicsWidget):  # type: ignore[misc]
         return float((self.shown[1] - value) / (self.shown[1] - self.shown[0]) * self.height())
 
     def _legible_scale(self, unit: str | None) -> Scale:
-        """One label alone gives no scale, so a low lane tries finer steps, and drops the labels that would touch."""
+        """Return a scale whose labels do not touch. A low lane tries finer steps, since one label gives no scale."""
         line = QFontMetricsF(self.font()).height() - 2
         for most in (max(self.height() / TICK_SPACING, 4), 8, 16):
             scale = value_scale(*self.shown, unit, most)

@@ -21,22 +21,26 @@ from measdenoise_gui.plots.legend import Legend
 from measdenoise_gui.themes import LIGHT, Theme
 
 MARGIN = 6
-TIME_TICK_LETTERS = 11
+TIME_TICK_LETTERS = 11  # the room for each label of the time axis, in digits
 DRAWING_SECONDS = 0.03  # at one go; lanes that do not fit in it are drawn next time, so that input never waits long
-ZOOM_PER_NOTCH, NOTCH = 0.8, 120  # of the wheel, which counts eighths of a degree
+NOTCH = 120  # one notch of the mouse wheel, in the eighths of a degree that Qt counts
+ZOOM_PER_NOTCH = 0.8
 
 
 class LaneView(pg.GraphicsView):  # type: ignore[misc]
-    """`area` is what the lanes cover, without their axes."""
+    """A stack of lanes with a legend and a time axis. `area` is what the lanes cover, without their axes."""
 
     def __init__(self) -> None:
         self.lanes: list[Any] = []  # pyqtgraph resizes the view while making it
         super().__init__()
-        self.theme, self.area = LIGHT, QRectF(0, 0, 1, 1)
-        self.time_axis, self.time_title, self.legend = ScaleAxis("bottom"), QGraphicsSimpleTextItem(), Legend()
+        self.theme = LIGHT
+        self.area = QRectF(0, 0, 1, 1)
+        self.time_axis = ScaleAxis("bottom")
+        self.time_title = QGraphicsSimpleTextItem()
+        self.legend = Legend()
         self._ticks: list[float] = []
         self._spare: list[Lane] = []
-        self._due: list[Lane] = []  # longest waiting first
+        self._due: list[Lane] = []  # the lanes that have yet to be drawn, the longest waiting first
         for item in (self.time_axis, self.time_title, self.legend):
             self.addItem(item)
         self.setFrameShape(QFrame.NoFrame)
@@ -54,7 +58,7 @@ class LaneView(pg.GraphicsView):  # type: ignore[misc]
         self.time_title.setBrush(theme.colour("faint"))
 
     def provide_lanes(self, subjects: Sequence[object], new_lane: Callable[[], Lane]) -> None:
-        """A lane stays with its subject, and keeps its range of values. Idle ones are kept for reuse."""
+        """Give each subject a lane. One that has a lane keeps it, and its range of values. Idle lanes are reused."""
         present = {lane.subject: lane for lane in self.lanes}
         self._spare += [lane for subject, lane in present.items() if subject not in subjects]
         while len(self._spare) < sum(subject not in present for subject in subjects):
@@ -69,17 +73,16 @@ class LaneView(pg.GraphicsView):  # type: ignore[misc]
     def lay_out(self, weights: Sequence[float], foot: int = 0) -> None:
         """Share the height among the lanes, and leave `foot` pixels free below the time axis."""
         metrics = self.fontMetrics()
-        left, line = metrics.horizontalAdvance("−0.0000") + 10, metrics.height()
-        head, bottom, width = (
-            line + MARGIN,
-            self.height() - foot - 2 * line - 8,
-            max(self.width() - left - 2 * MARGIN, 1),
-        )
+        line = metrics.height()
+        left = metrics.horizontalAdvance("−0.0000") + 10
+        head = line + MARGIN
+        bottom = self.height() - foot - 2 * line - 8
+        width = max(self.width() - left - 2 * MARGIN, 1)
         self.area = QRectF(left, head, width, bottom - head)
         edges = [head, *(head + round((bottom - head) * above / sum(weights)) for above in accumulate(weights))]
         for lane, (top, end) in zip(self.lanes, pairwise(edges), strict=True):
             lane.theme = self.theme
-            lane.stand(left, top, width, end - top)
+            lane.place(left, top, width, end - top)
         self.legend.setGeometry(left, 1, width, head - 2)
         self.time_axis.setHeight(line + 6)
         self.time_axis.setGeometry(left, bottom, width, line + 6)
@@ -88,7 +91,8 @@ class LaneView(pg.GraphicsView):  # type: ignore[misc]
 
     def show_range(self, timeline: Timeline, shown: Range) -> None:
         """Label the time axis. Every lane is then due to be drawn."""
-        (low, high), wide = shown, self.fontMetrics().horizontalAdvance
+        low, high = shown
+        wide = self.fontMetrics().horizontalAdvance
         scale = time_scale(timeline, low, high, max(self.columns / wide("0" * TIME_TICK_LETTERS), 2))
         self._ticks = [(position - low) / (high - low) * self.columns for position, _ in scale.ticks]
         placed = zip(scale.ticks, self._ticks, strict=True)
@@ -104,7 +108,7 @@ class LaneView(pg.GraphicsView):  # type: ignore[misc]
         return bool(self._due)
 
     def draw_due(self, picture_of: Callable[[Any], Picture]) -> None:
-        """For as long as one go may take. `picture_of` takes a lane's subject."""
+        """Draw the lanes that are due, until `DRAWING_SECONDS` are over. `picture_of` is given a lane's subject."""
         deadline = time.perf_counter() + DRAWING_SECONDS
         while self._due:
             lane = self._due.pop(0)

@@ -19,12 +19,17 @@ from measdenoise_gui.plots.strokes import FLAG_STRIP, fill_bars
 from measdenoise_gui.plots.track_lane import TrackLane
 from measdenoise_gui.themes import LIGHT
 
-CENTRE_HEIGHT = 7
-CENTRE_SPACING = 2
+CENTRE_HEIGHT = 7  # the height in pixels of the mark for a network's centre
+CENTRE_SPACING = 2  # centres that have fewer pixels each than this are not marked
 
 
 class Overlay(pg.GraphicsWidget):  # type: ignore[misc]
-    """`pointer` is in its own pixels, and `band` is a range that is being dragged out to zoom to."""
+    """A transparent sheet over all lanes.
+
+    Attributes:
+        pointer: Where the crosshair is, in the overlay's own pixels.
+        band: The range that is being dragged out to zoom to.
+    """
 
     def __init__(self, session: Session, evidence: Evidence) -> None:
         super().__init__()
@@ -75,7 +80,8 @@ class Overlay(pg.GraphicsWidget):  # type: ignore[misc]
     def _paint_network(self, painter: QPainter) -> None:
         network = self._evidence.network.answer
         if network and (lane := self._lane_of(network.track)):
-            offset, bottom = self._session.offset(network.track), lane.geometry().bottom() - self.y() - FLAG_STRIP
+            offset = self._session.offset(network.track)
+            bottom = lane.geometry().bottom() - self.y() - FLAG_STRIP
             window = self._strip((network.window[0] + offset, network.window[1] + offset))
             colour = self.theme.colour("model")
             painter.fillRect(QRectF(window.left(), bottom - 2, max(window.width(), 2), 2), colour)

@@ -14,7 +14,7 @@ from measdenoise_gui.model.session import Session
 from measdenoise_gui.plots.strokes import paint_traces
 from measdenoise_gui.themes import LIGHT
 
-NARROWEST_MARK = 5
+NARROWEST_MARK = 5  # pixels
 
 
 class Overview(pg.GraphicsWidget):  # type: ignore[misc]

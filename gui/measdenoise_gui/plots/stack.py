@@ -23,7 +23,7 @@ WELCOME = "Drop an HDF5 file here, or choose File › Open"
 
 
 class PlotStack(LaneView):
-    """`extras` are the lanes of evidence that follow the signals, for the active channel."""
+    """A lane for each plotted channel. `extras` are the lanes that follow them, such as the active one's residual."""
 
     lanes: list[TrackLane]
 
@@ -33,6 +33,7 @@ class PlotStack(LaneView):
         self.extras: set[Kind] = set()
         self.overlay, self.overview = Overlay(session, evidence), Overview(session)
         self._welcome = QGraphicsSimpleTextItem(WELCOME)
+        # The states for which the lanes were last laid out and drawn, and for which the overview was.
         self._arranged: object = None
         self._drawn: object = None
         self._outlined: object = None
@@ -51,7 +52,7 @@ class PlotStack(LaneView):
         self._drawn = None
 
     def refresh(self) -> bool:
-        """Bring the picture up to date, or nearer to that. Returns False if it was."""
+        """Bring the picture up to date, or nearer to that. Returns False if there was nothing to do."""
         session, inspected = self.session, bool(self.evidence.network.answer)
         self._arrange()
         view = session.viewport.range, session.viewport.extent, self._arranged, session.hurried, inspected
@@ -77,7 +78,10 @@ class PlotStack(LaneView):
         self.invalidate()
 
     def record(self) -> Callable[[], list[QPicture]]:
-        """The lanes and then their axes, without what follows the pointer. Any thread may ask for them."""
+        """Return a function that gives the plots, as they are now, as pictures for an export.
+
+        Any thread may call it. The pictures leave out what follows the pointer.
+        """
         while self.refresh() and self.is_behind:
             pass
         area = self.export_area()
@@ -107,9 +111,10 @@ class PlotStack(LaneView):
         session, wanted = self.session, self._wanted_lanes()
         if (arranged := (wanted, self.size(), session.active, self.theme)) == self._arranged:
             return
-        self._arranged, foot = arranged, OVERVIEW_HEIGHT + MARGIN
+        self._arranged = arranged
+        foot = OVERVIEW_HEIGHT + MARGIN
         self.provide_lanes(wanted, TrackLane)
-        extra = min(0.3 + 0.1 * len(session.tracks), 1)
+        extra = min(0.3 + 0.1 * len(session.tracks), 1)  # an extra lane's height, as a share of a signal's
         self.lay_out([1.0 if kind is Kind.SIGNAL else extra for _, kind in wanted], foot)
         for lane in self.lanes:
             lane.emphasised = lane.subject == (session.active, Kind.SIGNAL)

@@ -16,34 +16,40 @@ from measdenoise_gui.model.viewport import Range
 from measdenoise_gui.themes import Theme
 
 BOLD_ROLES = ("denoised", "provisional", "comparison", "derivative", "noise", "bandwidth")
-DOTS_FROM = 7  # pixels between samples
-FLAT = 2.5  # pixels
-FLAG_STRIP = 4
-SPIKE_RADIUS = 4
-FINE_FROM = 80  # pixels of height; many low lanes are drawn more plainly, for speed
 WIDE_UP_TO = 2500  # points of an exported line; a wide pen through more would take too long
-FAR = 1e5
+
+# These are in pixels.
+DOTS_FROM = 7  # samples that are further apart than this get a dot each
+FLAT = 2.5  # a bold trace is drawn as a smooth line where its bars are shorter than this
+FLAG_STRIP = 4  # the height of the marks of flagged samples, along the bottom of a lane
+SPIKE_RADIUS = 4
+FINE_FROM = 80  # lanes that are lower than this are drawn more plainly, for speed
+BOLD_WIDTH = 1.6  # the width of a bold line in an export
+FAR = 1e5  # a line's points are kept within this distance of the lane, so that Qt's coordinates cannot overflow
 
 
 def paint_traces(painter: QPainter, picture: Picture, shown: Range, area: QRectF, theme: Theme) -> None:
+    """Paint a picture into `area`, whose height spans the values `shown`. A painter on a `QPicture` is an export."""
     height, pitch = area.height(), picture.pitch
     fine = height >= FINE_FROM
-    is_drawing = isinstance(painter.device(), QPicture)
+    is_export = isinstance(painter.device(), QPicture)
 
     def pixels(values: Doubles, beyond: float = 0) -> Doubles:
         return np.maximum(np.minimum((shown[1] - values) * (height / (shown[1] - shown[0])), height + beyond), -beyond)
 
     for role, trace in picture.traces.items():
         left = trace.x * pitch
-        colour, top, bold = theme.colour(role), pixels(trace.high, FAR * trace.is_line), role in BOLD_ROLES
+        top = pixels(trace.high, FAR * trace.is_line)
+        colour = theme.colour(role)
+        bold = role in BOLD_ROLES
         if role == "flags":
             fill_bars(painter, left - 1, 0 * top + height - FLAG_STRIP, 3, FLAG_STRIP, colour)
         elif role == "spike":
             _rings(painter, np.tile(left, 2), np.concatenate([top, pixels(trace.low)]), colour)
         elif trace.is_line:
-            x, y = _clipped(left, top, area) if is_drawing else (left, top)
-            _line(painter, x, y, colour, bold and fine, bold or (fine and len(top) < area.width()))
-            _dots(painter, left, top, area, colour, not bold and len(top) * DOTS_FROM < area.width())
+            x, y = _clipped(left, top, area) if is_export else (left, top)
+            _line(painter, x, y, colour, bold=bold and fine, smooth=bold or (fine and len(top) < area.width()))
+            _dots(painter, left, top, area, colour, everywhere=not bold and len(top) * DOTS_FROM < area.width())
         elif role == "band":
             thickness = pixels(trace.low) - top
             fill_bars(painter, left, np.where(thickness > 1, top, np.nan), pitch, thickness, colour)
@@ -54,13 +60,13 @@ def paint_traces(painter: QPainter, picture: Picture, shown: Range, area: QRectF
                 middle = np.where(flat | np.roll(flat, 1) | np.roll(flat, -1), top + thickness / 2, np.nan)
                 breaks = np.flatnonzero(np.diff(trace.x) > 1) + 1
                 x, y = (np.insert(values, breaks, np.nan) for values in (left + pitch / 2, middle))
-                _line(painter, x, y, colour, True, True)
+                _line(painter, x, y, colour, bold=True, smooth=True)
                 top = np.where(flat & np.roll(flat, 1), np.nan, top)
             fill_bars(painter, left, top - 0.5, pitch, thickness + 1, colour)
 
 
 def fill_bars(painter: QPainter, x: Doubles, y: Doubles, width: float, height: Doubles | float, colour: QColor) -> None:
-    """Bars whose `y` or `height` is NaN are left out."""
+    """Fill rectangles, given by their top left corners. Those whose `y` or `height` is NaN are left out."""
     table = np.empty((len(x), 4))
     table[:, 0], table[:, 1], table[:, 2], table[:, 3] = x, y, width, height
     unknown = np.isnan(y + height)
@@ -72,13 +78,14 @@ def fill_bars(painter: QPainter, x: Doubles, y: Doubles, width: float, height: D
         painter.setBrush(colour)
         if isinstance(painter.device(), QPicture):
             return painter.drawPath(_outline(table))
-        rectangles: Any = sip.array(QRectF, len(table))  # Qt takes it whole, with no Python object for each bar
+        # Qt takes this array whole, with no Python object for each bar.
+        rectangles: Any = sip.array(QRectF, len(table))  # type: ignore[call-arg]
         np.frombuffer(rectangles)[:] = table.ravel()
         painter.drawRects(rectangles)
 
 
 def _outline(bars: Doubles) -> QPainterPath:
-    """One shape for each run of touching bars: separate ones would show seams in an SVG viewer."""
+    """Return one shape for each run of touching bars, since separate ones would show seams in an SVG viewer."""
     left, top, width, height = np.round(bars, 2).T
     run = np.cumsum(np.append(0, np.abs(left[1:] - left[:-1] - width[:-1]) > 0.1)).repeat(2)
     x, runs = np.column_stack([left, left + width]).ravel(), np.append(run, run[::-1])
@@ -99,7 +106,7 @@ def _line(painter: QPainter, x: Doubles, y: Doubles, colour: QColor, bold: bool,
     painter.setBrush(Qt.NoBrush)
     if isinstance(painter.device(), QPicture):
         painter.setRenderHint(QPainter.Antialiasing)
-        painter.setPen(QPen(colour, 1.6 * (bold and len(x) < WIDE_UP_TO), join=Qt.RoundJoin))
+        painter.setPen(QPen(colour, BOLD_WIDTH * (bold and len(x) < WIDE_UP_TO), join=Qt.RoundJoin))
         return painter.drawPath(path)
     painter.setPen(QPen(colour, 0))
     # A wide pen is dozens of times slower than several hairlines side by side.
@@ -112,7 +119,7 @@ def _line(painter: QPainter, x: Doubles, y: Doubles, colour: QColor, bold: bool,
 
 
 def _clipped(x: Doubles, y: Doubles, area: QRectF) -> tuple[Doubles, Doubles]:
-    """The parts of a line's segments that lie inside `area`, since Qt's SVG writer ignores clipping."""
+    """Return the parts of a line that lie inside `area`, since Qt's SVG writer ignores clipping."""
     points = np.array([x, y])
     starts, steps = points[:, :-1], np.diff(points)
     steps[steps == 0] = 1e-12
@@ -127,7 +134,7 @@ def _clipped(x: Doubles, y: Doubles, area: QRectF) -> tuple[Doubles, Doubles]:
 
 
 def _dots(painter: QPainter, x: Doubles, y: Doubles, area: QRectF, colour: QColor, everywhere: bool) -> None:
-    """A sample with no neighbour has no line, so it always gets a dot."""
+    """Mark samples with dots. Unless `everywhere`, only those with no neighbour get one, since they have no line."""
     if not everywhere:
         absent = np.concatenate([[True], np.isnan(y), [True]])
         lonely = absent[2:] & absent[:-2]
@@ -137,6 +144,7 @@ def _dots(painter: QPainter, x: Doubles, y: Doubles, area: QRectF, colour: QColo
 
 
 def _rings(painter: QPainter, x: Doubles, y: Doubles, colour: QColor) -> None:
+    """Ring the spikes. Of those that fall into one cell of a ring's size, only the first is ringed."""
     painter.setRenderHint(QPainter.Antialiasing)
     painter.setPen(QPen(colour, 1))
     painter.setBrush(Qt.NoBrush)

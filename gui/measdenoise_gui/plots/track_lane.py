@@ -8,7 +8,7 @@ from measdenoise_gui.plots.lane import Lane
 
 
 class TrackLane(Lane):
-    """`one_of_many` if other channels are plotted too."""
+    """A lane whose subject is a track and a `Kind`. `one_of_many` is True if other channels are plotted too."""
 
     subject: tuple[Track, Kind] | None
     one_of_many = False

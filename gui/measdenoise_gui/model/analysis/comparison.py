@@ -11,7 +11,7 @@ import numpy as np
 import measdenoise as md
 from measdenoise_gui.model.pyramid import Doubles, Mask
 
-SHORTEST, LONGEST = 5, 2000
+SHORTEST, LONGEST = 5, 2000  # the limits of a filter's length
 SAVITZKY_GOLAY_ORDER = 3
 BUTTERWORTH_ORDER = 4
 SETTLING_PERIODS = 10  # of the cut-off frequency, after which the filter has forgotten all but 1e-10
@@ -19,7 +19,11 @@ SETTLING_PERIODS = 10  # of the cut-off frequency, after which the filter has fo
 
 @dataclass(frozen=True)
 class Comparison:
-    """`length`, in samples, is a Savitzky-Golay window or the period of a low-pass filter's cut-off frequency."""
+    """A filter to compare the result with.
+
+    Attributes:
+        length: The Savitzky-Golay window, or the period of the low-pass filter's cut-off frequency, in samples.
+    """
 
     kind: Literal["Savitzky-Golay", "Low-pass"]
     length: int
@@ -30,6 +34,7 @@ class Comparison:
 
     @property
     def margin(self) -> int:
+        """The number of samples that the filter needs on each side of a range."""
         return self.length * (1 if self.kind == "Savitzky-Golay" else SETTLING_PERIODS)
 
     def apply(self, raw: Doubles, gaps: Mask) -> Doubles:

@@ -21,15 +21,16 @@ from measdenoise_gui.model.track import Fit, Track
 from measdenoise_gui.model.viewport import Range
 
 PAUSE = 0.15  # seconds of rest before costly evidence is gathered, so that it never slows a drag
-SPECTRUM_PIECES = 4
-NOISE_SPOTS = 3
+SPECTRUM_PIECES = 4  # the spectrum of a long view is estimated from this many pieces of it
+NOISE_SPOTS = 3  # the noise model's spectrum is the mean of this many places in the view
+RECOUNTS_PER_SECOND = 2  # how often the statistics are renewed while samples are still coming in
 
 Finding = TypeVar("Finding")
 
 
 @dataclass(frozen=True, eq=False)
 class Reading:
-    """One sample, at the track's own `position`, with a value for each row."""
+    """The values of one sample, by row. `position` is on the track's own time axis."""
 
     track: Track
     sample: int
@@ -39,7 +40,7 @@ class Reading:
 
 @dataclass(frozen=True)
 class Measurement:
-    """`complete` is False while part of the range is still being read or denoised."""
+    """The statistics of a range, by row. `complete` is False while part of it is still being read or denoised."""
 
     track: Track
     samples: range
@@ -50,7 +51,12 @@ class Measurement:
 
 @dataclass(frozen=True)
 class Spectra:
-    """One-sided amplitude densities by role, each with its frequencies. `sampled` if from parts of the range."""
+    """The spectra of the range in view.
+
+    Attributes:
+        curves: The frequencies and the one-sided amplitude density for each role, such as "raw" or "denoised".
+        sampled: Whether the range was so long that only pieces of it were used.
+    """
 
     track: Track
     curves: dict[str, tuple[Doubles, Doubles]] = field(default_factory=dict)
@@ -58,8 +64,8 @@ class Spectra:
 
 
 @dataclass(frozen=True, eq=False)
-class Network:
-    """The GCV window around a sample. `window` and `centres` are the track's own positions."""
+class GcvWindow:
+    """The network that GCV fits around one sample. `window` and `centres` are on the track's own time axis."""
 
     track: Track
     inspection: md.Inspection
@@ -68,18 +74,24 @@ class Network:
 
 
 class Question(Generic[Finding]):
-    """Keeps `answer` in step with its arguments, once they have rested for `pause` seconds."""
+    """A call of `work` on a worker thread, which is repeated whenever its arguments change.
+
+    The call waits until the arguments have stayed the same for `pause` seconds. Its latest result is in `answer`, and
+    `pending` is True while a newer call has yet to start.
+    """
 
     def __init__(self, session: Session, work: Callable[..., Finding | None], pause: float) -> None:
         self.answer: Finding | None = None
-        self._errands, self._work, self._pause = session.errands, work, pause
+        self._errands = session.errands
+        self._work = work
+        self._pause = pause
         self._wanted: tuple[Any, ...] | None = None
         self._asked: object = None
         self._since = 0.0
         self.pending = False
 
     def ask(self, arguments: tuple[Any, ...] | None, revision: int = 0) -> None:
-        """A new `revision` asks the same again, without a pause."""
+        """Set the arguments, or withdraw the question with None. A new `revision` repeats the call without a pause."""
         topic = self._work.__name__
         if arguments != self._wanted:
             self._wanted, self._since = arguments, time.monotonic()
@@ -98,7 +110,11 @@ class Question(Generic[Finding]):
 
 
 class Evidence:
-    """`pointer` is the track and the shared position under the mouse, or None."""
+    """The questions that the readouts and the evidence panel keep asking about the view.
+
+    Attributes:
+        pointer: The track under the mouse and the position on the shared time axis, or None.
+    """
 
     def __init__(self, session: Session) -> None:
         self._session = session
@@ -117,7 +133,7 @@ class Evidence:
         return any(question.pending for question in questions)
 
     def tick(self, wanted: bool = True) -> None:
-        """Without `wanted`, only the samples under the pointer and the cursors are read."""
+        """Bring the questions up to date. Unless `wanted`, only the samples at the pointer and cursors are read."""
         session, viewport = self._session, self._session.viewport
         reading = pair = network = measurement = spectra = None
         if self.pointer and self.pointer[0] in session.tracks:
@@ -128,24 +144,34 @@ class Evidence:
         if active and cursors:
             pair = active, _usable(active), cursors
         if active and wanted:
-            track, position = self._inspected or (active, np.nan)
-            if track not in session.tracks or not viewport.range[0] <= position <= viewport.range[1]:
-                track, position, self._inspected = active, viewport.at(0.5), None
+            track, position = self._place_to_inspect(active)
             if track.fit and not track.fit.failure:
                 network = track, track.fit, position - session.offset(track)
             layers = _usable(active)
             measurement = active, layers, session.own(active, viewport.selection), cursors
             spectra = active, layers, session.own(active, viewport.range)
-            if not (self.measurement.answer and self.measurement.answer.complete):  # twice a second, and at the end
-                self._revision = int(2 * time.monotonic()) if session.errands.busy("read", "denoise") else 0
+            if not (self.measurement.answer and self.measurement.answer.complete):
+                filling = session.errands.busy("read", "denoise")  # when this ends, the revision changes once more
+                self._revision = int(RECOUNTS_PER_SECOND * time.monotonic()) if filling else 0
         self.reading.ask(reading)
         self.cursors.ask(pair)
         self.network.ask(network)
         self.measurement.ask(measurement, self._revision)
         self.spectra.ask(spectra)
 
+    def _place_to_inspect(self, active: Track) -> tuple[Track, float]:
+        """Return where the pointer last was if that is still in view, and otherwise the middle of the active track."""
+        viewport = self._session.viewport
+        if self._inspected:
+            track, position = self._inspected
+            if track in self._session.tracks and viewport.range[0] <= position <= viewport.range[1]:
+                return track, position
+        self._inspected = None
+        return active, viewport.at(0.5)
+
 
 def _usable(track: Track) -> list[Layer]:
+    """Return the layers that can be read. Damage in one part of the file leaves the rest of a layer usable."""
     computed = (layer for layer in (track.fit, track.compared) if layer)
     return [track.raw, *(layer for layer in computed if isinstance(layer.failure, md.InputError | None))]
 
@@ -163,7 +189,7 @@ def read_cursors(track: Track, layers: list[Layer], cursors: Range) -> tuple[Rea
     return (a, b) if a and b else None
 
 
-def inspect_window(track: Track, fit: Fit, position: float) -> Network | None:
+def inspect_window(track: Track, fit: Fit, position: float) -> GcvWindow | None:
     sample = nearest_sample(track.clock, position)
     if sample is None:
         return None
@@ -171,7 +197,7 @@ def inspect_window(track: Track, fit: Fit, position: float) -> Network | None:
     first, last = max(inspection.window.start, 0), min(inspection.window.stop, fit.samples)
     positions = track.clock.read(first, last)[0]
     centres = np.interp(inspection.centres, np.arange(first, last), positions, np.nan, np.nan)
-    return Network(track, inspection, (positions[0], positions[-1]), centres[~np.isnan(centres)])
+    return GcvWindow(track, inspection, (positions[0], positions[-1]), centres[~np.isnan(centres)])
 
 
 def measure(track: Track, layers: list[Layer], selection: Range, cursors: Range | None) -> Measurement:
@@ -215,6 +241,7 @@ def find_spectra(track: Track, layers: list[Layer], shown: Range) -> Spectra:
 
 
 def _noise_model(fit: Fit, samples: range) -> dict[str, tuple[Doubles, Doubles]]:
+    """Return the noise spectrum that the fit assumes, under the role "model", or nothing if it has none here."""
     inspections = []
     for spot in range(1, 2 * NOISE_SPOTS, 2):
         with suppress(md.DataError):  # in a long hole

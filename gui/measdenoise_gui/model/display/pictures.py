@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field
 from enum import Enum
 
@@ -17,11 +18,11 @@ from measdenoise_gui.model.session import FEW_TRACKS, Session
 from measdenoise_gui.model.track import Track
 from measdenoise_gui.model.viewport import Range
 
-BAND_ERRORS = 2
+BAND_ERRORS = 2  # the uncertainty band reaches this many standard errors to each side
 
 
 class Kind(Enum):
-    """But for `SIGNAL`, each is named after its row of the fit."""
+    """What a lane plots. Each name but `SIGNAL`, in lower case, is also the name of a row of the fit."""
 
     SIGNAL = "Signal"
     DERIVATIVE = "Derivative"
@@ -32,7 +33,12 @@ class Kind(Enum):
 
 @dataclass
 class Picture:
-    """`traces` are named after their role, from back to front. A unit of their `x` is `pitch` pixels."""
+    """The traces of one lane.
+
+    Attributes:
+        traces: The traces from back to front. Each key is a role, such as "raw" or "band", which sets colour and style.
+        pitch: The width in pixels of one column, which is the unit of the traces' `x`.
+    """
 
     unit: str | None
     traces: dict[str, Trace] = field(default_factory=dict)
@@ -40,16 +46,22 @@ class Picture:
 
     @property
     def limits(self) -> tuple[float, float]:
+        """The least and the greatest value that the lane's axis should hold, or NaN if there are none."""
         ends = [trace.limits for role, trace in self.traces.items() if role not in ("flags", "band")]
         lows, highs = np.reshape(ends, (-1, 2)).T
         return np.fmin.reduce(lows, initial=np.nan), np.fmax.reduce(highs, initial=np.nan)
 
 
 class Composer:
-    """Pictures of one range of time. It reads the pyramids only, so its cost does not depend on the range."""
+    """Makes the pictures of one range of time. It reads only the pyramids, so a long range costs no more.
+
+    If `coarse`, each column is two pixels wide, which halves the work.
+    """
 
     def __init__(self, session: Session, shown: Range, columns: int, coarse: bool = False) -> None:
-        self._session, self._shown, self._columns = session, shown, -(-columns // (1 + coarse))
+        self._session = session
+        self._shown = shown
+        self._columns = math.ceil(columns / 2) if coarse else columns
         self._pitch = columns / self._columns
         self._placements: dict[Clock, Placement] = {}
 

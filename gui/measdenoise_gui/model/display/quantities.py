@@ -11,15 +11,17 @@ from measdenoise_gui.model.display.timeline import SAMPLES, SECONDS, Timeline
 
 PREFIXES = {-15: "f", -12: "p", -9: "n", -6: "µ", -3: "m", 0: "", 3: "k", 6: "M", 9: "G", 12: "T"}
 _POWERS = {prefix: power for power, prefix in PREFIXES.items()} | {"u": -6, "μ": -6}
-# Not g, C, F or K: each also stands for a unit that takes no prefix.
+# g, C, F and K are left out, since each also stands for a unit that takes no prefix.
 _SI_UNIT = re.compile(r"([fpnuµμmkMG]?)(V|A|W|J|N|Pa|Hz|T|Ω|s|m|m/s|m/s\^2|m/s²|rad|rad/s|V/m)")
 _SPELT_OUT = {"volt": "V", "ampere": "A", "watt": "W", "meter": "m", "metre": "m", "second": "s", "ohm": "Ω"}
 _SUPERSCRIPT = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
-NOTHING = "–"
+NOTHING = "–"  # stands for a number that is not known
+SMALLEST_PLAIN, LARGEST_PLAIN = 1e-3, 1e6  # numbers between these are written out, with no power of ten
+DOUBLE_DIGITS = 16
 
 
 def prefixed(size: float, unit: str | None) -> tuple[float, str]:
-    """A divisor and the unit that goes with it, so that numbers of about `size` are short."""
+    """Return a divisor that makes numbers of about `size` short, and the unit that they then have."""
     unit = unit or ""
     power = math.floor(math.log10(size) / 3) * 3 if 1e-300 < size < math.inf else 0
     if parts := _SI_UNIT.fullmatch(_SPELT_OUT.get(unit.lower().removesuffix("s"), unit)):
@@ -27,7 +29,7 @@ def prefixed(size: float, unit: str | None) -> tuple[float, str]:
         power = min(power, -own) if parts[2] in ("s", "m") else power  # nobody counts in kiloseconds
         if power + own in PREFIXES:
             return 10.0**power, PREFIXES[power + own] + parts[2]
-    if not power or 1e-3 <= size < 1e6:
+    if not power or SMALLEST_PLAIN <= size < LARGEST_PLAIN:
         return 1.0, unit
     return 10.0**power, f"×{power_of_ten(power)} {unit}".rstrip()
 
@@ -39,21 +41,27 @@ def power_of_ten(power: int) -> str:
 def quantity(
     value: float, unit: str | None = None, digits: int = 5, resolution: float = math.inf, size: float = 0
 ) -> str:
-    """With more than `digits` digits if it takes more to show `resolution`. A `size` sets the prefix."""
+    """Write a value with its unit, such as "2.5 mV".
+
+    Args:
+        digits: The least number of significant digits.
+        resolution: The smallest difference that must show. It may call for more digits.
+        size: If given, the prefix suits this magnitude and not the value's, so that several values can share one.
+    """
     if not math.isfinite(value):
         return NOTHING
     if 0 < resolution < abs(value):
-        digits = min(max(digits, math.ceil(math.log10(abs(value)) - math.log10(resolution) - 1e-9)), 16)
+        digits = min(max(digits, math.ceil(math.log10(abs(value)) - math.log10(resolution) - 1e-9)), DOUBLE_DIGITS)
     divisor, label = prefixed(size or abs(float(f"{value:.{digits}g}")), unit)
     if label.startswith("×"):
         divisor, label = 1.0, unit or ""
     scaled = value / divisor
-    digits = max(digits, len(str(int(abs(scaled))))) if abs(scaled) < 1e6 else digits
+    digits = max(digits, len(str(int(abs(scaled))))) if abs(scaled) < LARGEST_PLAIN else digits
     return f"{scaled:.{digits}g} {label}".replace("-", "−", int(value < 0)).rstrip()
 
 
 def parse_number(text: str, kind: type, unit: str | None = None) -> float:
-    """As an int or float; also as the viewer shows it, with a true minus sign or in `unit` with a prefix."""
+    """Read an int or a float. It may be written as the viewer writes it, with a true minus or a prefixed `unit`."""
     written, power = text.replace("−", "-").strip(), 0
     if unit and written.endswith(unit):
         written = written.removesuffix(unit)
@@ -68,7 +76,7 @@ def parse_number(text: str, kind: type, unit: str | None = None) -> float:
 
 
 def moment(timeline: Timeline, position: float, resolution: float) -> str:
-    """A position on the time axis."""
+    """Write a position on the time axis as a date, a sample number or a time, finely enough to show `resolution`."""
     if timeline.has_date(position):
         spec = "seconds" if resolution >= 1 else "milliseconds" if resolution >= 1e-3 else "microseconds"
         return timeline.date(position).replace(tzinfo=None).isoformat(" ", spec) + " UTC" * timeline.zoned
@@ -92,6 +100,6 @@ def frequency_unit(timeline: Timeline) -> str:
 
 
 def count(number: int) -> str:
-    """Short enough for a narrow column."""
+    """Write a count so that it fits a narrow column, such as "12.5 M"."""
     divisor = 10 ** (3 * min((len(str(number)) - 1) // 3, 4))
     return f"{number:,}" if number < 10**5 else f"{number / divisor:.4g} {PREFIXES[len(str(divisor)) - 1]}"

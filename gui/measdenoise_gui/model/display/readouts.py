@@ -1,4 +1,4 @@
-"""Findings as text."""
+"""The text of the readouts, of the statistics table and of a channel's details."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ class Table:
 
 
 def describe_reading(reading: Reading) -> str:
-    """Values in the channel's unit share one prefix, so that they can be compared at a glance."""
+    """Describe one sample. Values in the channel's unit share one prefix, so they can be compared at a glance."""
     track, values, clock = reading.track, reading.values, reading.track.clock
     resolution = values.get("noise", np.nan) / 100
     size = np.fmax.reduce([abs(values[row]) for row in ("raw", "denoised", "noise") if row in values])
@@ -63,7 +63,7 @@ def describe_cursors(a: Reading, b: Reading) -> str:
 
 
 def tabulate(measurement: Measurement) -> Table:
-    """All numbers share the unit in the header's corner, and have enough digits to show the scatter."""
+    """Make the statistics table. Its numbers share the unit in the corner, with enough digits to show the scatter."""
     found = measurement.statistics
     numbers = {name: [getattr(each, field) for each in found.values()] for name, field in STATISTICS.items()}
     numbers["Max − min"] = [each.greatest - each.least for each in found.values()]

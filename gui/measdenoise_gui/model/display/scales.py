@@ -16,14 +16,23 @@ CLOCK_STEPS = (
 MOST_DIGITS = 5  # longer labels count from an offset, which the title gives
 
 
+STEADY_SHARE = 0.7  # a range of values is kept while the data fill more than this share of it
+VALUE_MARGIN = 0.08  # the room above and below the data, as a share of their range
+FLAT_MARGIN = 0.05  # the room around a constant, as a share of its size
+ROUNDING = 1e-14  # data that vary by less than this share of their size count as constant
+SMALLEST_MARGIN = 1e-290  # below this, the scaling to pixels could overflow
+
+
 @dataclass(frozen=True)
 class Scale:
+    """The ticks of an axis, each as a position and a label, and the axis's title."""
+
     ticks: tuple[tuple[float, str], ...]
     title: str
 
 
 def value_scale(low: float, high: float, unit: str | None, most: float, origin: float = 0.0) -> Scale:
-    """At most about `most` ticks for the values from `origin + low` to `origin + high`, placed without `origin`."""
+    """Return at most about `most` ticks between `low` and `high`. Each is labelled with its position plus `origin`."""
     step = _round_step((high - low) / max(most, 2))
     offset = 0.0
     if max(abs(origin + low), abs(origin + high)) >= step * 10**MOST_DIGITS:
@@ -78,6 +87,7 @@ def _date_scale(timeline: Timeline, low: float, high: float, most: float) -> Sca
 
 
 def _round_step(least: float) -> float:
+    """Return the smallest step of 1, 2 or 5 times a power of ten that is at least `least`."""
     decade = 10.0 ** math.floor(math.log10(least))
     return next(decade * factor for factor in (1, 2, 5, 10, 20) if decade * factor >= least)
 
@@ -87,12 +97,12 @@ def _multiples(step: float, low: float, high: float) -> list[float]:
 
 
 def steady_range(least: float, greatest: float, shown: tuple[float, float] | None) -> tuple[float, float]:
-    """A range of values that holds the data. The one `shown` stays while it fits, so that panning does not jitter."""
+    """Return a range that holds the data. The one `shown` is kept while it fits, so that panning does not jitter."""
     if not math.isfinite(greatest - least):
         return shown or (-1.0, 1.0)
-    if shown and shown[0] <= least and greatest <= shown[1] and greatest - least > 0.7 * (shown[1] - shown[0]):
+    if shown and shown[0] <= least and greatest <= shown[1] and greatest - least > STEADY_SHARE * (shown[1] - shown[0]):
         return shown
     size = max(abs(least), abs(greatest))
-    margin = 0.08 * (greatest - least) if greatest - least > 1e-14 * size else 0.05 * size
-    margin = margin if margin > 1e-290 else 1.0
+    margin = VALUE_MARGIN * (greatest - least) if greatest - least > ROUNDING * size else FLAT_MARGIN * size
+    margin = margin if margin > SMALLEST_MARGIN else 1.0
     return least - margin, greatest + margin

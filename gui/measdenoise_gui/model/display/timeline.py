@@ -19,13 +19,13 @@ LONG_UNITS = {60.0: "min", 3600.0: "h", 86400.0: "d"}
 
 @dataclass(frozen=True)
 class Timeline:
-    """Positions count from `origin`, so that nanoseconds stay apart long after 1970.
+    """The meaning of positions on a time axis. They count from `origin`, so nanoseconds stay apart long after 1970.
 
     Attributes:
         unit: `SECONDS`, `SAMPLES`, or what the file calls a unit that is not known as one of time.
-        origin: Position 0, in `unit`; if `dated`, in seconds since 1970.
-        zoned: The file states a time zone, so dates are in UTC. Otherwise they are as the file writes them.
-        step: The seconds in the file's own unit of time.
+        origin: The time of position 0, in `unit`. If `dated`, it is in seconds since 1970.
+        zoned: Whether the file states a time zone, so dates are in UTC. Otherwise they are as the file writes them.
+        step: The length of the file's own unit of time, in seconds.
     """
 
     unit: str
@@ -35,11 +35,11 @@ class Timeline:
     step: float = 1.0
 
     def agrees_with(self, other: Timeline) -> bool:
-        """Whether both can share an axis."""
+        """Tell whether the two timelines can share an axis."""
         return (self.unit, self.dated) == (other.unit, other.dated)
 
     def has_date(self, position: float) -> bool:
-        """One wild timestamp can stretch an axis beyond any calendar."""
+        """Tell whether a position can be written as a date. One wild timestamp can lie beyond any calendar."""
         return self.dated and DATED_SECONDS[0] < self.origin + position < DATED_SECONDS[1]
 
     def date(self, position: float) -> datetime:
@@ -47,7 +47,7 @@ class Timeline:
 
     @property
     def shown_unit(self) -> tuple[str, float]:
-        """The unit for labels and its size: minutes, hours and days stay as the file has them."""
+        """The unit for labels, and its size in positions. A file's minutes, hours or days are kept."""
         return (LONG_UNITS[self.step], self.step) if self.step in LONG_UNITS and not self.dated else (self.unit, 1.0)
 
 

@@ -4,18 +4,23 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from measdenoise_gui.model.clock import Clock
 from measdenoise_gui.model.pyramid import Doubles, Indices, Mask, Span
 
-DEEPEST_TABLE = 8
+DEEPEST_TABLE = 8  # with more bins than this in one column, a table of them is no longer faster
+MOST_OVERDRAW = 4  # bins that together cover the plot more often than this have jumbled times
 
 
 @dataclass(frozen=True)
 class Trace:
-    """`x` is in pixels, the rest in the data's unit. NaN is a break. A line has `low` and `high` alike."""
+    """A line through points, or a bar from `low` to `high` at each `x`.
+
+    `x` counts pixel columns, and `low` and `high` are in the data's unit. They are equal for a line. NaN breaks it.
+    """
 
     x: Doubles
     low: Doubles
@@ -25,6 +30,15 @@ class Trace:
     @property
     def limits(self) -> tuple[float, float]:
         return np.fmin.reduce(self.low, initial=np.nan), np.fmax.reduce(self.high, initial=np.nan)
+
+
+class _Grouping(NamedTuple):
+    """Which bins are drawn in which pixel column. Columns that hold no bin are left out."""
+
+    bins: Indices  # in the order of their columns; a wide bin appears once for each column that it covers
+    starts: Indices  # for each column, the place of its first entry in `bins`
+    x: Doubles  # for each column, its number
+    joined: Mask  # for each column, whether it follows on from the column to its left with no gap
 
 
 class Placement:
@@ -41,19 +55,19 @@ class Placement:
         self._is_line = self.span.size == 1 and len(earliest) <= densest_line * columns
 
     def curve(self, envelope: Doubles) -> Trace:
-        """An unbroken stroke wherever the samples are unbroken."""
+        """Return a line, or bars that reach to their neighbours, so that unbroken samples give an unbroken stroke."""
         if self._is_line:
             y = self._broken(envelope[0])
             return Trace(self._broken(self._left), y, y, True)
         bars = self.bars(envelope)
-        joined = self._grouping[3][1:] & ~np.isnan(bars.low[:-1])
+        joined = self._grouping.joined[1:] & ~np.isnan(bars.low[:-1])
         low, high = bars.low.copy(), bars.high.copy()
         np.minimum(low[1:], bars.high[:-1], out=low[1:], where=joined)
         np.maximum(high[1:], bars.low[:-1], out=high[1:], where=joined)
         return Trace(bars.x, low, high, False)
 
     def area(self, envelope: Doubles) -> Trace:
-        """Bars that fill the room between two curves."""
+        """Return bars that fill the room between the envelope's two curves."""
         if not self._is_line or not (np.diff(self._left) >= 0).all() or not len(self._left):
             return self.bars(envelope)
         x = np.arange(float(self._columns))
@@ -62,7 +76,7 @@ class Placement:
         return Trace(x, low, high, False)
 
     def bars(self, envelope: Doubles) -> Trace:
-        """The extremes in each pixel column that holds a sample."""
+        """Return a bar between the extremes of each pixel column that holds a sample."""
         bins, starts, x, _ = self._grouping
         if not len(x):
             return Trace(x, x, x, False)
@@ -74,8 +88,11 @@ class Placement:
 
     @cached_property
     def _table(self) -> Indices | None:
-        """Each column's bins, some repeated, as a table that reduces many times faster; None if any has too many."""
-        bins, starts, *_ = self._grouping
+        """The bins of each column, padded by repeats to a table, or None if a column has too many.
+
+        Such a table is reduced many times faster than runs of different lengths are.
+        """
+        bins, starts = self._grouping.bins, self._grouping.starts
         lasts = np.append(starts[1:], len(bins)) - 1
         depth = int((lasts - starts).max()) + 1
         return bins[np.minimum(starts + np.arange(depth)[:, None], lasts)] if depth <= DEEPEST_TABLE else None
@@ -88,8 +105,7 @@ class Placement:
         return np.insert(values, self._breaks, np.nan) if len(self._breaks) else values
 
     @cached_property
-    def _grouping(self) -> tuple[Indices, Indices, Doubles, Mask]:
-        """The bins in order of column; where each column starts among them; the column; if it joins the one before."""
+    def _grouping(self) -> _Grouping:
         known = ~np.isnan(self._left)
         left, right = (
             np.floor(np.clip(np.where(known, edge, -1), -1, self._columns)).astype(np.intp)
@@ -100,7 +116,7 @@ class Placement:
             onward = known[:-1] & ~self._gaps[:-1] & ~self._gaps[1:] & (left[1:] >= right[:-1])
             right[:-1] = np.where(onward, np.maximum(left[1:] - 1, left[:-1]), right[:-1])
         # A bin with a gap inside is drawn at its two ends only, and so is one in a jumble of times.
-        split = self._gaps | ((right - left).sum() > 4 * self._columns)
+        split = self._gaps | ((right - left).sum() > MOST_OVERDRAW * self._columns)
         counts = np.where(split, 1 + (right > left), 1 + right - left)
         bins = np.repeat(np.arange(len(left)), counts)
         nth = np.arange(len(bins)) - np.repeat(np.cumsum(counts) - counts, counts)
@@ -110,4 +126,5 @@ class Placement:
         bins, column = bins[order], column[order]
         starts = np.flatnonzero(np.diff(column, prepend=-1))
         x = column[starts]
-        return bins, starts, x.astype(np.float64), (np.diff(x, prepend=-2) == 1) & ~self._gaps[bins[starts]]
+        joined = (np.diff(x, prepend=-2) == 1) & ~self._gaps[bins[starts]]
+        return _Grouping(bins, starts, x.astype(np.float64), joined)

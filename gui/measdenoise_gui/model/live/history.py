@@ -15,12 +15,14 @@ from measdenoise_gui.model.live.rings import FANOUT, Ring, RingPyramid
 from measdenoise_gui.model.pyramid import Doubles, finite
 from measdenoise_gui.model.viewport import Range
 
-KEPT_VALUES, FEWEST_KEPT, MOST_KEPT = 2**19, 2**11, 2**17  # at each level: in all channels; in each
+KEPT_VALUES = 2**19  # the bins that each level of the history keeps, shared among all channels
+FEWEST_KEPT, MOST_KEPT = 2**11, 2**17  # the limits on one channel's share of them
 FEWEST_PROVISIONAL = 2**14  # more than the engine holds back
 MOST_KNOTS, KNOTS_PER_STRETCH = 2**14, 256
-SET_BACK = 8  # knots in a row; fewer are only out of order
+SET_BACK = 8  # this many late knots in a row mean that the clock was set back; fewer are only out of order
 MOST_ALARMS = 1000
 UNIX_TIME = " since 1970-01-01 00:00:00"
+LATEST_DATE = 1e11  # in seconds since 1970; a later stamp is not taken for a date
 
 
 class Knots:
@@ -30,8 +32,10 @@ class Knots:
     """
 
     def __init__(self) -> None:
-        self._table, self._count = np.empty((2, MOST_KNOTS)), 0
-        self._shift, self._behind = 0.0, 0
+        self._table = np.empty((2, MOST_KNOTS))
+        self._count = 0
+        self._shift = 0.0  # what is added to stated times, to make up for the clock's set-backs
+        self._behind = 0  # how many of the latest knots were earlier than one before them
 
     @property
     def samples(self) -> Doubles:
@@ -49,10 +53,11 @@ class Knots:
         last = self.positions[-1] if self._count else np.nan_to_num(np.fmin.reduce(positions))
         stated = positions + self._shift
         rising = np.fmax.accumulate(np.fmax(stated, last))
-        first = int(np.flatnonzero(~(stated < rising)).max(initial=-1)) + 1  # of the last run that lies behind
+        first = int(np.flatnonzero(~(stated < rising)).max(initial=-1)) + 1  # the start of the late knots at the end
         self._behind = len(stated) - first + (0 if first else self._behind)
         if self._behind >= SET_BACK:
-            fall, self._behind = rising[first] - stated[first], 0
+            fall = rising[first] - stated[first]
+            self._behind = 0
             rising[first:] = np.maximum.accumulate(stated[first:] + fall)
             self._shift += fall
         self._table[:, self._count : self._count + len(samples)] = samples, rising
@@ -60,7 +65,7 @@ class Knots:
 
 
 class Trail:
-    """One group's past."""
+    """The past of one group of channels: its raw, final and provisional values, and their times."""
 
     def __init__(self, rows: int, capacity: int, offset: float) -> None:
         self.offset = offset  # from the group's own time to the axis
@@ -74,7 +79,7 @@ class Trail:
             return float(oldest), float(self.knots.positions[-1])
 
     def traces(self, rows: list[int], shown: Range, columns: int) -> list[dict[str, Trace]]:
-        """For each row, its traces by role."""
+        """Return the traces of each row, by role."""
         with self.lock:
             samples, positions = self.knots.samples.copy(), self.knots.positions.copy()
             low, high = np.interp(shown, positions, samples)
@@ -97,7 +102,7 @@ class Trail:
 
 
 def _traces(x: Doubles, lows: Doubles, highs: Doubles, size: int, columns: int) -> list[Trace]:
-    """A line through sparse samples; else a bar in each column, which reaches to its neighbour."""
+    """Return a trace for each row: a line if the samples are sparse, and otherwise bars that touch each other."""
     if len(x) <= min(x[-1] - x[0], columns) + 2:
         if size > 1:  # bins too old to have finer ones become a zigzag between their extremes
             x, lows = np.repeat(x, 2), np.stack([lows, highs], axis=2).reshape(len(lows), -1)
@@ -116,10 +121,12 @@ def _traces(x: Doubles, lows: Doubles, highs: Doubles, size: int, columns: int) 
 
 
 class History(md.Listener):
-    """Attributes:
-    timeline: Set by the first group: dates, seconds since its first sample or, with no time base, sample numbers.
-    current: The latest group of each name.
-    changes: Counts what has been delivered, so that a window can tell when to draw.
+    """Listens to a monitor, and keeps a `Trail` for each group.
+
+    Attributes:
+        timeline: The first group sets it: to dates, to seconds since its first sample, or to sample numbers.
+        current: The latest group of each name.
+        changes: Counts the deliveries, so that a window can tell when to draw.
     """
 
     def __init__(self) -> None:
@@ -164,7 +171,7 @@ class History(md.Listener):
             self._began = time.monotonic()
             self.timeline = Timeline(SECONDS if group.rate or group.time_unit else SAMPLES)
             is_unix = epoch.removesuffix(" UTC").endswith(UNIX_TIME)
-            if is_unix and 0 < (origin := self._own_times(stretch, first)[0]) < 1e11:
+            if is_unix and 0 < (origin := self._own_times(stretch, first)[0]) < LATEST_DATE:
                 self.timeline = Timeline(SECONDS, float(origin), dated=True, zoned=epoch.endswith(" UTC"))
         offset = time.monotonic() - self._began if self.trails else 0.0
         offset -= float(np.nan_to_num(self._own_times(stretch, first)[0]))
@@ -175,9 +182,10 @@ class History(md.Listener):
         return Trail(len(group.channels), capacity, 0.0 if self.timeline.unit == SAMPLES else offset)
 
     def _own_times(self, stretch: md.Stretch, picks: np.ndarray) -> Doubles:
+        """Return the times of the picked samples by the group's own clock, in the unit of the timeline."""
         group = stretch.group
         if group.rate or self.timeline.unit == SAMPLES:
             return np.asarray((stretch.start + picks) / (1 if self.timeline.unit == SAMPLES else group.rate or 1))
         if (t := stretch.times) is not None and group.time_unit:
             return np.asarray(finite(t[picks] * group.time_unit))
-        return np.full(len(picks), time.monotonic())  # beside groups that have a time base, by when they came
+        return np.full(len(picks), time.monotonic())  # a group with no time base is placed by when its samples came

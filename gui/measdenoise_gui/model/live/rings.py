@@ -11,10 +11,11 @@ LEVELS = 7
 
 
 class Ring:
-    """The newest `capacity` columns of some rows. It holds the columns numbered from `first` to `stop`."""
+    """A table that keeps only its newest `capacity` columns, which are those numbered from `first` to `stop`."""
 
     def __init__(self, rows: int, capacity: int) -> None:
-        self._columns, self._capacity = np.empty((capacity, rows)), capacity  # memory is taken as it fills
+        self._columns = np.empty((capacity, rows))  # transposed, so that memory is taken only as it fills
+        self._capacity = capacity
         self.stop = 0
 
     @property
@@ -22,7 +23,7 @@ class Ring:
         return max(self.stop - self._capacity, 0)
 
     def write(self, start: int, values: Doubles) -> None:
-        """Columns that are passed over become NaN."""
+        """Store `values` from column `start` on. Any columns that this skips become NaN."""
         stop = start + values.shape[1]
         passed = range(max(self.stop, start - self._capacity), start)
         self._columns[np.arange(passed.start, passed.stop) % self._capacity] = np.nan
@@ -62,7 +63,8 @@ class RingPyramid:
         return self._coarser.first if self._coarser else self._low.first * self._size
 
     def append(self, start: int, low: Doubles, high: Doubles | None = None) -> None:
-        high, stop = low if high is None else high, self.stop
+        high = low if high is None else high
+        stop = self.stop
         self._low.write(start, low)
         if self._high is not self._low:
             self._high.write(start, high)
@@ -75,7 +77,10 @@ class RingPyramid:
         self._bin(start // FANOUT, low, high)
 
     def envelope(self, start: int, stop: int, rows: list[int], most: int) -> tuple[int, int, Doubles, Doubles]:
-        """At most about `most` bins that cover these samples: the first's first sample, their size, lows and highs."""
+        """Cover these samples with at most about `most` bins.
+
+        Returns the sample at which the first bin starts, the size of a bin, and the bins' least and greatest values.
+        """
         first, last = start // self._size, min(-(-stop // self._size), self.stop)
         if self._coarser and (last - first > most or first < self._low.first):
             return self._coarser.envelope(start, stop, rows, most)
@@ -88,6 +93,7 @@ class RingPyramid:
         return np.full((self._rows, count), np.nan)
 
     def _bin(self, number: int, low: Doubles, high: Doubles) -> None:
+        """Pass whole bins on to the coarser level, from its bin `number` on, and keep the rest for next time."""
         if self._unbinned.shape[2]:
             low, high = (np.concatenate(pair, axis=1) for pair in zip(self._unbinned, (low, high), strict=True))
         whole = low.shape[1] // FANOUT * FANOUT

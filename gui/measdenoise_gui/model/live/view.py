@@ -13,14 +13,16 @@ from measdenoise_gui.model.viewport import Range
 
 Key = tuple[md.Group, int]  # a channel: its group, and its row there
 
-FIRST_PLOTTED = 16
+FIRST_PLOTTED = 16  # the most channels that are plotted without being chosen
+# The view begins with this width, which is adjusted to hold neither too few nor too many samples.
 FIRST_SECONDS, FIRST_SAMPLES = 10.0, 1000.0
 FEWEST_FIRST_SAMPLES, MOST_FIRST_SAMPLES = 120, 10**5
-NARROWEST, WIDEST = 1e-6, 1e9
+NARROWEST, WIDEST = 1e-6, 1e9  # the limits of the view's width
+NARROWEST_SHARE = 1e-9  # the least width as a share of the position, so that rounding never shows
 
 
 class LiveView:
-    """While it is paused, the monitor goes on, and values in view still turn final."""
+    """The state of the live plots. While they are paused the monitor goes on, and values in view still turn final."""
 
     def __init__(self, history: History) -> None:
         self.history = history
@@ -44,7 +46,7 @@ class LiveView:
         return end - self.width, end
 
     def notice_groups(self) -> None:
-        """New channels are plotted while there is room, until the user chooses."""
+        """Plot the channels of new groups while there is room, unless the user has chosen channels."""
         if (current := self.history.current.copy()) == self._groups:
             return
         for name, group in current.items():
@@ -80,16 +82,22 @@ class LiveView:
 
     def zoom(self, factor: float, fraction: float = 0.5) -> None:
         """A factor below 1 zooms in: on the newest sample or, if paused, on this fraction of the way across."""
-        before, self.width = self.width, min(max(self.width * factor, NARROWEST, 1e-9 * abs(self.range()[1])), WIDEST)
+        before = self.width
+        narrowest = max(NARROWEST, NARROWEST_SHARE * abs(self.range()[1]))
+        self.width = min(max(before * factor, narrowest), WIDEST)
         if self._held_at is not None:
             self.hold_at(self._held_at + (1 - fraction) * (self.width - before))
 
     def compose(self, pixels: int, coarse: bool = False) -> tuple[Range, dict[Key, Picture]]:
-        """The range moves in whole columns, so that what has been drawn does not shimmer as it scrolls."""
+        """Return the range in view and each channel's picture.
+
+        The range moves by whole columns, so that what has been drawn does not shimmer as it scrolls.
+        """
         columns = -(-pixels // (1 + coarse))
         step = self.width / columns
         end = (math.floor(self.range()[1] / step) + 1) * step
-        shown, pictures = (end - self.width, end), {}
+        shown = end - self.width, end
+        pictures = {}
         for group in {group for group, _ in self.plotted}:
             rows = [row for own, row in self.plotted if own == group]
             for row, traces in zip(rows, self.history.trails[group].traces(rows, shown, columns), strict=True):

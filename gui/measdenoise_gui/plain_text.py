@@ -9,7 +9,7 @@ from PyQt5.QtWidgets import QLabel, QSizePolicy
 
 
 def plain_label(text: str = "", wrap: bool = False) -> QLabel:
-    """Its text never widens the window."""
+    """Make a label that shows markup as it is, and whose text never widens the window."""
     label = QLabel(text)
     label.setTextFormat(Qt.PlainText)
     label.setWordWrap(wrap)
