@@ -1,4 +1,4 @@
-"""`RBFRegressor` and `RBFClassifier`."""
+"""`RBFRegressor` and `RBFClassifier`: they check the data, train a model, and present it in the data's own units."""
 
 from __future__ import annotations
 
@@ -19,11 +19,17 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from measdenoise.data.arraytypes import Floats
 from measdenoise.data.settings import Kernel
 from measdenoise.errors import DataError, InputError
-from measdenoise.networks.data_checks import checked_weights, refuse_masked
-from measdenoise.networks.fitting.relevance import AlphaUpdate
-from measdenoise.networks.fitting.selection import Selection
 from measdenoise.networks.fitting.training import Model, train
-from measdenoise.networks.options import MOST_CLASSES, MOST_COLUMNS, Norm, Placement, WidthRule, checked_options
+from measdenoise.networks.options import (
+    MOST_CLASSES,
+    MOST_COLUMNS,
+    AlphaUpdate,
+    Norm,
+    Placement,
+    Selection,
+    WidthRule,
+    checked_options,
+)
 
 
 class ScoreCurve(NamedTuple):
@@ -97,6 +103,7 @@ class _RBFNetwork(BaseEstimator):  # type: ignore[misc]
             if cls._kind == RBFClassifier._kind:
                 network.classes_ = fitted["classes_"]
             network._adopt(restore(Model, arrays, "model"), fitted["selection"], fitted["_single_output"])
+            # One trial shows whether the shapes of the arrays fit together.
             network.model_.variance(np.zeros((1, network.n_features_in_)), include_noise=True)
         except (AttributeError, LookupError, TypeError, ValueError) as error:
             raise InputError(f"{path}: the saved network is incomplete or damaged ({error})") from error
@@ -107,7 +114,7 @@ class _RBFNetwork(BaseEstimator):  # type: ignore[misc]
 
     @contextmanager
     def _all_or_nothing(self) -> Iterator[None]:
-        """A fit that fails leaves the earlier one whole, rather than its surface with the new columns or classes."""
+        """Undo a fit that fails, so that the earlier surface is not left with the new columns or classes."""
         before = self.__dict__.copy()
         try:
             yield
@@ -116,7 +123,7 @@ class _RBFNetwork(BaseEstimator):  # type: ignore[misc]
             raise
 
     def _checked(self, X: ArrayLike, y: ArrayLike, **rules: bool) -> tuple[Floats, NDArray[Any]]:
-        refuse_masked(X, y)
+        _refuse_masked(X, y)
         inputs, targets = validate_data(self, X, y, dtype=np.float64, order="C", **rules)
         if inputs.shape[1] > MOST_COLUMNS:
             raise DataError(f"X has {inputs.shape[1]:,} columns; the limit is {MOST_COLUMNS:,}. Is it transposed?")
@@ -125,7 +132,7 @@ class _RBFNetwork(BaseEstimator):  # type: ignore[misc]
     def _train(self, inputs: Floats, targets: Floats, sample_weight: ArrayLike | None) -> Self:
         columns = targets.reshape(len(targets), -1)
         options = checked_options(self.get_params(), inputs.shape[1], columns.shape[1])
-        weights = checked_weights(sample_weight, len(inputs))
+        weights = _checked_weights(sample_weight, len(inputs))
         model = train(options, inputs, columns, weights, check_random_state(self.random_state))
         self._adopt(model, options.selection, targets.ndim == 1)
         return self
@@ -143,19 +150,19 @@ class _RBFNetwork(BaseEstimator):  # type: ignore[misc]
         self.lam_ = None if selection == "sparse" else self._shaped(fit.lam)
         self.noise_ = self._shaped(np.sqrt(fit.noise_variance) * scaling.scale)
         self.dof_ = self._shaped(fit.dof)
-        with np.errstate(over="ignore"):  # squares of outputs beyond 1e±154
+        with np.errstate(over="ignore"):  # the squares of outputs beyond 1e±154 overflow
             self.alpha_ = None if fit.alpha is None else self._shaped(fit.alpha / scaling.scale / scaling.scale)
             unit = 1 if selection in ("evidence", "sparse") else scaling.scale
             self.score_curve_ = ScoreCurve(fit.curve_steps, self._shaped(fit.curve_scores * unit * unit))
         self.model_ = model
 
     def _shaped(self, values: Floats) -> Any:
-        """Drop the outputs' axis, the last, if y had none."""
+        """Drop the last axis, which runs over the outputs, if y had no such axis."""
         return values[..., 0][()] if self._single_output else values
 
     def _inputs(self, X: ArrayLike) -> Floats:
         check_is_fitted(self)
-        refuse_masked(X)
+        _refuse_masked(X)
         return np.asarray(validate_data(self, X, dtype=np.float64, reset=False) - self.model_.scaling.origin)
 
     def _values(self, inputs: Floats) -> Floats:
@@ -239,3 +246,21 @@ class RBFClassifier(ClassifierMixin, _RBFNetwork):  # type: ignore[misc]
         """The class with the largest output."""
         outputs = self.decision_function(X)
         return np.asarray(self.classes_[(outputs > 0).astype(int) if outputs.ndim == 1 else outputs.argmax(1)])
+
+
+def _refuse_masked(*arrays: ArrayLike | None) -> None:
+    """Raise for masked values, since scikit-learn would drop the mask and use the values under it."""
+    if any(isinstance(array, np.ma.MaskedArray) and np.ma.is_masked(array) for array in arrays):
+        raise DataError("the data has masked values; drop those rows first")
+
+
+def _checked_weights(sample_weight: ArrayLike | None, count: int) -> Floats:
+    if sample_weight is None:
+        return np.ones(count)
+    _refuse_masked(sample_weight)
+    weights = check_array(sample_weight, dtype=np.float64, ensure_2d=False, input_name="sample_weight")
+    if weights.shape != (count,):
+        raise DataError(f"sample_weight has shape {weights.shape} but must be ({count},), one weight for each sample")
+    if weights.min() < 0 or not weights.any():
+        raise DataError("sample_weight must not be negative, and the weights must not all be zero")
+    return np.asarray(weights)

@@ -14,13 +14,13 @@ from measdenoise.rbf.kernels import radial
 
 # A Gaussian is 1e-44 here. Beyond it products turn subnormal, which makes BLAS many times slower.
 GAUSSIAN_REACH = 200.0
-CACHED_VALUES = 2**16
-BLOCK_VALUES = 2**21
+CACHED_VALUES = 2**16  # a block of this many activations stays in the processor's cache
+BLOCK_VALUES = 2**21  # a block of this many bounds the memory that a prediction takes
 
 
 @dataclass(frozen=True)
-class Units:
-    """Unit j answers φ(|metric·(x − centres[j])|). The `metric` is the norm's matrix C over the width."""
+class HiddenUnits:
+    """Radial units, of which unit j gives φ(|metric·(x − centres[j])|). `metric` is the norm's C over the width."""
 
     kernel: Kernel
     metric: Floats
@@ -29,14 +29,15 @@ class Units:
     def __len__(self) -> int:
         return len(self.centres)
 
-    def at(self, centres: Floats) -> Units:
+    def at(self, centres: Floats) -> HiddenUnits:
+        """Return units of the same shape at other centres."""
         return replace(self, centres=centres)
 
-    def widened(self, factor: float) -> Units:
+    def widened(self, factor: float) -> HiddenUnits:
         return replace(self, metric=self.metric / factor)
 
     def activations(self, inputs: Floats) -> Floats:
-        """G (inputs × units)."""
+        """Return the design matrix G (inputs × units)."""
         points, centres = inputs @ self.metric.T, self.centres @ self.metric.T
         values = np.empty((len(points), len(centres)))
         for rows in row_blocks(len(points), len(centres), CACHED_VALUES):
@@ -47,7 +48,7 @@ class Units:
         return values
 
     def gram(self) -> Floats:
-        """G₀ (units × units)."""
+        """Return G₀, the activations at the centres themselves (units × units)."""
         return self.activations(self.centres)
 
 

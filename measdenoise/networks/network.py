@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from measdenoise.data.arraytypes import Floats
-from measdenoise.networks.hidden_layer import Units, row_blocks
+from measdenoise.networks.hidden_layer import HiddenUnits, row_blocks
 from measdenoise.rbf.kernels import radial_slope
 
 
@@ -40,21 +40,21 @@ class Posterior:
 class Network:
     """f(x) = bias + Σⱼ weights[j]·φⱼ(x), with a column of `weights` for each output."""
 
-    units: Units
+    units: HiddenUnits
     weights: Floats
     bias: Floats
     posterior: Posterior
 
     def values(self, inputs: Floats) -> Floats:
-        """Inputs × outputs."""
+        """Return f at each input (inputs × outputs)."""
         return self._in_blocks(inputs, lambda _, activations: activations @ self.weights + self.bias)
 
     def variance(self, inputs: Floats) -> Floats:
-        """Inputs × outputs, without the noise of a new reading."""
+        """Return the variance of f, without the noise of a new reading (inputs × outputs)."""
         return self._in_blocks(inputs, lambda _, activations: self.posterior.variance(activations))
 
     def gradient(self, inputs: Floats) -> Floats:
-        """Inputs × outputs × input columns: Σⱼ 2wⱼ·φ′ⱼ·MᵀM(x − cⱼ), where M is the metric."""
+        """Return Σⱼ 2wⱼ·φ′ⱼ·MᵀM(x − cⱼ), where M is the metric (inputs × outputs × input columns)."""
         metric = self.units.metric
         centres = self.units.centres @ metric.T
 

@@ -11,9 +11,9 @@ from numpy.typing import ArrayLike
 from measdenoise.data.arraytypes import Floats
 from measdenoise.data.settings import Kernel, check_number, check_positive
 from measdenoise.errors import SettingsError
-from measdenoise.networks.fitting.relevance import AlphaUpdate
-from measdenoise.networks.fitting.selection import Selection
 
+Selection = Literal["gcv", "loo", "risk", "evidence", "sparse"]
+AlphaUpdate = Literal["coordinate", "fixed_point", "em"]
 Placement = Literal["auto", "samples", "grid", "kmeans"]
 WidthRule = Literal["search", "max_distance"]
 Norm = Literal["auto", "euclidean", "standard", "diagonal", "full"]
@@ -26,7 +26,7 @@ MOST_CLASSES = 1_000
 
 @dataclass(frozen=True)
 class Options:
-    """See `RBFRegressor`. `centers`, `norm` and `noise` hold arrays where the user gave numbers."""
+    """The parameters of `RBFRegressor`. `centers`, `norm` and `noise` hold arrays where the user gave numbers."""
 
     selection: Selection
     kernel: Kernel
@@ -41,13 +41,14 @@ class Options:
 
     @property
     def placement(self) -> Placement | Literal["given"]:
+        """The rule that places the centres. Asking for a number of them, or for refining, turns "auto" into k-means."""
         if not isinstance(self.centers, str):
             return "given"
         return "kmeans" if self.centers == "auto" and (self.n_centers or self.refine) else self.centers
 
     @property
     def norm_rule(self) -> Norm | Literal["given"]:
-        """A width given as a number is in the inputs' own unit, unless `norm` says otherwise."""
+        """The rule that sets the norm. Under "auto", a width that is given as a number is in the inputs' own unit."""
         if not isinstance(self.norm, str):
             return "given"
         if self.norm == "auto" and self.width != "search":

@@ -9,9 +9,10 @@ from scipy.linalg.lapack import dtpqrt
 from scipy.sparse import csr_array
 
 from measdenoise.data.arraytypes import Floats, Indices
-from measdenoise.networks.hidden_layer import Units, row_blocks
+from measdenoise.networks.hidden_layer import HiddenUnits, row_blocks
 
-QR_ROWS, QR_PANEL = 1024, 32
+QR_ROWS = 1024  # the rows of the design matrix that are folded into its triangle at once
+QR_PANEL = 32  # LAPACK's block size for that
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ class Samples:
         return np.asarray(self.scatter.sum(0) / max(self.repeats.sum(), 1))
 
     def merged(self, labels: Indices) -> Samples:
-        """One row for each label from 0 up, at the mean of its inputs."""
+        """Merge the rows that share a label into one, at the mean of their inputs. Labels count from 0."""
         members = csr_array((np.ones(len(self)), (labels, np.arange(len(self)))))
         weights = members @ self.weights
         shares = (self.weights / weights[labels])[:, None]
@@ -66,12 +67,12 @@ class Samples:
         return Samples(inputs, targets, weights, scatter, (members @ (self.repeats + 1)).astype(np.intp) - 1)
 
     def as_single_readings(self) -> Samples:
-        """With each row's mean counted as one reading, whose weight is the mean of theirs."""
+        """Return the samples with each row counted as one reading, which has the mean weight of those in it."""
         weights = self.weights / (self.repeats + 1)
         return replace(self, weights=weights, scatter=0 * self.scatter, repeats=0 * self.repeats)
 
     def varying(self) -> Samples:
-        """Without the outputs that are the same at every input, unless all are."""
+        """Return the samples without the outputs that are the same at every input, unless all outputs are."""
         outputs = np.ptp(self.targets, axis=0) > 0
         if not outputs.any():
             return self
@@ -91,8 +92,8 @@ def merge_repeats(inputs: Floats, targets: Floats, weights: Floats) -> Samples:
     return Samples(inputs[starts], targets[starts] + shifts, total[:, 0], scatter, (sizes - 1) * scatter.any(1))
 
 
-def weighted_design(samples: Samples, units: Units, room: int = 0) -> tuple[Floats, Floats, Floats]:
-    """The bias column, G and y, each row times its √weight.
+def weighted_design(samples: Samples, units: HiddenUnits, room: int = 0) -> tuple[Floats, Floats, Floats]:
+    """Return the bias column, G and y, with each row multiplied by its √weight.
 
     With many more samples than units, the triangle R of [1, G, y] = QR comes back in their place, gathered block by
     block. It has the same inner products, so it gives the same fits. A G of at most `room` numbers is left as it is.

@@ -1,4 +1,8 @@
-"""A model as named arrays, and back."""
+"""A model as named arrays, and back.
+
+The arrays are named after the fields of `Model` and of the dataclasses in it. Renaming one of those fields would keep
+saved networks from loading.
+"""
 
 from __future__ import annotations
 
@@ -19,7 +23,7 @@ Arrays = dict[str, NDArray[Any]]
 
 
 def flatten(record: Any, name: str) -> Arrays:
-    """Nested dataclasses and dicts as arrays under their paths. None is left out."""
+    """Turn nested dataclasses and dicts into arrays, each under its path. Fields that are None are left out."""
     if is_dataclass(record):
         record = vars(record)
     if not isinstance(record, Mapping):
@@ -31,7 +35,7 @@ def flatten(record: Any, name: str) -> Arrays:
 
 
 def restore(kind: Any, arrays: Arrays, name: str) -> Any:
-    """The inverse of `flatten` for a dataclass. A missing field raises a `TypeError`."""
+    """Rebuild a dataclass from what `flatten` made of it. A missing field raises a `TypeError`."""
     values = group(arrays, name)
     for field, hint in get_type_hints(kind).items():
         inner = next(filter(is_dataclass, (hint, *get_args(hint))), None)  # the field may be optional
@@ -41,13 +45,13 @@ def restore(kind: Any, arrays: Arrays, name: str) -> Any:
 
 
 def group(arrays: Arrays, name: str) -> dict[str, Any]:
-    """What lies directly under `name`, with single values as Python's own."""
+    """Return the arrays that lie directly under `name`. Single values become Python's own numbers and strings."""
     members = {path.rpartition("/")[2]: array for path, array in arrays.items() if path.rpartition("/")[0] == name}
     return {key: array if array.ndim else array.item() for key, array in members.items()}
 
 
 def save_arrays(path: Path, arrays: Arrays, overwrite: bool) -> None:
-    """The file gets its name only once it is complete."""
+    """Write the arrays to a file, which gets its name only once it is complete."""
     if os.path.lexists(path) and not overwrite:
         raise OutputError(f"{path}: exists already; choose another name, or pass overwrite=True")
     for name, array in arrays.items():

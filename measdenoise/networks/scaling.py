@@ -1,4 +1,4 @@
-"""From the user's numbers to centred samples with unit-variance outputs, ordered so that any head is a fair subset."""
+"""Centring and scaling the user's data, and ordering the samples so that the first n are always a fair subset."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ import numpy as np
 from measdenoise.data.arraytypes import Floats, Indices
 from measdenoise.networks.samples import Samples, merge_repeats
 
+# To find the thinly sampled regions, the first few input columns are cut into a grid of about this many cells.
 CELLS = 1024
 MOST_CELL_COLUMNS = 10
 
@@ -23,7 +24,7 @@ class Scaling:
 
 
 def spread(columns: Floats) -> Floats:
-    """Each column's standard deviation, at any magnitude; 0 where the values differ only by rounding."""
+    """Return each column's standard deviation, free of overflow. It is 0 where values differ only by rounding."""
     reach = np.ptp(columns, axis=0)
     varies = reach > 4 * np.finfo(float).eps * np.abs(columns).max(0)
     return np.where(varies, reach * (columns / np.where(varies, reach, np.inf)).std(0), 0)
@@ -32,7 +33,7 @@ def spread(columns: Floats) -> Floats:
 def prepare(
     inputs: Floats, targets: Floats, weights: Floats, random: np.random.RandomState
 ) -> tuple[Samples, Scaling, Floats]:
-    """The samples, their scaling, and the spread of each input column. The weights of the rows come to average 1."""
+    """Return the samples, their scaling, and the spread of each input column. The readings' weights average 1."""
     if not weights.all():
         inputs, targets, weights = inputs[weights > 0], targets[weights > 0], weights[weights > 0]
     low, reach = targets.min(0), np.ptp(targets, axis=0)
@@ -54,7 +55,7 @@ def prepare(
 
 
 def _covering_order(inputs: Floats, random: np.random.RandomState) -> Indices:
-    """A shuffle that favours thinly sampled regions, so that a long dwell at one set point cannot crowd out a sweep."""
+    """Shuffle the samples in favour of thin regions, so that a long dwell at one set point cannot crowd out a sweep."""
     inputs = inputs[:, :MOST_CELL_COLUMNS]
     bins = int(CELLS ** (1 / max(inputs.shape[1], 1)) + 0.5)
     cells = np.zeros(len(inputs), np.intp)

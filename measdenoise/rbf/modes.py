@@ -1,5 +1,7 @@
 """The Demmler-Reinsch form of a regularised network: A(λ) = U·diag(1 / (1 + λ/e))·Uᵀ.
 
+A is the hat matrix, which turns the samples y into the fit. The columns of U are the modes, and e holds their
+strengths: a penalty λ keeps the modes with e ≫ λ and removes those with e ≪ λ.
 Once U and e are known, a fit at any λ is two matrix products and needs no solve.
 """
 
@@ -28,12 +30,15 @@ class Modes:
         return bool(self.vectors.shape[0] == self.vectors.shape[1])
 
     def removed(self, lams: Floats) -> Doubles:
-        """The share λ / (λ + e) of each mode that each λ removes (λs × modes)."""
+        """Return the share λ / (λ + e) of each mode that each λ removes (λs × modes)."""
         return np.asarray(lams[:, None] / (lams[:, None] + self.strengths), np.float64)
 
 
 def full_modes(design: Floats, trend: Floats) -> Modes:
-    """A centre on each sample: (G + λI)w + Pb = y with Pᵀw = 0, where P is the unpenalised `trend`."""
+    """Return the modes of a network with a centre on each sample.
+
+    Its weights solve (G + λI)w + Pb = y with Pᵀw = 0, where G is the `design` and P the unpenalised `trend`.
+    """
     frame = np.linalg.qr(trend, mode="complete").Q
     free, rest = np.split(frame, [min(trend.shape)], axis=1)
     strengths, vectors = np.linalg.eigh(rest.T @ design @ rest)
@@ -42,19 +47,26 @@ def full_modes(design: Floats, trend: Floats) -> Modes:
 
 
 def reduced_modes(design: Floats, gram: Floats, trend: Floats) -> Modes:
-    """Fewer centres than samples: minimise |y − Gw − Pb|² + λ·wᵀG₀w, where G₀ is the centres' `gram` matrix."""
+    """Return the modes of a network with fewer centres than samples.
+
+    Its weights minimise |y − Gw − Pb|² + λ·wᵀG₀w, where G₀ is the centres' `gram` matrix.
+    """
     return whitened_modes(design @ whitening(gram), trend)[0]
 
 
 def whitening(gram: Floats) -> Floats:
-    """T with TᵀG₀T = I, so that w = Tv turns the penalty wᵀG₀w into |v|²."""
+    """Return T with TᵀG₀T = I, so that w = Tv turns the penalty wᵀG₀w into |v|²."""
     scales, axes = np.linalg.eigh(gram)
     kept = scales > RANK_TOLERANCE * scales[-1]
     return np.asarray(axes[:, kept] / np.sqrt(scales[kept]))
 
 
 def whitened_modes(whitened: Floats, trend: Floats, tolerance: float = RANK_TOLERANCE) -> tuple[Modes, Floats]:
-    """Minimise |y − Φv − Pb|² + λ|v|². Also returns, as columns, the unit v that gives √e times each penalised mode."""
+    """Return the modes of the fit that minimises |y − Φv − Pb|² + λ|v|², where Φ is the `whitened` design.
+
+    The second result has a column for each penalised mode: the unit vector v for which Φv is √e times that mode, apart
+    from a trend.
+    """
     free = np.linalg.qr(trend).Q
     vectors, singular, right = np.linalg.svd(whitened - free @ (free.T @ whitened), full_matrices=False)
     rank = min(int(np.sum(singular**2 > tolerance * singular[0] ** 2)), len(trend) - free.shape[1])

@@ -8,11 +8,11 @@ from numpy.testing import assert_allclose
 from scipy.linalg import null_space
 
 from measdenoise.networks.fitting.likelihood import full_deviance, reduced_deviance
-from measdenoise.networks.fitting.relevance import Problem, State
 from measdenoise.networks.fitting.selection import scores, select
 from measdenoise.networks.fitting.sparse import LEAST_GAIN, climb, grow
+from measdenoise.networks.fitting.sparse_posterior import SparsePosterior, SparseProblem
 from measdenoise.networks.fitting.spectrum import Spectrum
-from measdenoise.networks.hidden_layer import Units
+from measdenoise.networks.hidden_layer import HiddenUnits
 from measdenoise.networks.samples import merge_repeats
 
 KERNELS = {"gaussian": lambda r2: np.exp(-r2 / 2), "inverse_multiquadric": lambda r2: (1 + r2) ** -0.5}
@@ -32,7 +32,7 @@ class Case:
         self.w = random.uniform(0.3, 3, len(inputs))
         self.centres = inputs[:count] if form == "full" else random.uniform(-1.5, 1.5, (9, 2))
         self.samples = merge_repeats(self.x, self.y, self.w)
-        self.units = Units(kernel, METRIC, self.centres)
+        self.units = HiddenUnits(kernel, METRIC, self.centres)
         full = form == "full"
         self.spectrum = (
             Spectrum.full(self.samples, self.units)
@@ -192,11 +192,11 @@ class Relevance:
         case = Case("full", seed=seed)
         self.design, self.y, self.variance = case.design(case.x), case.y[:, 0] - 3, variance
         self.gram = self.design.T @ self.design
-        self.problem = Problem(self.gram.diagonal(), self.y @ self.design, self.y @ self.y, len(self.y), variance)
+        self.problem = SparseProblem(self.gram.diagonal(), self.y @ self.design, self.y @ self.y, len(self.y), variance)
 
     def state(self, penalties):
         active = np.array(list(penalties), np.intp)
-        return State(self.problem, active, np.array(list(penalties.values()), float), self.gram[active])
+        return SparsePosterior(self.problem, active, np.array(list(penalties.values()), float), self.gram[active])
 
     def deviance(self, penalties):
         columns = self.design[:, list(penalties)]

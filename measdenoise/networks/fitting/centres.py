@@ -10,16 +10,17 @@ from scipy.spatial.distance import cdist, pdist
 
 from measdenoise.data.arraytypes import Floats
 from measdenoise.errors import SettingsError
-from measdenoise.networks.hidden_layer import Units, row_blocks
+from measdenoise.networks.hidden_layer import HiddenUnits, row_blocks
 from measdenoise.networks.options import MOST_CENTRES
 from measdenoise.networks.samples import Samples
 
 DEFAULT_CENTRES = 200
-KMEANS_SAMPLES_EACH = 50
-SEEDING_TRIALS = 6
+KMEANS_SAMPLES_EACH = 50  # k-means looks at no more samples than this for each centre
+SEEDING_TRIALS = 6  # the points that are drawn for each seed
 MOST_KMEANS_STEPS = 100
-KMEANS_TOLERANCE = 1e-4  # the centres' squared shift, over the inputs' variance
-LARGEST_POOL = 4000
+KMEANS_TOLERANCE = 1e-4  # k-means ends when the centres' squared shift is this share of the inputs' variance
+POOL_PER_CENTRE, LARGEST_POOL = 4, 4000  # how many samples `spanning` picks its centres from
+LEAST_MISS, MOST_MISS = 1e-13, 1e-4  # the limits on what those centres may miss of a sample's kernel
 
 
 def default_count(samples: Samples) -> int:
@@ -27,7 +28,7 @@ def default_count(samples: Samples) -> int:
 
 
 def on_grid(samples: Samples, varies: Floats, count: int | None) -> Floats:
-    """The finest even grid over the samples' box that has at most `count` points."""
+    """Return the finest even grid over the samples' box that has at most `count` points."""
     dimensions = int(np.count_nonzero(varies))
     most = count or min(max(default_count(samples), 2**dimensions), MOST_CENTRES)
     side = int(most ** (1 / dimensions) + 1e-9)
@@ -41,9 +42,10 @@ def on_grid(samples: Samples, varies: Floats, count: int | None) -> Floats:
 
 
 def by_kmeans(samples: Samples, norm: Floats, count: int | None, random: np.random.RandomState) -> Floats:
-    """The means of `count` clusters, found under the `norm`.
+    """Return the means of `count` clusters, found under the `norm`.
 
-    scikit-learn's k-means changes BLAS's thread count for the whole process. Calls that overlap can leave it changed.
+    scikit-learn's k-means is not used, since it changes BLAS's thread count for the whole process, and calls that
+    overlap can leave it changed.
     """
     count = count or default_count(samples)
     part = samples[: KMEANS_SAMPLES_EACH * max(count, DEFAULT_CENTRES)]
@@ -65,7 +67,9 @@ def by_kmeans(samples: Samples, norm: Floats, count: int | None, random: np.rand
 
 def _seeds(points: Floats, weights: Floats, count: int, random: np.random.RandomState) -> list[int]:
     """Greedy k-means++: draw a few points by their squared distance from the seeds, and keep the best."""
-    seeds, nearest, odds = [], np.full(len(points), np.inf), weights
+    seeds = []
+    nearest = np.full(len(points), np.inf)  # each point's squared distance from the nearest seed
+    odds = weights
     for _ in range(count):
         drawn = random.choice(len(points), SEEDING_TRIALS, p=odds / odds.sum())
         trials = np.minimum(cdist(points[drawn], points, "sqeuclidean"), nearest)
@@ -75,21 +79,21 @@ def _seeds(points: Floats, weights: Floats, count: int, random: np.random.Random
     return seeds
 
 
-def spanning(samples: Samples, units: Units, lam: float, most: int) -> Units:
-    """At most `most` samples whose units stand for all the others, picked by pivoted Cholesky.
+def spanning(samples: Samples, units: HiddenUnits, lam: float, most: int) -> HiddenUnits:
+    """Return units on at most `most` samples that can stand for units on all, picked by pivoted Cholesky.
 
     Picking stops when what the centres miss of each sample's kernel, summed over the samples, is below λ. If that takes
     over half of the samples, all come back, since the full network is then the faster one.
     """
-    pool = samples.inputs[: min(4 * most, LARGEST_POOL)]
-    tolerance = np.clip(lam / len(samples), 1e-13, 1e-4)
+    pool = samples.inputs[: min(POOL_PER_CENTRE * most, LARGEST_POOL)]
+    tolerance = np.clip(lam / len(samples), LEAST_MISS, MOST_MISS)
     _, pivots, rank, _ = dpstrf(units.at(pool).gram().T, tol=tolerance, lower=True, overwrite_a=True)
     count = min(rank, most)
     return units.at(samples.inputs if 2 * count > len(samples) else pool[pivots[:count] - 1])
 
 
 def largest_distance_width(centres: Floats, norm: Floats) -> float:
-    """d/√(2m), where d is the largest distance between two of the m centres."""
+    """Return the width d/√(2m), where d is the largest distance between two of the m centres."""
     points = centres @ norm.T
     largest = pdist(points).max(initial=0)
     if not largest:

@@ -11,24 +11,26 @@ from scipy.optimize import minimize
 
 from measdenoise.data.arraytypes import Floats
 from measdenoise.networks.fitting.likelihood import full_deviance, reduced_deviance
-from measdenoise.networks.hidden_layer import Units
+from measdenoise.networks.hidden_layer import HiddenUnits
 from measdenoise.networks.samples import Samples
 from measdenoise.rbf.modes import RANK_TOLERANCE
 
+# What a descent may change about the metric: nothing, its scale, the scale of each axis, or every entry.
 Freedom = Literal["none", "width", "diagonal", "full"]
 
 LARGEST_LAM = 1e6
 # How far one descent may stretch an axis, as logarithms. Far wider units are flat to within rounding.
 STRETCH = (-7.0, 3.0)
 WIDENING = (-2.0, 2.0)
-LEAST_GAIN = 0.02
+SHEAR = (-20.0, 20.0)  # how far it may move each entry of a full matrix from the identity
+LEAST_GAIN = 0.02  # a descent ends when two steps lower the deviance by less than this
 
 
 @dataclass(frozen=True)
 class Guess:
     """Units with the λ that suits them and the deviance there. In a `full` network the centres are the samples."""
 
-    units: Units
+    units: HiddenUnits
     lam: float
     deviance: float
     full: bool
@@ -37,10 +39,15 @@ class Guess:
 def descend(
     samples: Samples, start: Guess, freedom: Freedom, hold_lam: bool, steps: int, move_centres: bool = False
 ) -> Guess:
-    """At most about `steps` evaluations of L-BFGS. The metric M becomes E·M, where `freedom` says what E may be."""
+    """Lower the deviance with at most about `steps` evaluations of L-BFGS, and return the best point found.
+
+    The metric M becomes E·M, where `freedom` says what E may be. The variables are log λ, then those of E, and then,
+    with `move_centres`, the shifts of the centres as the first metric maps them.
+    """
     axes = len(start.units.metric)
-    bounds = {"none": [], "width": [WIDENING], "diagonal": [STRETCH] * axes, "full": [(-20.0, 20.0)] * axes**2}[freedom]
-    free, unmap = len(bounds), np.linalg.pinv(start.units.metric)
+    bounds = {"none": [], "width": [WIDENING], "diagonal": [STRETCH] * axes, "full": [SHEAR] * axes**2}[freedom]
+    free = len(bounds)
+    unmap = np.linalg.pinv(start.units.metric)
     least_lam = RANK_TOLERANCE * samples.weights.sum()
     log_lam = np.log(np.clip(start.lam, least_lam, None if hold_lam else LARGEST_LAM))
     bounds.insert(0, (log_lam, log_lam) if hold_lam else (np.log(least_lam), np.log(LARGEST_LAM)))

@@ -8,7 +8,7 @@ from measdenoise.data.arraytypes import Floats
 
 
 def inverse_root(matrix: Floats, shift: float | Floats) -> tuple[Floats, float]:
-    """L⁻¹ and log|LLᵀ|, where LLᵀ is `matrix` with `shift` added to its diagonal."""
+    """Return L⁻¹ and log|LLᵀ|, where LLᵀ is `matrix` with `shift` added to its diagonal."""
     shifted = np.array(matrix, order="F")
     shifted.flat[:: len(matrix) + 1] += shift
     if not len(matrix):

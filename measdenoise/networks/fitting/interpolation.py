@@ -10,25 +10,27 @@ from measdenoise.data.arraytypes import Floats
 from measdenoise.errors import DataError
 from measdenoise.networks.fitting.factoring import inverse_root
 from measdenoise.networks.fitting.spectrum import ROUNDING_ENERGY
-from measdenoise.networks.hidden_layer import Units
+from measdenoise.networks.hidden_layer import HiddenUnits
 from measdenoise.networks.network import Network
 from measdenoise.networks.samples import Samples
 from measdenoise.rbf import criteria
 from measdenoise.rbf.modes import RANK_TOLERANCE
 
-# The largest miss at a sample, over the output's standard deviation: what the search aims for and what is refused.
+# Misses at a sample, as shares of the output's standard deviation. The search aims for one; beyond the other it fails.
 AIMED_MISS, LARGEST_MISS = 1e-7, 1e-6
-NARROWING = 0.8
+NARROWING = 0.8  # each step multiplies the width by this
+LEAST_GAIN = 1  # and must lower the deviance by more than this
+EIGENVALUE_ROUNDING = 1e-15  # times √samples, about how far rounding moves G's smallest eigenvalues
 MOST_STEPS = 100
 
 
-def narrowed_to_interpolate(samples: Samples, units: Units) -> Units:
+def narrowed_to_interpolate(samples: Samples, units: HiddenUnits) -> HiddenUnits:
     """Narrow the units until the surface passes through the samples, and on while that raises the evidence."""
     units = units.at(samples.inputs)
     best, lowest = units, np.inf
     for _ in range(MOST_STEPS):
         deviance = _deviance(samples, units)
-        if deviance < lowest - 1:
+        if deviance < lowest - LEAST_GAIN:
             best, lowest = units, deviance
         elif np.isfinite(lowest):
             break
@@ -37,7 +39,7 @@ def narrowed_to_interpolate(samples: Samples, units: Units) -> Units:
 
 
 def through_samples(samples: Samples, network: Network) -> Network:
-    """The network with weights that interpolate, or a `DataError`."""
+    """Return the network with weights that interpolate. Raises a `DataError` if rounding error prevents that."""
     weights, bias, miss = _solve(network.units.gram(), samples.targets)
     if not miss <= LARGEST_MISS:
         raise DataError(
@@ -48,12 +50,15 @@ def through_samples(samples: Samples, network: Network) -> Network:
 
 
 def _solve(gram: Floats, targets: Floats) -> tuple[Floats, Floats, float]:
-    """Gw + b = y with Σw = 0, and the largest miss. Elimination gets closer than the modes when G is near singular."""
+    """Solve Gw + b = y with Σw = 0, and return w, b and the largest miss.
+
+    Elimination gets closer than the modes do when G is nearly singular.
+    """
     bordered = np.pad(gram, (0, 1), constant_values=1)
     bordered[-1, -1] = 0
     system = bordered.copy()
-    # Rounding moves G's smallest eigenvalues by about this much; near 0 they would blow up the weights.
-    system.flat[: -1 : len(system) + 1] += 1e-15 * np.sqrt(len(gram))
+    # Eigenvalues that rounding has moved close to 0 would blow up the weights.
+    system.flat[: -1 : len(system) + 1] += EIGENVALUE_ROUNDING * np.sqrt(len(gram))
     try:
         solution = np.linalg.solve(system, np.pad(targets, ((0, 1), (0, 0))))
     except np.linalg.LinAlgError:
@@ -61,8 +66,8 @@ def _solve(gram: Floats, targets: Floats) -> tuple[Floats, Floats, float]:
     return solution[:-1], solution[-1], float(np.abs(bordered[:-1] @ solution - targets).max())
 
 
-def _deviance(samples: Samples, units: Units) -> float:
-    """Infinite if rounding error keeps the surface from the samples."""
+def _deviance(samples: Samples, units: HiddenUnits) -> float:
+    """Return the interpolant's deviance, or infinity if rounding error keeps the surface from the samples."""
     gram = units.gram()
     if not _solve(gram, samples.targets)[2] <= AIMED_MISS:
         return np.inf

@@ -14,7 +14,7 @@ from scipy.linalg.blas import dtrmm
 from measdenoise.data.arraytypes import Floats
 from measdenoise.networks.fitting.factoring import inverse_root
 from measdenoise.networks.fitting.spectrum import ROUNDING_ENERGY
-from measdenoise.networks.hidden_layer import Units
+from measdenoise.networks.hidden_layer import HiddenUnits
 from measdenoise.networks.samples import Samples
 from measdenoise.rbf import criteria
 from measdenoise.rbf.kernels import radial_slope
@@ -30,9 +30,10 @@ class Deviance(NamedTuple):
     by_centres: Floats
 
 
-def full_deviance(samples: Samples, units: Units, lam: float) -> Deviance:
-    """With a centre on each sample."""
-    units, roots, outputs = units.at(samples.inputs), samples.roots, samples.targets.shape[1]
+def full_deviance(samples: Samples, units: HiddenUnits, lam: float) -> Deviance:
+    """Return the deviance of a network with a centre on each sample."""
+    units = units.at(samples.inputs)
+    roots, outputs = samples.roots, samples.targets.shape[1]
     design, scaling = units.gram(), roots * roots.T
     root, log_determinant = inverse_root(design * scaling, lam)
     bias, targets = root @ roots, root @ (roots * samples.targets)
@@ -48,8 +49,8 @@ def full_deviance(samples: Samples, units: Units, lam: float) -> Deviance:
     return Deviance(value, by_log_lam, *_chain(units, samples.inputs, design, by_design * scaling))
 
 
-def reduced_deviance(samples: Samples, units: Units, lam: float) -> Deviance:
-    """With the given centres, by Woodbury's identity: nothing is larger than samples × units."""
+def reduced_deviance(samples: Samples, units: HiddenUnits, lam: float) -> Deviance:
+    """Return the deviance for the given centres. By Woodbury's identity, no matrix exceeds samples × units."""
     roots, outputs = samples.roots, samples.targets.shape[1]
     design, gram = units.activations(samples.inputs), units.gram()
     whiten, _ = inverse_root(gram, RANK_TOLERANCE * len(units))
@@ -77,13 +78,14 @@ def reduced_deviance(samples: Samples, units: Units, lam: float) -> Deviance:
 
 
 def _profile(samples: Samples, energy: Floats, log_volume: Floats) -> tuple[float, Floats]:
-    """The deviance, and 1/σ² for each output."""
-    penalised, free = energy + samples.scatter.sum(0) + ROUNDING_ENERGY * samples.count, samples.count - 1
+    """Return the deviance at the likeliest σ², and 1/σ² for each output."""
+    penalised = energy + samples.scatter.sum(0) + ROUNDING_ENERGY * samples.count
+    free = samples.count - 1
     return float(criteria.deviance(penalised, log_volume, free).sum()), free / penalised
 
 
-def _chain(units: Units, inputs: Floats, activations: Floats, by_activations: Floats) -> tuple[Floats, Floats]:
-    """From a derivative by the activations to those by the metric and by the mapped centres."""
+def _chain(units: HiddenUnits, inputs: Floats, activations: Floats, by_activations: Floats) -> tuple[Floats, Floats]:
+    """Turn a derivative by the activations into those by the metric and by the mapped centres."""
     points, centres = inputs @ units.metric.T, units.centres @ units.metric.T
     pulls = radial_slope(units.kernel, activations)
     pulls *= by_activations

@@ -3,23 +3,22 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Literal
 
 import numpy as np
 
 from measdenoise.data.arraytypes import Floats
 from measdenoise.networks.fitting.spectrum import ROUNDING_ENERGY, Spectrum
 from measdenoise.networks.network import Fit
+from measdenoise.networks.options import Selection
 from measdenoise.rbf import criteria
 
-Selection = Literal["gcv", "loo", "risk", "evidence", "sparse"]
-
 MOST_ITERATIONS = 200
-TRUSTED_LEVERAGE = 0.25
-ENOUGH_UNSPENT = 30  # degrees of freedom in the residual, for it to measure the noise alone
-FEW_INPUTS = 30
-DECISIVE = 10.0  # a difference in deviance
-CONTRADICTION = 2.0  # times the best leave-one-out error
+SETTLED = 1e-9  # the iteration of the evidence ends when λ changes by less than this share
+TRUSTED_LEVERAGE = 0.25  # below this mean leverage, GCV is not checked against leave-one-out
+CONTRADICTION = 2.0  # that check rules out any λ with more than this many times the best leave-one-out error
+ENOUGH_UNSPENT = 30  # a residual with this many degrees of freedom measures the noise by itself
+FEW_INPUTS = 30  # with no more inputs than this, the evidence limits the choice of λ
+DECISIVE = 10.0  # a difference in deviance that settles a choice
 
 
 def select(spectrum: Spectrum, selection: Selection, lam: float | None, known_variance: Floats | None) -> Fit:
@@ -43,10 +42,12 @@ def select(spectrum: Spectrum, selection: Selection, lam: float | None, known_va
     unspent = spectrum.unspent(chosen)
     estimate = spectrum.residual(chosen).diagonal() / np.where(unspent > 0, unspent, 1)
     variance = estimate if assumed is None else assumed
-    network, doubtful = spectrum.network(chosen, variance), unspent < ENOUGH_UNSPENT
+    network = spectrum.network(chosen, variance)
+    doubtful = unspent < ENOUGH_UNSPENT
     if lam is None and known_variance is None and doubtful.any():
         shares = np.vstack([np.diag(variance * ~doubtful), noise_shares(spectrum, grid) * doubtful])
-        network, variance = replace(network, posterior=spectrum.posterior(np.r_[chosen, grid], shares)), shares.sum(0)
+        network = replace(network, posterior=spectrum.posterior(np.r_[chosen, grid], shares))
+        variance = shares.sum(0)
     return Fit(network, chosen, variance, count - unspent, grid, curve.T)
 
 
@@ -64,7 +65,7 @@ def noise_shares(spectrum: Spectrum, lams: Floats) -> Floats:
 
 
 def scores(spectrum: Spectrum, selection: Selection, lams: Floats, noise_variance: Floats | None) -> Floats:
-    """Outputs × λs: the deviance for "evidence", otherwise a squared error for each reading."""
+    """Score each λ (outputs × λs): by the deviance for "evidence", and otherwise by a squared error per reading."""
     count = spectrum.samples.count
     if selection == "evidence":
         return spectrum.deviance(lams, noise_variance)
@@ -92,8 +93,9 @@ def trusted_gcv(spectrum: Spectrum, lams: Floats) -> Floats:
 
 
 def iterate_evidence(spectrum: Spectrum, lam: Floats, known_variance: Floats | None) -> Floats:
-    """σ² ← |y − Gμ|²/(N − γ) and λ ← γσ²/|μ|², until λ settles. The bias takes one more from N."""
-    strengths, (least, most) = spectrum.strengths, spectrum.lams()[[0, -1]]
+    """Repeat σ² ← |y − Gμ|²/(N − γ) and λ ← γσ²/|μ|² until λ settles. The bias takes one more from N."""
+    strengths = spectrum.strengths
+    least, most = spectrum.lams()[[0, -1]]
     for _ in range(MOST_ITERATIONS):
         gains = 1 / (strengths + lam[:, None])
         gamma = gains @ strengths
@@ -101,7 +103,8 @@ def iterate_evidence(spectrum: Spectrum, lam: Floats, known_variance: Floats | N
         variance = (
             spectrum.residual(lam).diagonal() / spectrum.unspent(lam) if known_variance is None else known_variance
         )
-        previous, lam = lam, np.clip(gamma * variance / np.maximum(weight_energy, ROUNDING_ENERGY), least, most)
-        if np.allclose(lam, previous, rtol=1e-9, atol=0):
+        previous = lam
+        lam = np.clip(gamma * variance / np.maximum(weight_energy, ROUNDING_ENERGY), least, most)
+        if np.allclose(lam, previous, rtol=SETTLED, atol=0):
             break
     return lam

@@ -10,14 +10,18 @@ from scipy.spatial.distance import pdist
 from measdenoise.data.arraytypes import Floats, Indices
 
 LINKED_POINTS = 2000  # linking takes time as the square of this; further points join the clusters that it finds
-# A cluster's distance from all other points, over its RMS radius. Any series that grows by decades has one loose one.
+# A cluster's isolation is its distance from all other points over its RMS radius. If it is the only cluster it needs
+# more, since any series that grows by decades has one loose cluster at its low end.
 LEAST_ISOLATION, LONE_ISOLATION = 10, 100
-# The logarithm of that ratio, averaged over the points. Random points on a line reach about 0.5.
+# The logarithm of the isolation, averaged over the points, must exceed this. Random points on a line reach about 0.5.
 BEYOND_CHANCE = 1.25
 
 
 def set_point_of(points: Floats) -> Indices:
-    """For each point, the first point of its cluster. That is itself, unless the clusters are beyond chance."""
+    """Return for each point the index of the first point in its cluster.
+
+    If chance could explain the clusters, each point is a cluster of its own.
+    """
     first, head = np.arange(len(points)), points[:LINKED_POINTS]
     clusters = _isolated_clusters(head)
     surprise = sum((len(members) - 1) * np.log(isolation) for members, _, isolation in clusters)
@@ -32,7 +36,7 @@ def set_point_of(points: Floats) -> Indices:
 
 
 def _isolated_clusters(points: Floats) -> list[tuple[list[int], float, float]]:
-    """The largest isolated clusters under single linkage: their members, the gap around each, and its isolation."""
+    """Find the largest isolated clusters by single linkage. Each comes as its members, its gap and its isolation."""
     members = {index: [index] for index in range(len(points))}
     found: dict[int, list[tuple[list[int], float, float]]] = {index: [] for index in members}
     means, energies = list(points), [0.0] * len(points)
@@ -42,8 +46,10 @@ def _isolated_clusters(points: Floats) -> list[tuple[list[int], float, float]]:
             radius = np.sqrt(energies[part] / len(members[part]))
             if 0 < LEAST_ISOLATION * radius < gap:
                 found[part] = [(members[part], gap, gap / radius)]
-        step, share = means[b] - means[a], len(members[b]) / size
+        step = means[b] - means[a]
+        share = len(members[b]) / size
         means.append(means[a] + share * step)
         energies.append(energies[a] + energies[b] + len(members[a]) * share * (step @ step))
-        members[joined], found[joined] = members.pop(a) + members.pop(b), found.pop(a) + found.pop(b)
+        members[joined] = members.pop(a) + members.pop(b)
+        found[joined] = found.pop(a) + found.pop(b)
     return found.popitem()[1]

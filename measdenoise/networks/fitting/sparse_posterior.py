@@ -9,24 +9,22 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
 
 import numpy as np
 from scipy.linalg.blas import dtrmm
 
 from measdenoise.data.arraytypes import Floats, Indices
 from measdenoise.networks.fitting.factoring import inverse_root
+from measdenoise.networks.options import AlphaUpdate
 from measdenoise.rbf import criteria
-
-AlphaUpdate = Literal["coordinate", "fixed_point", "em"]
 
 # Inner products lose this share of their size to cancellation, so no less of a unit or an output counts as left over.
 LEAST_SHARE = 1e-13
-LEAST_NOVELTY = 1e-11
+LEAST_NOVELTY = 1e-11  # a candidate is passed over if the active units explain all but this share of it
 
 
 @dataclass(frozen=True)
-class Problem:
+class SparseProblem:
     """One output and the candidate units, as inner products with the bias projected out.
 
     Attributes:
@@ -43,23 +41,26 @@ class Problem:
     known_variance: Floats | None = None
 
 
-class State:
+class SparsePosterior:
     """The posterior when the units `active` have the `penalties` λᵢ. `cross` is G[:, active]ᵀG."""
 
     def __init__(
         self,
-        problem: Problem,
+        problem: SparseProblem,
         active: Indices,
         penalties: Floats,
         cross: Floats,
         factored: tuple[Floats, float] | None = None,
     ) -> None:
-        self.problem, self.active, self.penalties, self.cross = problem, active, penalties, cross
+        self.problem = problem
+        self.active = active
+        self.penalties = penalties
+        self.cross = cross
         self.root, self.log_determinant = factored or inverse_root(cross[:, active], penalties)
         self.explained = self.root @ problem.projections[active]
-        self.mean = self.explained @ self.root
+        self.mean = self.explained @ self.root  # the weights μ
         self.spread = np.einsum("ij,ij->j", self.root, self.root)  # Sᵢᵢ/σ²
-        self.gamma = 1 - penalties * self.spread
+        self.gamma = 1 - penalties * self.spread  # how well the data determine each weight, from 0 to 1
         penalised = np.maximum(problem.energy - self.explained @ self.explained, LEAST_SHARE * problem.energy)
         known = problem.known_variance
         self.noise_variance = float(penalised / problem.free if known is None else known)
@@ -73,20 +74,24 @@ class State:
             return self.cross
         return np.asarray(dtrmm(1.0, self.root, self.cross.T, side=1, lower=True, trans_a=True).T)
 
-    def added(self, unit: int, penalty: float, products: Floats) -> State:
-        """With one more unit, whose inner `products` with the candidates are given. It only adds a row to the root."""
+    def added(self, unit: int, penalty: float, products: Floats) -> SparsePosterior:
+        """Return the posterior with one more unit, whose inner `products` with the candidates are given.
+
+        This only adds a row to the root, so nothing is factored again.
+        """
         shared, count = self.overlap[:, unit], len(self.active)
         pivot = np.sqrt(self.problem.norms[unit] - shared @ shared + penalty)
         root = np.zeros((count + 1, count + 1), order="F")
-        root[:count, :count], root[count] = self.root, np.append(-shared @ self.root, 1) / pivot
+        root[:count, :count] = self.root
+        root[count] = np.append(-shared @ self.root, 1) / pivot
         active, penalties = np.append(self.active, unit), np.append(self.penalties, penalty)
         factored = root, self.log_determinant + 2 * np.log(pivot)
-        state = State(self.problem, active, penalties, np.vstack([self.cross, products]), factored)
+        state = SparsePosterior(self.problem, active, penalties, np.vstack([self.cross, products]), factored)
         state.overlap = np.vstack([self.overlap, (products - shared @ self.overlap) / pivot])
         return state
 
     def additions(self) -> tuple[Floats, Floats]:
-        """For each candidate, its best λ and the fall in deviance from adding it at this σ²; 0 where it cannot help."""
+        """Return each candidate's best λ, and the fall in deviance from adding it at this σ², which may be 0."""
         s = self.problem.norms - np.einsum("ij,ij->j", self.overlap, self.overlap)
         q = self.problem.projections - self.explained @ self.overlap
         s[self.active] = 0
@@ -94,20 +99,20 @@ class State:
         return self._optimum(s, q)
 
     def revisions(self) -> tuple[Floats, Floats, Floats]:
-        """For each active unit, its best λ, and the falls in deviance from moving to that and from deleting it."""
+        """Return each active unit's best λ, and the falls in deviance from moving to that λ and from deleting it."""
         s, q = np.maximum(self.gamma, LEAST_SHARE) / self.spread, self.mean / self.spread
         worth = q * self.mean / self.noise_variance - np.log1p(s / self.penalties)
         best, most = self._optimum(s, q)
         return best, most - worth, -worth
 
     def updated(self, rule: AlphaUpdate) -> Floats:
-        """All penalties after αᵢ ← γᵢ/μᵢ² ("fixed_point") or αᵢ ← 1/(μᵢ² + Sᵢᵢ) ("em")."""
+        """Return all penalties after αᵢ ← γᵢ/μᵢ² ("fixed_point") or αᵢ ← 1/(μᵢ² + Sᵢᵢ) ("em")."""
         squared = np.maximum(self.mean**2 / self.noise_variance, LEAST_SHARE**2 * self.spread)
         if rule == "em":
             return np.asarray(1 / (squared + self.spread))
         return np.asarray(np.maximum(self.gamma, LEAST_SHARE) / squared)
 
     def _optimum(self, s: Floats, q: Floats) -> tuple[Floats, Floats]:
-        """α = s²/(q² − s) if q² > s, and how much lower the deviance is with the unit at that α than without it."""
+        """Return α = s²/(q² − s), or infinity unless q² > s, and how far the unit lowers the deviance at that α."""
         excess = np.maximum(q * q / (s * self.noise_variance) - 1, 0)
         return np.divide(s, excess, out=np.full(len(s), np.inf), where=excess > 0), excess - np.log1p(excess)

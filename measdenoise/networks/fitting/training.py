@@ -14,16 +14,17 @@ from measdenoise.networks.fitting.search import CENTRE_BUDGETS, FIRST_SAMPLES, S
 from measdenoise.networks.fitting.selection import select
 from measdenoise.networks.fitting.sparse import DESIGN_VALUES, fit_sparse
 from measdenoise.networks.fitting.spectrum import Spectrum
-from measdenoise.networks.hidden_layer import Units
+from measdenoise.networks.hidden_layer import HiddenUnits
 from measdenoise.networks.network import Fit, Network, Posterior
 from measdenoise.networks.options import MOST_FULL_SAMPLES, Options
 from measdenoise.networks.samples import Samples
 from measdenoise.networks.scaling import Scaling, prepare
 
-AUTO_FULL_SAMPLES = 1000
-FEWEST_CANDIDATES = 1000
+AUTO_FULL_SAMPLES = 1000  # up to this many samples, centers="auto" puts a centre on each
+FULL_GB_PER_PAIR = 48e-9  # a full network holds about six matrices of doubles, each samples × samples
+FEWEST_CANDIDATES = 1000  # a sparse network picks from this many units, however many samples there are
 REFINING_STEPS = 200
-WIDTH_STEP = 2**0.25
+WIDTH_STEP = 2**0.25  # the factor between the widths that selection="evidence" tries
 MOST_WIDTH_STEPS = 8
 
 
@@ -40,7 +41,7 @@ class Model:
     cautious: Fit | None = None
 
     def variance(self, inputs: Floats, include_noise: bool) -> Floats:
-        """Of the fit about the true surface or about a new reading, by whichever network doubts it more."""
+        """Return the variance about the true surface or about a new reading, by whichever fit is less sure."""
         fit, other = self.fit, self.cautious
         variance = fit.network.variance(inputs) + include_noise * fit.noise_variance
         if other is None:
@@ -53,8 +54,9 @@ def train(options: Options, inputs: Floats, targets: Floats, weights: Floats, ra
     samples, scaling, spreads = prepare(inputs, targets, weights, random)
     trainer = Trainer(options, scaling, spreads)
     if trainer.full(samples) and len(samples) > MOST_FULL_SAMPLES:
+        gigabytes = FULL_GB_PER_PAIR * len(samples) ** 2
         raise DataError(
-            f"a full network on {len(samples):,} samples needs about {48e-9 * len(samples) ** 2:,.0f} GB of memory, "
+            f"a full network on {len(samples):,} samples needs about {gigabytes:,.0f} GB of memory, "
             f"and the limit is {MOST_FULL_SAMPLES:,} samples; use a reduced network: centers='auto' with lam unset, or "
             "centers='kmeans' with n_centers"
         )
@@ -65,8 +67,12 @@ def train(options: Options, inputs: Floats, targets: Floats, weights: Floats, ra
 
 
 class Trainer:
+    """The steps of training, which `run` takes in order. `spreads` holds each input column's standard deviation."""
+
     def __init__(self, options: Options, scaling: Scaling, spreads: Floats) -> None:
-        self.options, self.scaling, self.spreads = options, scaling, spreads
+        self.options = options
+        self.scaling = scaling
+        self.spreads = spreads
         self.known_variance = None if options.noise is None else (options.noise / scaling.scale) ** 2
         self.follows_samples = options.placement in ("auto", "samples")
         self.learns_norm = options.norm_rule in ("auto", "diagonal", "full")
@@ -74,7 +80,7 @@ class Trainer:
         self.search = Search(options.norm_rule, None if options.selection == "evidence" else options.lam)
 
     def full(self, samples: Samples) -> bool:
-        """Whether the network has a centre on each of these samples."""
+        """Tell whether the network has a centre on each of these samples."""
         automatic = self.options.lam == 0 or len(samples) <= AUTO_FULL_SAMPLES
         return self.options.placement == "samples" or (self.options.placement == "auto" and automatic)
 
@@ -84,7 +90,8 @@ class Trainer:
             return Model(self._constant(samples, norm), self.scaling, 1.0)
         if options.lam == 0:
             return self._model(samples, norm, random)
-        units, search = Units(options.kernel, norm, samples.inputs[:0]), Search(options.norm_rule, None)
+        units = HiddenUnits(options.kernel, norm, samples.inputs[:0])
+        search = Search(options.norm_rule, lam=None)
         samples = replicates.with_resolvable_scatter(replicates.at_set_points(samples, units, search))
         if options.lam is not None or options.noise is not None:
             return self._model(samples, norm, random)
@@ -96,7 +103,7 @@ class Trainer:
 
     def _model(self, samples: Samples, norm: Floats, random: np.random.RandomState) -> Model:
         options = self.options
-        units = Units(options.kernel, norm, self._first_centres(samples, norm, random))
+        units = HiddenUnits(options.kernel, norm, self._first_centres(samples, norm, random))
         informative = samples[:SEARCH_SAMPLES].varying()
         guess, budget = self._first_guess(informative, units)
         if options.refine:
@@ -132,9 +139,11 @@ class Trainer:
             return centres.by_kmeans(samples, norm, options.n_centers, random)
         return samples.inputs[: MOST_FULL_SAMPLES if self.full(samples) else CENTRE_BUDGETS[-1]]
 
-    def _first_guess(self, samples: Samples, units: Units) -> tuple[Guess, int]:
-        """The metric and a rough λ, and the most centres that the search needed."""
-        width, budget, norm = self.options.width, CENTRE_BUDGETS[-1], units.metric
+    def _first_guess(self, samples: Samples, units: HiddenUnits) -> tuple[Guess, int]:
+        """Return the metric with a rough λ, and the most centres that the search needed."""
+        width = self.options.width
+        budget = CENTRE_BUDGETS[-1]
+        norm = units.metric
         if width == "search" or self.learns_norm:
             if self.follows_samples:
                 guess, budget = self.search.for_samples(samples, units)
@@ -142,17 +151,18 @@ class Trainer:
                 guess = self.search.for_centres(samples, units)
             if width == "search":
                 return guess, budget
-            norm, budget = guess.units.metric * self._width(guess.units, norm), CENTRE_BUDGETS[-1]
+            norm = guess.units.metric * self._width(guess.units, norm)
+            budget = CENTRE_BUDGETS[-1]
         size = centres.largest_distance_width(units.centres, norm) if width == "max_distance" else width
         units = replace(units, metric=norm / size)
         if self.options.refine:
-            return self.search.assess(samples, units, False)[0], budget
+            return self.search.assess(samples, units, full=False)[0], budget
         if self.options.placement == "auto" and self.options.selection != "sparse" and not self.full(samples):
-            return self.search.assess(samples[:FIRST_SAMPLES], units, True)[0], budget
-        return Guess(units, 1.0, np.inf, False), budget
+            return self.search.assess(samples[:FIRST_SAMPLES], units, full=True)[0], budget
+        return Guess(units, lam=1.0, deviance=np.inf, full=False), budget
 
-    def _width(self, units: Units, first_norm: Floats) -> float:
-        """A learnt norm is scaled so that its most sensitive direction counts in standard deviations."""
+    def _width(self, units: HiddenUnits, first_norm: Floats) -> float:
+        """Split the width off the metric. A learnt norm counts its most sensitive direction in standard deviations."""
         if self.learns_norm:
             return float(1 / np.linalg.norm(units.metric * self.spreads, 2))
         return float(np.abs(first_norm).max() / np.abs(units.metric).max())
@@ -176,7 +186,10 @@ class Trainer:
         return select(spectrum, options.selection, options.lam, self.known_variance)
 
     def _at_own_width(self, samples: Samples, guess: Guess, budget: int) -> Fit:
-        """The penalty |w|² suits another width than wᵀG₀w, about √2 narrower for Gaussians. Start there and climb."""
+        """Fit under the penalty |w|², at the width that suits it.
+
+        For Gaussians that is about √2 narrower than the width for wᵀG₀w, so the climb starts there.
+        """
         part = samples[:SEARCH_SAMPLES]
 
         def at(factor: float, rows: Samples = part) -> Fit:
@@ -195,12 +208,13 @@ class Trainer:
         return fit if len(part) == len(samples) else at(factor, samples)
 
     def _constant(self, samples: Samples, norm: Floats) -> Fit:
-        """With one distinct input there is only the bias."""
-        units = Units(self.options.kernel, norm, samples.inputs[:0])
+        """Fit only the bias, for samples that have just one distinct input."""
+        units = HiddenUnits(self.options.kernel, norm, samples.inputs[:0])
         none, unknown = np.empty(0), np.full(samples.targets.shape[1], np.nan)
         energy = samples.scatter.sum(0) + samples.weights @ samples.targets**2
         variance = energy / (samples.count - 1) if samples.count > 1 else unknown
         variance = variance if self.known_variance is None else self.known_variance
         empty, zero = np.empty((0, len(variance))), np.zeros(len(variance))
         posterior = Posterior(none, np.empty((0, 0)), empty, variance / samples.weights.sum(), none, zero)
-        return Fit(Network(units, empty, samples.mean, posterior), unknown, variance, zero + 1, none, empty)
+        network = Network(units, empty, samples.mean, posterior)
+        return Fit(network, lam=unknown, noise_variance=variance, dof=zero + 1, curve_steps=none, curve_scores=empty)
