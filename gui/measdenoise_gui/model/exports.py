@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import csv
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import numpy as np
+from numpy.typing import NDArray
 
 import measdenoise as md
+from measdenoise.io.results.csv_writing import write_csv
 from measdenoise_gui.model.display.pictures import Kind, unit_of
 from measdenoise_gui.model.display.timeline import SAMPLES
 from measdenoise_gui.model.layer import Layer
@@ -21,13 +21,12 @@ from measdenoise_gui.model.track import Track, flag_bits
 from measdenoise_gui.model.viewport import Range
 
 CSV_ROWS = ("raw", "denoised", "std", "derivative", "comparison", "flags")
-LINES_AT_ONCE = 256  # formatting holds the interpreter, so the window must get its turn often
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+LINES_AT_ONCE = 256  # Formatting holds the interpreter, and the window must get its turn often.
 
 
 @dataclass
 class Progress:
-    """Shared between the task's thread and the window's. `outcomes` are those of a batch so far."""
+    """The state that a task's thread shares with the window. `outcomes` lists the finished files of a batch."""
 
     fraction: float = 0.0
     cancelled: bool = False
@@ -51,7 +50,7 @@ def export_hdf5(recipe: Recipe, output: Path, progress: Progress) -> str:
 
 
 def export_batch(files: Sequence[Path], folder: Path | None, progress: Progress, **keywords: Any) -> str:
-    """`files` may include folders. One failure does not stop the other files."""
+    """Denoise files and folders, and return a tally. One failure does not stop the other files."""
     if folder and not folder.is_dir():
         raise md.OutputError(f"{folder}: no such folder")
     count = len(files)
@@ -62,7 +61,8 @@ def export_batch(files: Sequence[Path], folder: Path | None, progress: Progress,
     def finished(outcome: md.Outcome, in_all: int) -> None:
         nonlocal count
         progress.outcomes.append(outcome)
-        count, progress.fraction = in_all, len(progress.outcomes) / in_all
+        count = in_all
+        progress.fraction = len(progress.outcomes) / in_all
 
     outcomes = md.denoise_files(
         files, folder, progress=report, finished=finished, cancelled=lambda: progress.cancelled, **keywords
@@ -78,15 +78,14 @@ def describe_outcome(outcome: md.Outcome) -> str:
 
 
 def export_csv(tracks: Sequence[Track], selection: Range, output: Path, progress: Progress) -> str:
-    """The tracks share a clock, and `selection` is in its positions. Times are as the file has them."""
+    """Write tracks that share a clock. `selection` is in the clock's positions, but the file's times are written."""
     first = tracks[0]
     samples = first.clock.between(*selection)
     layers = [(track, layer) for track in tracks for layer in track.layers if layer is not track.clock.layer]
-    header = ["sample" if first.clock.timeline.unit == SAMPLES else _heading("time", first.channel.time_units)]
-    header += [_column_name(track, row) for track, layer in layers for row in _exported(layer)]
-    with md.publishing(output, overwrite=True) as scratch, scratch.open("w", encoding="utf-8-sig", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(header)
+    headings = [("sample", None) if first.clock.timeline.unit == SAMPLES else ("time", first.channel.time_units)]
+    headings += [_heading(track, row) for track, layer in layers for row in _exported(layer)]
+
+    def blocks() -> Iterator[list[NDArray[Any]]]:
         for start in samples[:: 2 * BLOCK]:
             stop = min(start + 2 * BLOCK, samples.stop)
             columns = [first.reader.read_time(start, stop)]
@@ -98,9 +97,10 @@ def export_csv(tracks: Sequence[Track], selection: Range, output: Path, progress
             for at in range(0, stop - start, LINES_AT_ONCE):
                 if progress.cancelled:
                     raise md.CancelledError("Cancelled; no file was written")
-                parts = (column[at : at + LINES_AT_ONCE] for column in columns)
-                writer.writerows(zip(*(np.ma.masked_invalid(part).tolist() for part in parts), strict=True))
+                yield [column[at : at + LINES_AT_ONCE] for column in columns]
                 progress.fraction = (start + at - samples.start) / len(samples)
+
+    write_csv(output, headings, blocks(), overwrite=True)
     return f"Wrote {len(samples):,} rows to {output}"
 
 
@@ -108,11 +108,6 @@ def _exported(layer: Layer) -> list[str]:
     return [row for row in CSV_ROWS if row in layer.rows]
 
 
-def _column_name(track: Track, row: str) -> str:
+def _heading(track: Track, row: str) -> tuple[str, str | None]:
     unit = None if row == "flags" else unit_of(track, Kind.DERIVATIVE if row == "derivative" else Kind.SIGNAL)
-    return _heading(f"{track.name} {row}", unit)
-
-
-def _heading(name: str, unit: str | None) -> str:
-    """A spreadsheet must not take a name for a formula."""
-    return "'" * name.lstrip(" ").startswith(FORMULA_STARTS) + (f"{name} ({unit})" if unit else name)
+    return f"{track.name} {row}", unit

@@ -1,21 +1,41 @@
-"""Groups, datasets and attributes through h5py's low level, whose lower cost tells on thousands of channels."""
+"""Creating HDF5 files, groups, datasets and attributes.
+
+This uses h5py's low level, since the cost of its high level adds up over thousands of channels.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import os
+from collections.abc import Mapping, Sequence
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import h5py
 import numpy as np
 from h5py import h5a, h5d, h5p, h5s, h5t
 
+from measdenoise.io.hdf5.samples.absences import limit_metadata_cache
+
 _TEXT = h5py.string_dtype()
+
+
+def create_file(path: Path, growing: bool = False) -> h5py.File:
+    """A `growing` file can be read while it is written, and never replaces another."""
+    access = h5py.h5p.create(h5py.h5p.FILE_ACCESS)
+    limit_metadata_cache(access)
+    version = h5py.h5f.LIBVER_V110 if growing else h5py.h5f.LIBVER_V18  # Large attributes need 1.8 at least.
+    access.set_libver_bounds(version, version)
+    # With buffered samples, a full disk is noticed only on closing a dataset, and HDF5 then crashes at exit.
+    access.set_cache(0, 1, 0, 0)
+    access.set_sieve_buf_size(0)
+    flags = h5py.h5f.ACC_EXCL | h5py.h5f.ACC_SWMR_WRITE if growing else h5py.h5f.ACC_TRUNC
+    return h5py.File(h5py.h5f.create(os.fsencode(path), flags, fapl=access))
 
 
 def nexus_group(parent: h5py.Group, name: str, nexus_class: str) -> h5py.Group:
     group = parent.create_group(name)
-    set_known(group, NX_class=nexus_class)
+    set_known(group, {"NX_class": nexus_class})
     return group
 
 
@@ -27,7 +47,10 @@ def new_dataset(
     chunks: tuple[int, ...] | None = None,
     compress: bool = False,
 ) -> h5py.Dataset:
-    """Compression needs `chunks`. It is gzip, which every reader has; higher levels gain little on measurements."""
+    """Create an empty dataset, which is compressed only if it has `chunks`.
+
+    Compression is gzip, which every reader has, at level 1, since higher levels gain little on measurements.
+    """
     creation = h5p.create(h5p.DATASET_CREATE)
     creation.set_obj_track_times(False)
     if chunks:
@@ -38,7 +61,7 @@ def new_dataset(
     return h5py.Dataset(h5d.create(group.id, name.encode(), _type(np.dtype(dtype)), h5s.create_simple(shape), creation))
 
 
-def write_texts(group: h5py.Group, **texts: str | Sequence[str]) -> None:
+def write_texts(group: h5py.Group, texts: Mapping[str, str | Sequence[str]]) -> None:
     """Add datasets of text. Never use `group[name] = text` for that.
 
     h5py names a dataset only after writing it. Text passes through the metadata cache, and if it pushes the header of
@@ -49,7 +72,7 @@ def write_texts(group: h5py.Group, **texts: str | Sequence[str]) -> None:
         new_dataset(group, name, array.shape, _TEXT).id.write(h5s.ALL, h5s.ALL, array)
 
 
-def set_known(target: Any, **attributes: object) -> None:
+def set_known(target: Any, attributes: Mapping[str, object]) -> None:
     """Add attributes, leaving out those that are None."""
     for name, value in attributes.items():
         if value is not None:

@@ -1,24 +1,25 @@
-"""A result as CSV: one file for each of its time axes."""
+"""Exporting a result as CSV, with one file for each of its time axes."""
 
 from __future__ import annotations
 
-import csv
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
-import numpy as np
+from numpy.typing import NDArray
 
 from measdenoise.io.hdf5.opening import OpenFiles
 from measdenoise.io.hdf5.records import Source
 from measdenoise.io.hdf5.samples.reading import SourceReader
-from measdenoise.io.publishing import protect_inputs, publishing
+from measdenoise.io.publishing import protect_inputs
+from measdenoise.io.results.csv_writing import write_csv
 from measdenoise.io.results.reading import ResultChannel, read_result
 from measdenoise.io.results.time_writing import axis_start, axis_times
 
 BLOCK_CELLS = 2**19
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
+LONGEST_INFIX = 100  # A file's name takes at most this many characters of its group's name.
 
 
 def export_csv(result: str | os.PathLike[str], *, overwrite: bool = False, keep_newer: bool = False) -> list[Path]:
@@ -35,25 +36,22 @@ def export_csv(result: str | os.PathLike[str], *, overwrite: bool = False, keep_
         tables.setdefault((channel.time_axis, channel.first_sample, channel.denoised.samples), []).append(channel)
     paths = []
     for channels in tables.values():
-        infix = f".{channels[0].group.rpartition('/')[2][-100:]}" if len(tables) > 1 else ""
+        infix = f".{channels[0].group.rpartition('/')[2][-LONGEST_INFIX:]}" if len(tables) > 1 else ""
         path = described.path.with_name(f"{described.path.stem}{infix}.csv")
         paths.append(path)
         protect_inputs(path, (described.path, described.source_file))
         if keep_newer and path.is_file() and path.stat().st_mtime_ns >= described.path.stat().st_mtime_ns:
             continue
-        # Without the byte-order mark, spreadsheets misread units such as µV.
-        with (
-            publishing(path, overwrite) as scratch,
-            scratch.open("w", encoding="utf-8-sig", newline="") as file,
-            OpenFiles() as files,
-        ):
-            csv.writer(file).writerows(_rows(channels, files))
+        headings = _headings(channels)
+        with OpenFiles() as files:
+            blocks = _blocks(channels[0], headings, files)
+            write_csv(path, chain([_time_heading(channels[0])], *headings.values()), blocks, overwrite=overwrite)
     return paths
 
 
-def _rows(channels: list[ResultChannel], files: OpenFiles) -> Iterator[list[Any]]:
-    first = channels[0].denoised
-    columns: dict[Source, list[str]] = {}
+def _headings(channels: list[ResultChannel]) -> dict[Source, list[tuple[str, str | None]]]:
+    """The arrays to export, each with the names and units of its columns."""
+    headings: dict[Source, list[tuple[str, str | None]]] = {}
     for channel in channels:
         arrays = {
             "": channel.denoised,
@@ -64,23 +62,25 @@ def _rows(channels: list[ResultChannel], files: OpenFiles) -> Iterator[list[Any]
         for suffix, array in arrays.items():
             if array:
                 name = f"{channel.name} {array.label}" if array.label else channel.name
-                columns.setdefault(array.source, []).append(_heading(name + suffix, array.units))
-    timed, rate = first.source.has_time_base, None if first.source.timestamps else first.source.rate
-    late = rate and rate.start != axis_start(rate)
-    time_heading = _heading("time", f"s after {rate.start!r} s" if rate and late else first.time_units)
-    yield [time_heading if timed else "sample", *(name for each in columns.values() for name in each)]
-    readers = [SourceReader(files, source) for source in columns]
-    step = max(BLOCK_CELLS // sum(map(len, columns.values())), 1)
-    for start in range(0, first.samples, step):
-        stop = min(start + step, first.samples)
-        times = axis_times(readers[0], range(start, stop)) + (0 if timed else channels[0].first_sample)
-        values = np.concatenate([reader.all_samples(start, stop) for reader in readers])
-        cells = values.T.astype(object)
-        cells[np.isnan(values.T)] = ""
-        yield from ([time, *row] for time, row in zip(times.tolist(), cells.tolist(), strict=True))
+                headings.setdefault(array.source, []).append((name + suffix, array.units))
+    return headings
 
 
-def _heading(name: str, units: str | None) -> str:
-    """A spreadsheet would run a heading that starts like a formula."""
-    text = f"{name} ({units})" if units else name
-    return "'" * text.lstrip(" ").startswith(_FORMULA_STARTS) + text
+def _time_heading(channel: ResultChannel) -> tuple[str, str | None]:
+    source = channel.denoised.source
+    if not source.has_time_base:
+        return "sample", None
+    if source.rate and not source.timestamps and source.rate.start != axis_start(source.rate):
+        return "time", f"s after {source.rate.start!r} s"
+    return "time", channel.denoised.time_units
+
+
+def _blocks(first: ResultChannel, sources: Iterable[Source], files: OpenFiles) -> Iterator[list[NDArray[Any]]]:
+    """Read the times of the `first` channel and the values of all `sources`, a block of rows at a time."""
+    readers = [SourceReader(files, source) for source in sources]
+    rows = max(BLOCK_CELLS // sum(reader.source.layout.channels for reader in readers), 1)
+    offset = 0 if first.denoised.source.has_time_base else first.first_sample
+    for start in range(0, first.denoised.samples, rows):
+        stop = min(start + rows, first.denoised.samples)
+        times = axis_times(readers[0], range(start, stop)) + offset
+        yield [times, *(reader.all_samples(start, stop) for reader in readers)]

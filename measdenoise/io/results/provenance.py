@@ -20,7 +20,7 @@ from measdenoise.io.hdf5.attributes import decode, readable_attributes
 from measdenoise.io.hdf5.opening import OpenFiles, reporting_damage
 from measdenoise.io.hdf5.records import Source
 from measdenoise.io.results.creating import nexus_group, write_texts
-from measdenoise.io.results.schema import PROCESS, SOURCE_ATTRIBUTES
+from measdenoise.io.results.schema import PROCESS, SETTINGS, SOURCE_ATTRIBUTES, SOURCE_FILE
 
 # Under their own names these would make viewers take the copy for data.
 _STRUCTURAL = ("NX_class", "signal", "axes", "default", "target", "CLASS", "NAME")
@@ -31,7 +31,7 @@ def to_json(value: object) -> str:
 
 
 def describe_settings(settings: Settings) -> dict[str, Any]:
-    """A noise profile is stored beside the values, so here it is only named."""
+    """The settings as a dict for JSON. A noise profile is only named, since it is stored beside the values."""
     return vars(settings) | {"noise": "profile" if isinstance(settings.noise, NoiseProfile) else settings.noise}
 
 
@@ -47,14 +47,14 @@ def verdict_from_json(stored: Mapping[str, Any]) -> Verdict:
 
 def write_process(entry: h5py.Group, source_file: Path, settings: Mapping[str, object]) -> h5py.Group:
     process = nexus_group(entry, PROCESS, "NXprocess")
-    write_texts(
-        process,
-        program="measdenoise",
-        version=__version__,
-        date=datetime.now().astimezone().isoformat(timespec="seconds"),
-        source_file=decode(str(source_file.absolute())),
-        settings=to_json(settings),
-    )
+    texts = {
+        "program": "measdenoise",
+        "version": __version__,
+        "date": datetime.now().astimezone().isoformat(timespec="seconds"),
+        SOURCE_FILE: decode(str(source_file.absolute())),
+        SETTINGS: to_json(settings),
+    }
+    write_texts(process, texts)
     return process
 
 
@@ -66,7 +66,7 @@ class AttributeMirror:
         self._copied: set[str] = set()
 
     def copy(self, source: Source) -> h5py.Group:
-        """Returns the group that stands for the source's dataset."""
+        """Copy what has not been copied yet, and return the group that stands for the source's dataset."""
         names = source.dataset.split("/")
         for depth in range(1, len(names) + 1):
             path = "/".join(names[:depth])
@@ -82,7 +82,10 @@ class AttributeMirror:
         return self._entry[SOURCE_ATTRIBUTES + source.dataset]
 
     def _original(self, source: Source, names: list[str], height: int) -> Any:
-        """The object at `names`, which is `height` levels above the dataset. Beyond a link, it is found from there."""
+        """The object at the path `names`, which is `height` levels above the dataset, or None if there is none.
+
+        If the path passes through a link, the object is found by going up from where the dataset is really stored.
+        """
         group = _without_links(self._inputs[source.file], names)
         held_at = source.location.dataset.split("/")
         if group is None and height < len(held_at):
@@ -91,7 +94,7 @@ class AttributeMirror:
 
 
 def _without_links(holder: Any, names: list[str]) -> Any:
-    """The object at a path; None if the path leaves the file."""
+    """The object at a path, or None if the path passes through a soft or external link."""
     for name in names:
         if not isinstance(holder, h5py.Group) or not isinstance(holder.get(name, getlink=True), h5py.HardLink):
             return None
@@ -104,10 +107,11 @@ def _jsonable(value: object) -> object:
         return value.item()
     if isinstance(value, NoiseProfile):
         return as_plain(value)
-    return dict(value) if isinstance(value, Mapping) else str(value)  # paths and dates
+    return dict(value) if isinstance(value, Mapping) else str(value)  # Paths and dates become text.
 
 
 def _storable(values: Any) -> Any:
+    """An attribute's values, with any variable-length text made valid UTF-8."""
     if values.dtype.hasobject:
         return np.array([decode(text) for text in values.flat], h5py.string_dtype()).reshape(values.shape)
     return values

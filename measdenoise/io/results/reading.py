@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from measdenoise.data import conventions
 from measdenoise.data.plain_profiles import from_plain
-from measdenoise.data.result import DIAGNOSTIC_STEP, Diagnostics
+from measdenoise.data.result import Diagnostics
 from measdenoise.data.settings import NoiseProfile
 from measdenoise.data.time_choice import TimeChoices
 from measdenoise.data.units import seconds_per
@@ -27,7 +27,6 @@ from measdenoise.io.hdf5.opening import open_input, reporting_damage
 from measdenoise.io.hdf5.records import Encoding, Layout, Location, Rate, Source, Timestamps, file_stamp
 from measdenoise.io.results import schema
 from measdenoise.io.results.provenance import verdict_from_json
-from measdenoise.io.results.schema import DERIVATIVE, DIAGNOSTICS, ENTRY, ERRORS, FLAGS, PROCESS, RAW, SIGNAL
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,7 @@ class ResultChannel:
         settings: The fields of `Settings` that were used for this channel.
         denoised: The denoised values.
         std, derivative, raw_copy: None unless they were asked for.
-        bandwidth_unit: As in `Diagnostics`.
+        bandwidth_unit: "Hz", "1/sample", or "1/t" for timestamps of unknown unit.
         time_axis: Equal for the channels of this result that share their times; None without a time base.
         verdict: What was found and done; None in a live recording, and in a result of version 0.2.0 or earlier.
     """
@@ -61,26 +60,28 @@ class ResultChannel:
 
     def read_flags(self, start: int = 0, stop: int | None = None) -> NDArray[np.uint8]:
         """The `Flag` bits of the samples [start:stop]."""
-        flags = Channel(_beside(self.denoised.source, FLAGS), self.denoised.column).read(start, stop)
-        return np.nan_to_num(flags).astype(np.uint8)  # stretches without a flag are not stored
+        flags = Channel(_beside(self.denoised.source, schema.FLAGS), self.denoised.column).read(start, stop)
+        return np.nan_to_num(flags).astype(np.uint8)  # Stretches without a flag are not stored.
 
     def read_diagnostics(self, start: int = 0, stop: int | None = None) -> Diagnostics:
         """What was chosen within the samples [start:stop]. `sample` counts from the result's first sample."""
         source, column = self.denoised.source, self.denoised.column
         start, stop, _ = slice(start, stop).indices(source.layout.samples)
-        described = range(-self.first_sample % DIAGNOSTIC_STEP, source.layout.samples, DIAGNOSTIC_STEP)
-        first, last = (len(range(described.start, end, DIAGNOSTIC_STEP)) for end in (start, stop))
-        coarse = replace(source, layout=source.layout.with_samples(len(described)))
+        stored = range(self.first_sample, self.first_sample + source.layout.samples)
+        diagnosed = schema.diagnosed_samples(stored)
+        first, last = (len(schema.diagnosed_samples(stored[:end])) for end in (start, stop))
+        coarse = replace(source, layout=source.layout.with_samples(len(diagnosed)))
         arrays = {
-            name: Channel(_beside(coarse, f"diagnostics/{name}"), column).read(first, last) for name in DIAGNOSTICS
+            name: Channel(_beside(coarse, f"{schema.DIAGNOSTICS}/{name}"), column).read(first, last)
+            for name in schema.DIAGNOSTIC_ARRAYS
         }
-        sample = described.start + DIAGNOSTIC_STEP * np.arange(first, last)
+        sample = diagnosed.start - self.first_sample + diagnosed.step * np.arange(first, last)
         return Diagnostics(sample, **arrays, bandwidth_unit=self.bandwidth_unit)
 
 
 @dataclass(frozen=True)
 class ResultFile:
-    """What `read_result` gives.
+    """A result or recording, as `read_result` describes it.
 
     Attributes:
         path: The result file.
@@ -98,7 +99,7 @@ class ResultFile:
 
     @property
     def noise_profile(self) -> NoiseProfile | None:
-        """The one that was passed as `noise`, which `settings` only names."""
+        """The profile that was passed as `noise`, if any. `settings` only names it."""
         return from_plain(self.record["noise_profile"]) if "noise_profile" in self.record else None
 
     @property
@@ -108,7 +109,7 @@ class ResultFile:
 
     def raw(self, channel: ResultChannel, *, follow_links: bool = False) -> Channel:
         """The channel in the source file. Its sample `channel.first_sample` is the result's first."""
-        if channel.raw_copy and "live_source" in self.record:
+        if channel.raw_copy and schema.LIVE_SOURCE in self.record:
             return channel.raw_copy
         if follow_links not in self._raw_channels:
             choices = TimeChoices(self.settings, self.settings.get("overrides") or {})
@@ -122,6 +123,7 @@ class ResultFile:
 
     @cached_property
     def _raw_channels(self) -> dict[bool, dict[str, Channel]]:
+        """The source file's channels by name, kept for each value of `follow_links` once they are listed."""
         return {}
 
 
@@ -143,22 +145,31 @@ def read_result(path: str | os.PathLike[str], *, channels: bool = True) -> Resul
             raise InputError(f"{path}: not a result of measdenoise; list_channels reads other files")
         if version > schema.VERSION:
             raise InputError(f"{path}: has format version {version}, above {schema.VERSION}; update measdenoise")
-        process = file[ENTRY][PROCESS]
+        process = file[schema.ENTRY][schema.PROCESS]
         record = json.loads(process[schema.RECORD][()]) if schema.RECORD in process else {}
-        source_file = Path(process["source_file"].asstr()[()])
-        moved = Path(os.path.normpath(path.absolute().parent / record.get("relative_source", source_file)))
-        if os.path.exists(moved) and not os.path.exists(source_file):
-            source_file = moved
-        source_file = path.absolute() if "live_source" in record else source_file
-        groups = (group for group in file[ENTRY].values() if SIGNAL in group and "source" in group.attrs)
+        source_file = _find_source(path, Path(process[schema.SOURCE_FILE].asstr()[()]), record)
+        settings = _with_profiles(json.loads(process[schema.SETTINGS][()]))
+        groups = (group for group in file[schema.ENTRY].values() if _is_data_group(group))
         found = [channel for group in groups for channel in _channels_of(path.absolute(), group)] if channels else []
         summaries = {entry["name"]: entry for entry in record.get("summary", {}).get("channels", ())}
         found = [_with_summary(channel, summaries.get(channel.name, {})) for channel in found]
-        return ResultFile(path, source_file, _with_profiles(json.loads(process["settings"][()])), found, record)
+        return ResultFile(path, source_file, settings, found, record)
+
+
+def _is_data_group(group: h5py.Group) -> bool:
+    return schema.SIGNAL in group and schema.SOURCE in group.attrs
+
+
+def _find_source(path: Path, stored: Path, record: dict[str, Any]) -> Path:
+    """Where the source of the result at `path` is now. A recording is its own source."""
+    if schema.LIVE_SOURCE in record:
+        return path.absolute()
+    moved = Path(os.path.normpath(path.absolute().parent / record.get("relative_source", stored)))
+    return moved if os.path.exists(moved) and not os.path.exists(stored) else stored
 
 
 def _with_summary(channel: ResultChannel, summary: dict[str, Any]) -> ResultChannel:
-    """The period may differ between the channels of a group, if it was taken from their unit."""
+    """Add the channel's verdict, and its period, which may differ within a group if it was taken from the unit."""
     if "verdict" not in summary:
         return channel
     settings = channel.settings | {"period": summary["period"]} if summary["period"] else channel.settings
@@ -166,6 +177,7 @@ def _with_summary(channel: ResultChannel, summary: dict[str, Any]) -> ResultChan
 
 
 def _with_profiles(settings: dict[str, Any]) -> dict[str, Any]:
+    """Turn the noise profiles in the overrides from JSON back into `NoiseProfile` objects."""
     for changes in (settings.get("overrides") or {}).values():
         if isinstance(changes.get("noise"), list | dict):
             changes["noise"] = from_plain(changes["noise"])
@@ -173,42 +185,75 @@ def _with_profiles(settings: dict[str, Any]) -> dict[str, Any]:
 
 
 def _channels_of(path: Path, group: h5py.Group) -> list[ResultChannel]:
-    values, attributes = group[SIGNAL], dict(group.attrs)
-    layout = Layout(values.shape, int(values.attrs["time_axis"]))
-    first, origin = int(attributes["first_sample"]), json.loads(attributes["source_layout"])
-    stamps, rate = None, None
-    if "time" in group and len(group["time"]):
-        time = group["time"]
-        units, offset = time.attrs.get("units"), float(time.attrs.get("origin", 0))
-        if "sampling_rate" in values.attrs:
-            start = 0.0 if "source" in time.attrs else float(np.nan_to_num(time[0])) + offset
-            rate = Rate(float(values.attrs["sampling_rate"]), start, f"{values.name}@sampling_rate")
-        if "source" in time.attrs:  # else the times follow from the rate
-            epoch = tuple((key, time.attrs[key]) for key in conventions.EPOCH if key in time.attrs)
-            place, along = Location(path, time.name), Layout(time.shape, 0)
-            stamps = Timestamps(time.name, place, along, Encoding(), units, seconds_per(units), epoch=epoch)
-    labels = tuple(group["labels"].asstr()[()]) if "labels" in group else ()
-    place, units = Location(path, values.name), values.attrs.get("units")
-    source = Source(path, values.name, place, layout, "float64", Encoding(), units, rate, stamps, labels=labels)
-    extras = [
-        replace(_beside(source, name), units=group[name].attrs.get("units")) if name in group else None
-        for name in (ERRORS, DERIVATIVE, RAW)
-    ]
-    raw_layout, settings = Layout(tuple(origin["shape"]), origin["axis"]), json.loads(attributes["settings"])
-    shared = h5py.h5o.get_info(group["time"].id).addr if "time" in group else None
-    channels = []
-    for position, column in enumerate(group["columns"][()].tolist() if "columns" in group else [0]):
-        std, derivative, raw = (Channel(extra, position) if extra else None for extra in extras)
-        name, denoised = raw_layout.channel_name(origin["name"], column), Channel(source, position)
-        arrays = denoised, std, derivative, raw
-        channels.append(
-            ResultChannel(
-                name, attributes["source"], group.name, first, settings, *arrays, source.bandwidth_unit, shared
-            )
+    attributes = dict(group.attrs)
+    origin = json.loads(attributes[schema.SOURCE_LAYOUT])
+    origin_layout = Layout(tuple(origin["shape"]), origin["axis"])
+    settings = json.loads(attributes[schema.SETTINGS])
+    columns = group[schema.COLUMNS][()].tolist() if schema.COLUMNS in group else [0]
+    # Groups on one time base link to one dataset, so its address in the file tells time bases apart.
+    time_address = h5py.h5o.get_info(group[schema.TIME].id).addr if schema.TIME in group else None
+    denoised = _denoised_array(path, group)
+    std, derivative, raw = (
+        replace(_beside(denoised, name), units=group[name].attrs.get("units")) if name in group else None
+        for name in (schema.ERRORS, schema.DERIVATIVE, schema.RAW)
+    )
+    group_path = group.name
+    return [
+        ResultChannel(
+            name=origin_layout.channel_name(origin["name"], column),
+            dataset=attributes[schema.SOURCE],
+            group=group_path,
+            first_sample=int(attributes[schema.FIRST_SAMPLE]),
+            settings=settings,
+            denoised=Channel(denoised, position),
+            std=Channel(std, position) if std else None,
+            derivative=Channel(derivative, position) if derivative else None,
+            raw_copy=Channel(raw, position) if raw else None,
+            bandwidth_unit=denoised.bandwidth_unit,
+            time_axis=time_address,
         )
-    return channels
+        for position, column in enumerate(columns)
+    ]
+
+
+def _denoised_array(path: Path, group: h5py.Group) -> Source:
+    values = group[schema.SIGNAL]
+    time = group.get(schema.TIME)
+    has_times = time is not None and len(time) > 0
+    return Source(
+        file=path,
+        dataset=values.name,
+        location=Location(path, values.name),
+        layout=Layout(values.shape, int(values.attrs[schema.TIME_AXIS])),
+        dtype="float64",
+        encoding=Encoding(),
+        units=values.attrs.get("units"),
+        rate=_rate(values, time) if has_times else None,
+        timestamps=_timestamps(path, time) if has_times else None,
+        labels=tuple(group[schema.LABELS].asstr()[()]) if schema.LABELS in group else (),
+    )
+
+
+def _rate(values: h5py.Dataset, time: h5py.Dataset) -> Rate | None:
+    if schema.SAMPLING_RATE not in values.attrs:
+        return None
+    start = 0.0
+    if schema.SOURCE not in time.attrs:
+        start = float(np.nan_to_num(time[0])) + float(time.attrs.get(schema.TIME_ORIGIN, 0))
+    return Rate(float(values.attrs[schema.SAMPLING_RATE]), start, f"{values.name}@{schema.SAMPLING_RATE}")
+
+
+def _timestamps(path: Path, time: h5py.Dataset) -> Timestamps | None:
+    """The time axis as timestamps, or None if its times merely follow from the rate."""
+    if schema.SOURCE not in time.attrs:
+        return None
+    units = time.attrs.get("units")
+    epoch = tuple((key, time.attrs[key]) for key in conventions.EPOCH if key in time.attrs)
+    location, layout = Location(path, time.name), Layout(time.shape, 0)
+    return Timestamps(time.name, location, layout, Encoding(), units, seconds_per(units), epoch=epoch)
 
 
 def _beside(source: Source, name: str) -> Source:
+    """Describe another dataset of the same group, which has the same layout and times."""
     dataset = f"{source.dataset.rpartition('/')[0]}/{name}"
     return replace(source, dataset=dataset, location=Location(source.file, dataset))

@@ -1,11 +1,16 @@
-"""A result that grows. HDF5's single-writer mode keeps it readable at every moment, so also after a crash."""
+"""Writing a recording, which is a result that grows.
+
+HDF5's single-writer mode keeps it readable at every moment, and so after a crash too.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import h5py
 import numpy as np
@@ -13,55 +18,71 @@ from numpy.typing import NDArray
 
 from measdenoise.data.result import DIAGNOSTIC_STEP, Result
 from measdenoise.data.settings import Settings
+from measdenoise.data.units import seconds_per
 from measdenoise.errors import cannot_write
-from measdenoise.io.hdf5.records import Layout
-from measdenoise.io.results.creating import nexus_group, set_known, write_texts
-from measdenoise.io.results.group_writing import derivative_units, label_flags, name_axes
+from measdenoise.io.results import schema
+from measdenoise.io.results.creating import create_file, nexus_group, set_known, write_texts
+from measdenoise.io.results.nexus import GroupNames, lay_out_group, start_entry
 from measdenoise.io.results.provenance import describe_settings, to_json, write_process
-from measdenoise.io.results.schema import DERIVATIVE, DIAGNOSTICS, ERRORS, FLAGS, RAW, RECORD, SIGNAL
-from measdenoise.io.results.writing import GroupNames, create_file, start_entry
 
-if TYPE_CHECKING:
-    from measdenoise.live.source import Group
+CHUNK_VALUES = 2**16
+SHORTEST_CHUNK = 16  # samples
+LONGEST_CHUNK = 2**12  # samples
+# What the arrays of whole numbers hold where nothing has been written. All other arrays hold NaN.
+_UNWRITTEN = {schema.FLAGS: 0, schema.DIAGNOSED_SAMPLE: -1}
 
-CHUNK_VALUES, SHORTEST_CHUNK, LONGEST_CHUNK = 2**16, 16, 2**12
+
+@dataclass(frozen=True)
+class Clock:
+    """How the samples of a live group are timed: by a rate in Hz, by timestamps in `time_units`, by both or neither."""
+
+    rate: float | None
+    has_timestamps: bool
+    time_units: str | None
+
+    @property
+    def bandwidth_unit(self) -> str:
+        if self.rate or seconds_per(self.time_units):
+            return "Hz"
+        return "1/t" if self.has_timestamps else "1/sample"
 
 
 class Recording:
-    """Close it by leaving its `with` block."""
+    """An open recording of the live source at the address `source`. Close it by leaving its `with` block."""
 
     def __init__(self, path: Path, overwrite: bool, source: str, settings: Settings) -> None:
-        self._path, self._settings, self._names = path, settings, GroupNames()
+        self._path = path
+        self._settings = settings
+        self._names = GroupNames()
         self._groups: list[RecordedGroup] = []
         with self._reporting():
             if overwrite:
-                path.unlink(missing_ok=True)  # whoever is reading the old one keeps it
+                path.unlink(missing_ok=True)  # Whoever is reading the old file keeps it.
             self._file = create_file(path, growing=True)
             self._entry = start_entry(self._file)
             process = write_process(self._entry, path, describe_settings(settings))
-            write_texts(process, **{RECORD: to_json({"live_source": source})})
+            write_texts(process, {schema.RECORD: to_json({schema.LIVE_SOURCE: source})})
             self._file.flush()
 
-    def add(self, group: Group) -> RecordedGroup:
-        """Channels of one unit share an NXdata group."""
-        by_unit: dict[str | None, list[int]] = {}
-        for row, unit in enumerate(group.units):
-            by_unit.setdefault(unit, []).append(row)
-        parts: list[_Part] = []
-        for rows in by_unit.values():
-            name = group.channels[rows[0]] if len(rows) == 1 else group.name
-            name += f"_{len(parts) + 1}" if len(rows) > 1 and len(by_unit) > 1 else ""
-            data = nexus_group(self._entry, self._names.claim(name), "NXdata")
-            parts.append(_Part(data, name, group, rows, self._settings))
-            if "default" not in self._entry.attrs:
-                set_known(self._entry, default=data.name.rpartition("/")[2])
-        self._groups.append(RecordedGroup(group, parts))
+    def add(self, name: str, channels: Sequence[str], units: Sequence[str | None], clock: Clock) -> RecordedGroup:
+        """Start recording channels that are sampled together. Those of one unit share an NXdata group."""
+        rows_by_unit: dict[str | None, list[int]] = {}
+        for row, unit in enumerate(units):
+            rows_by_unit.setdefault(unit, []).append(row)
+        parts = []
+        for number, (unit, rows) in enumerate(rows_by_unit.items(), 1):
+            labels = [channels[row] for row in rows]
+            numbered = f"{name}_{number}" if len(rows_by_unit) > 1 else name
+            data, arrays = self._add_data(labels[0] if len(rows) == 1 else numbered, labels, unit, clock)
+            parts.append(_Part(data, arrays, rows if len(rows_by_unit) > 1 else slice(None)))
+        self._groups.append(RecordedGroup(name, clock, parts))
         return self._groups[-1]
 
     def flush(self) -> None:
-        """A reader goes by the length of `denoised`, so that grows last."""
+        """Show readers all that is written. They go by the length of the denoised values, so that grows last."""
         self._file.flush()
-        if [group for group in self._groups if group.show_new_rows()]:
+        grown = [group.show_new_rows() for group in self._groups]
+        if any(grown):
             self._file.flush()
 
     def __enter__(self) -> None:
@@ -70,10 +91,38 @@ class Recording:
     def __exit__(self, _kind: object, error: BaseException | None, _trace: object) -> None:
         with self._reporting():
             if error:
-                with suppress(OSError, RuntimeError):  # the first failure is the one to report
+                with suppress(OSError, RuntimeError):  # The first failure is the one to report.
                     self._file.close()
                 raise error
             self._file.close()
+
+    def _add_data(
+        self, title: str, labels: list[str], units: str | None, clock: Clock
+    ) -> tuple[h5py.Group, dict[str, _GrowingArray]]:
+        """Add an empty NXdata group with time along its first axis, and return it with its arrays."""
+        name = self._names.claim(title)
+        data = nexus_group(self._entry, name, "NXdata")
+        several = len(labels) > 1
+        shape = (0, len(labels)) if several else (0,)
+        described = schema.GroupSchema(
+            title=title,
+            origin=schema.Origin(title, f"{data.name}/{schema.RAW}", shape, axis=0),
+            shape=shape,
+            time_axis=0,
+            first_sample=0,
+            columns=range(len(labels)) if several else None,
+            labels=labels if several else (),
+            units=units,
+            rate=clock.rate,
+            has_times=bool(clock.has_timestamps or clock.rate),
+            bandwidth_unit=clock.bandwidth_unit,
+            settings=self._settings,
+            has_raw=True,
+        )
+        datasets = lay_out_group(data, described, _create_array)
+        if "default" not in self._entry.attrs:
+            set_known(self._entry, {"default": name})
+        return data, {name: _GrowingArray(dataset) for name, dataset in datasets.items()}
 
     @contextmanager
     def _reporting(self) -> Iterator[None]:
@@ -84,129 +133,115 @@ class Recording:
 
 
 class RecordedGroup:
-    def __init__(self, group: Group, parts: list[_Part]) -> None:
-        self._group, self._parts = group, parts
-        self._time: _Growing | None = None
-        self._length = self._shown = 0
+    """Channels that are sampled together. Their NXdata groups share one time axis."""
+
+    def __init__(self, name: str, clock: Clock, parts: list[_Part]) -> None:
+        self._name = name
+        self._clock = clock
+        self._parts = parts
+        self._time: _GrowingArray | None = None
+        self._length = 0
+        self._shown_length = 0
 
     def write_raw(self, start: int, values: NDArray[Any], t: NDArray[Any] | None) -> None:
         self._length = start + values.shape[1]
-        if t is None and self._group.rate:
-            t = np.arange(start, self._length) / self._group.rate
-        if t is not None:
-            self._time_axis(t).put(start, t[None])
+        self._write_times(range(start, self._length), t)
         for part in self._parts:
             part.make_room(self._length)
-            part.arrays[RAW].put(start, values[part.rows])
+            part.put(schema.RAW, start, values)
 
     def write_final(self, result: Result, t: NDArray[Any] | None) -> None:
-        """Its times include those given to lost samples."""
-        if t is None and self._group.rate:
-            t = np.arange(result.start, result.start + result.values.shape[1]) / self._group.rate
-        if t is not None and result.flags.any():
-            self._time_axis(t).put(result.start, t[None])
-        named = {SIGNAL: result.values, ERRORS: result.std, DERIVATIVE: result.derivative}
-        named[FLAGS] = result.flags if result.flags.any() else None  # type: ignore[assignment]
+        """Store the denoised values of samples whose raw values are written already."""
+        arrays = schema.arrays_to_store(result)
+        if schema.FLAGS in arrays:  # Lost samples are flagged, and only now get their times.
+            self._write_times(range(result.start, result.start + result.values.shape[1]), t)
         for part in self._parts:
-            for name, array in named.items():
-                if array is not None:
-                    part.arrays[name].put(result.start, array[part.rows])
-            if len(samples := result.diagnostics.sample):
-                entry = samples[0] // DIAGNOSTIC_STEP
-                part.described.put(entry, samples[None])
-                for name, dataset in part.diagnostics.items():
-                    dataset.put(entry, getattr(result.diagnostics, name)[part.rows])
+            for name, array in arrays.items():
+                part.put(name, result.start, array)
+            if len(diagnosed := result.diagnostics.sample):
+                entry = diagnosed[0] // DIAGNOSTIC_STEP
+                part.arrays[schema.DIAGNOSED_SAMPLE].put(entry, diagnosed[None])
+                for name in schema.DIAGNOSTIC_ARRAYS:
+                    part.put(name, entry, getattr(result.diagnostics, name))
 
     def show_new_rows(self) -> bool:
-        grown, self._shown = self._length > self._shown, self._length
-        for part in self._parts if grown else ():
-            part.arrays[SIGNAL].grow(self._length)
+        """Lengthen the denoised values to match the raw ones, and return whether there were new samples."""
+        grown = self._length > self._shown_length
+        self._shown_length = self._length
+        if grown:
+            for part in self._parts:
+                part.arrays[schema.SIGNAL].grow(self._length)
         return grown
 
-    def _time_axis(self, t: NDArray[Any]) -> _Growing:
-        if self._time is None:
-            group, unknown = self._group, np.nan if t.dtype.kind == "f" else np.iinfo(np.int64).min
-            self._time = _Growing(self._parts[0].data, "time", 1, t.dtype, unknown)
-            units = group.time_units if group.timed else "s"
-            set_known(self._time.dataset, units=units, source=group.name if group.timed else None)
-            for part in self._parts[1:]:
-                part.data["time"] = self._time.dataset
-        return self._time
+    def _write_times(self, samples: range, t: NDArray[Any] | None) -> None:
+        if t is None and self._clock.rate:
+            t = np.arange(samples.start, samples.stop) / self._clock.rate
+        if t is not None:
+            self._time = self._time or self._create_time(t.dtype)
+            self._time.put(samples.start, t[None])
+
+    def _create_time(self, dtype: np.dtype[Any]) -> _GrowingArray:
+        unknown = np.nan if dtype.kind == "f" else np.iinfo(np.int64).min
+        time = _create_growing(self._parts[0].data, schema.TIME, (), dtype, unknown)
+        if self._clock.has_timestamps:
+            set_known(time, {"units": self._clock.time_units, schema.SOURCE: self._name})
+        else:
+            set_known(time, {"units": "s"})
+        for part in self._parts[1:]:
+            part.data[schema.TIME] = time
+        return _GrowingArray(time)
 
 
+@dataclass(frozen=True)
 class _Part:
-    """One NXdata group, with time along its first axis. What has not been written reads as NaN."""
+    """The NXdata group of the channels that have one unit. `rows` picks them, as a slice if possible to save a copy."""
 
-    def __init__(self, data: h5py.Group, name: str, group: Group, rows: list[int], settings: Settings) -> None:
-        self.data = data
-        self.rows = rows if len(rows) < len(group.channels) else slice(None)  # which copies nothing
-        labels, units = [group.channels[row] for row in rows], group.units[rows[0]]
-        timed = bool(group.timed or group.rate)
-        count, per_time = len(labels), "Hz" if group.rate or group.time_unit else "1/t" if timed else "1/sample"
-        kinds = {RAW: units, SIGNAL: units} | ({ERRORS: units} if settings.std else {})
-        kinds |= {DERIVATIVE: derivative_units(units, per_time, settings.derivative)} if settings.derivative else {}
-        self.arrays = {kind: _Growing(data, kind, count, units=unit) for kind, unit in kinds.items()}
-        self.arrays[FLAGS] = _Growing(data, FLAGS, count, np.dtype(np.uint8), 0)
-        label_flags(self.arrays[FLAGS].dataset)
-        if settings.derivative:
-            set_known(self.arrays[DERIVATIVE].dataset, order=settings.derivative)
-        coarse, coarse_units = nexus_group(data, "diagnostics", "NXcollection"), {"noise": units, "bandwidth": per_time}
-        self.described = _Growing(coarse, "sample", 1, np.dtype(np.int64), -1)
-        self.diagnostics = {kind: _Growing(coarse, kind, count, units=coarse_units.get(kind)) for kind in DIAGNOSTICS}
-        write_texts(data, title=name)
-        if count > 1:
-            data["columns"] = np.arange(count)
-            write_texts(data, labels=labels)
-        name_axes(data, Layout(self.arrays[RAW].dataset.shape, 0), timed)
-        long_name = f"{name} ({units})" if units else name
-        set_known(self.arrays[SIGNAL].dataset, long_name=long_name, sampling_rate=group.rate, time_axis=0)
-        set_known(
-            data,
-            signal=SIGNAL,
-            auxiliary_signals=[RAW],
-            source_layout=to_json({"name": name, "shape": self.arrays[RAW].dataset.shape, "axis": 0}),
-            first_sample=0,
-            settings=to_json(describe_settings(settings)),
-            source=self.arrays[RAW].dataset.name,
-        )
+    data: h5py.Group
+    arrays: dict[str, _GrowingArray]
+    rows: list[int] | slice
+
+    def put(self, name: str, start: int, all_channels: NDArray[Any]) -> None:
+        self.arrays[name].put(start, all_channels[self.rows])
 
     def make_room(self, length: int) -> None:
-        for name, dataset in self.arrays.items():
-            if name != SIGNAL:
-                dataset.grow(length)
-        for dataset in (self.described, *self.diagnostics.values()):
-            dataset.grow(-(-length // DIAGNOSTIC_STEP))
+        """Lengthen every array but the denoised values, which `Recording.flush` lengthens."""
+        entries = len(schema.diagnosed_samples(range(length)))
+        for name, array in self.arrays.items():
+            if name == schema.DIAGNOSED_SAMPLE or name in schema.DIAGNOSTIC_ARRAYS:
+                array.grow(entries)
+            elif name != schema.SIGNAL:
+                array.grow(length)
 
 
-class _Growing:
-    """A dataset with time along its first axis. h5py's low level costs far less, which tells on many groups."""
+class _GrowingArray:
+    """A dataset with time along its first axis. It uses h5py's low level, which is far faster over many groups."""
 
-    def __init__(
-        self,
-        group: h5py.Group,
-        name: str,
-        channels: int,
-        dtype: np.dtype[Any] | type = np.float64,
-        fill: float = np.nan,
-        units: str | None = None,
-    ) -> None:
-        across = self._across = (channels,) if channels > 1 else ()
-        rows = min(max(CHUNK_VALUES // channels, SHORTEST_CHUNK), LONGEST_CHUNK)
-        self.dataset = group.create_dataset(
-            name, (0, *across), dtype, maxshape=(None, *across), chunks=(rows, *across), fillvalue=fill
-        )
-        self._length, self._dtype = 0, dtype
-        set_known(self.dataset, units=units)
+    def __init__(self, dataset: h5py.Dataset) -> None:
+        self._handle = dataset.id
+        self._dtype = dataset.dtype
+        self._row_shape = dataset.shape[1:]
+        self._length = 0
 
     def grow(self, length: int) -> None:
         if length > self._length:
-            self.dataset.id.set_extent((length, *self._across))
+            self._handle.set_extent((length, *self._row_shape))
             self._length = length
 
     def put(self, start: int, block: NDArray[Any]) -> None:
-        """`block` is channels by samples."""
-        shape = (block.shape[1], *self._across)
+        """Write a block of channels by samples, and grow if it needs the room."""
+        shape = (block.shape[1], *self._row_shape)
         self.grow(start + shape[0])
-        region = self.dataset.id.get_space()
+        region = self._handle.get_space()
         region.select_hyperslab((start, 0)[: len(shape)], shape)
-        self.dataset.id.write(h5py.h5s.create_simple(shape), region, np.ascontiguousarray(block.T, self._dtype))
+        self._handle.write(h5py.h5s.create_simple(shape), region, np.ascontiguousarray(block.T, self._dtype))
+
+
+def _create_array(parent: h5py.Group, array: schema.ArraySchema) -> h5py.Dataset:
+    return _create_growing(parent, array.name, array.shape[1:], array.dtype, _UNWRITTEN.get(array.name, np.nan))
+
+
+def _create_growing(parent: h5py.Group, name: str, row_shape: tuple[int, ...], dtype: Any, fill: float) -> h5py.Dataset:
+    rows = min(max(CHUNK_VALUES // math.prod(row_shape), SHORTEST_CHUNK), LONGEST_CHUNK)
+    return parent.create_dataset(
+        name, (0, *row_shape), dtype, maxshape=(None, *row_shape), chunks=(rows, *row_shape), fillvalue=fill
+    )

@@ -1,4 +1,4 @@
-"""The time axes of a result."""
+"""Writing the time axes of a result."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from measdenoise.io.hdf5.records import Rate
 from measdenoise.io.hdf5.samples.reading import SourceReader
+from measdenoise.io.results import schema
 from measdenoise.io.results.creating import new_dataset, set_known
 
 TIME_BLOCK = 2**17
@@ -27,16 +28,21 @@ class TimeWriter:
         self._paths: dict[object, str] = {}
 
     def add(self, group: h5py.Group, reader: SourceReader, span: range) -> Callable[[range], None] | None:
-        """Times from a rate are not written yet: the function returned writes a stretch, while the engine works."""
+        """Give a group its time axis.
+
+        New times that follow from a rate are left for later, so that writing them overlaps with the engine's work.
+        The function that is then returned writes those of a range of samples.
+        """
         source = reader.source
         identity = source.time_base, span
         if identity in self._paths:
-            group["time"] = group[self._paths[identity]]
+            group[schema.TIME] = group[self._paths[identity]]
             return None
         chunks = (min(len(span), TIME_BLOCK),) if self._compress else None
         # One missing time, anywhere, makes floats of whole numbers.
         is_whole = all(axis_times(reader, part).dtype.kind == "i" for part in _blocks(span))
-        time = new_dataset(group, "time", (len(span),), np.int64 if is_whole else np.float64, chunks, self._compress)
+        dtype = np.int64 if is_whole else np.float64
+        time = new_dataset(group, schema.TIME, (len(span),), dtype, chunks, self._compress)
 
         def fill(samples: range) -> None:
             for part in _blocks(samples):
@@ -44,14 +50,17 @@ class TimeWriter:
 
         if stamps := source.timestamps:
             fill(span)
-            set_known(time, units=stamps.units, source=stamps.dataset, **dict(stamps.epoch))
+            set_known(time, {"units": stamps.units, schema.SOURCE: stamps.dataset, **dict(stamps.epoch)})
         elif source.rate:
-            set_known(time, units="s", origin=source.rate.start - axis_start(source.rate) or None)
+            origin = source.rate.start - axis_start(source.rate)
+            set_known(time, {"units": "s", schema.TIME_ORIGIN: origin or None})
         self._paths[identity] = time.name
         return None if stamps else fill
 
     def forget(self, group: h5py.Group) -> None:
-        self._paths = {identity: path for identity, path in self._paths.items() if path != f"{group.name}/time"}
+        """Link no later group to the times of this one, which is about to be deleted."""
+        deleted = f"{group.name}/{schema.TIME}"
+        self._paths = {identity: path for identity, path in self._paths.items() if path != deleted}
 
 
 def _blocks(span: range) -> Iterator[range]:
@@ -59,6 +68,7 @@ def _blocks(span: range) -> Iterator[range]:
 
 
 def axis_times(reader: SourceReader, span: range) -> NDArray[Any]:
+    """The times of these samples, as a result stores them."""
     rate = reader.source.rate
     if not rate or reader.source.timestamps:
         return reader.times(span.start, span.stop)
@@ -70,5 +80,5 @@ def axis_times(reader: SourceReader, span: range) -> NDArray[Any]:
 
 
 def axis_start(rate: Rate) -> float:
-    """The first time to write: the source's own, or 0 if that is too late for its steps."""
+    """The time of sample 0 in a result. It is the source's own, or 0 if float64 cannot resolve steps so late."""
     return rate.start if math.ulp(rate.start) * rate.hertz <= TIME_RESOLUTION else 0.0

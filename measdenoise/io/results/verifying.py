@@ -24,7 +24,7 @@ def verify(path: Path) -> None:
 
 
 def _read_object(handle: Any, seen: set[int]) -> None:
-    """HDF5's own walk is one long call, which would pass for a hang in a result of many groups."""
+    """Read an object and all below it. HDF5's own walk is one long call, which the guard would take for a hang."""
     for name in attribute_names(handle):
         read_attribute(handle, name)
     if isinstance(handle, h5g.GroupID):

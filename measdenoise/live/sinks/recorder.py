@@ -10,7 +10,7 @@ from pathlib import Path
 from measdenoise.data.settings import Settings
 from measdenoise.errors import OutputError
 from measdenoise.io.publishing import check_output, protect_inputs
-from measdenoise.io.results.recording import RecordedGroup, Recording
+from measdenoise.io.results.recording import Clock, RecordedGroup, Recording
 from measdenoise.live.backlog import Backlog, joined
 from measdenoise.live.events import Listener, Stretch
 from measdenoise.live.source import Group
@@ -82,5 +82,6 @@ class Recorder(Listener):
 
     def _group(self, group: Group) -> RecordedGroup:
         if group not in self._groups:
-            self._groups[group] = self._recording.add(group)
+            clock = Clock(group.rate, group.timed, group.time_units)
+            self._groups[group] = self._recording.add(group.name, group.channels, group.units, clock)
         return self._groups[group]
