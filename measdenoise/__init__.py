@@ -87,8 +87,8 @@ __all__ = [
 _MODULES = {
     "Alarm": "live",
     "Block": "live",
-    "Channel": "io.hdf5.channel",
-    "ChannelReader": "io.hdf5.channel_reader",
+    "Channel": "data.channels",
+    "ChannelReader": "io.channel_reader",
     "ChannelStatus": "live",
     "ChannelSummary": "batch.summary",
     "Diagnostics": "data.result",
@@ -109,7 +109,7 @@ _MODULES = {
     "ResultFile": "io.results.reading",
     "Source": "live",
     "SourceOptions": "live",
-    "Statement": "io.hdf5.statement",
+    "Statement": "io.hdf5.node",
     "Status": "live",
     "Stream": "engine.stream",
     "Stretch": "live",
@@ -125,12 +125,12 @@ _MODULES = {
     "learn_noise": "engine.noise.reference",
     "survey": "engine.arrays",
     "Verdict": "data.verdict",
-    "list_channels": "io.channels",
+    "list_channels": "io.opening",
     "load_settings": "batch.settings_file",
     "open_source": "live",
     "protect_inputs": "io.publishing",
     "publishing": "io.publishing",
-    "read_attributes": "io.hdf5.attribute_texts",
+    "read_attributes": "io.opening",
     "read_result": "io.results.reading",
     "save_settings": "batch.settings_file",
 }
@@ -142,17 +142,16 @@ if TYPE_CHECKING:
     from measdenoise.batch.preview import Preview
     from measdenoise.batch.settings_file import load_settings, save_settings
     from measdenoise.batch.summary import ChannelSummary, FileSummary
+    from measdenoise.data.channels import Channel
     from measdenoise.data.result import Diagnostics, Flag, Result, concatenate
     from measdenoise.data.verdict import Verdict
     from measdenoise.engine.arrays import denoise, survey
     from measdenoise.engine.inspection import Inspection, inspect
     from measdenoise.engine.noise.reference import learn_noise
     from measdenoise.engine.stream import Stream
-    from measdenoise.io.channels import list_channels
-    from measdenoise.io.hdf5.attribute_texts import read_attributes
-    from measdenoise.io.hdf5.channel import Channel
-    from measdenoise.io.hdf5.channel_reader import ChannelReader
-    from measdenoise.io.hdf5.statement import Statement
+    from measdenoise.io.channel_reader import ChannelReader
+    from measdenoise.io.hdf5.node import Statement
+    from measdenoise.io.opening import list_channels, read_attributes
     from measdenoise.io.publishing import default_output, protect_inputs, publishing
     from measdenoise.io.results.csv_export import export_csv
     from measdenoise.io.results.reading import ResultChannel, ResultFile, is_result, read_result

@@ -14,13 +14,11 @@ from measdenoise.batch.summary import Failure, FileSummary
 from measdenoise.batch.workers.cluster import ClusterWorkers
 from measdenoise.batch.workers.executing import Execution, Progress
 from measdenoise.batch.workers.local import LocalWorkers
+from measdenoise.data.channels import Channel, OpenInputs
 from measdenoise.data.settings import check_number
 from measdenoise.engine.blocks.threads import default_threads
-from measdenoise.errors import IncompleteError, InputError
-from measdenoise.io.guard import vet
-from measdenoise.io.hdf5.channel import Channel
-from measdenoise.io.hdf5.opening import OpenFiles
-from measdenoise.io.hdf5.records import file_stamp
+from measdenoise.errors import IncompleteError, InputError, ReadError
+from measdenoise.io.guard import file_stamp
 from measdenoise.io.isolation import STALL_SECONDS
 from measdenoise.io.publishing import check_output, default_output, protect_inputs, publishing
 from measdenoise.io.results.writing import create_result
@@ -50,7 +48,7 @@ def denoise_file(
     cancelled: Callable[[], bool] | None = None,
     **settings: Any,
 ) -> FileSummary:
-    """Denoise the channels of an HDF5 file into a new NeXus file, in constant memory.
+    """Denoise the channels of a file into a new NeXus file, in constant memory.
 
     The input is never changed, and the output appears only when it is complete. If only some channels fail, the others
     are written, and then `IncompleteError` is raised. For many files, see `denoise_files`.
@@ -80,8 +78,7 @@ def denoise_file(
     threads = default_threads() if threads is None else threads
     check_number("threads", threads, 1, 256, whole=True)
     stamp = file_stamp(path)
-    vet(path, follow_links, timeout)
-    plan = make_plan(path, options, follow_links, striped=scheduler is None)
+    plan = make_plan(path, options, follow_links, timeout)
     output = default_output(path) if output is None else Path(output)
     others = [*plan.linked_files, *sorted(options.quiet_files)]
     protect_inputs(output, [path, *others])
@@ -91,11 +88,11 @@ def denoise_file(
     size = sum(extract.least_bytes(options.storage) for extract in plan.extracts)
     advancing = Progress(plan.samples, progress, cancelled)
     with (
-        OpenFiles() as files,
+        OpenInputs() as inputs,
         publishing(output, overwrite, size) as scratch,
-        create_result(scratch, files, path, options.as_keywords(), options.storage) as writer,
+        create_result(scratch, inputs, path, options.as_keywords(), options.storage) as writer,
         (
-            LocalWorkers(files, output.parent, threads, plan.samples)
+            LocalWorkers(inputs, output.parent, threads, plan.samples)
             if scheduler is None
             else ClusterWorkers(scheduler, advancing.advance)
         ) as workers,
@@ -103,7 +100,7 @@ def denoise_file(
         execution = Execution(plan, writer, advancing)
         summaries = execution.run(workers)
         if not summaries or (execution.failures and all(entry.is_blank for entry in summaries)):
-            raise InputError(f"{path}: {Failure.in_brief(execution.failures)}")
+            raise ReadError(f"{path}: {Failure.in_brief(execution.failures)}")
         for file, before in stamps.items():
             if file_stamp(file) != before:
                 raise InputError(f"{file}: changed while it was being read; run again when its writer has finished")

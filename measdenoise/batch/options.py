@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from measdenoise.batch.planning.time_range import TimeRange, check_time_range
+from measdenoise.data.channels import Channel
 from measdenoise.data.patterns import Patterns, split_column, with_groups
 from measdenoise.data.settings import Settings
 from measdenoise.data.time_choice import TIME_KEYS, TimeChoices
 from measdenoise.errors import SettingsError
-from measdenoise.io.hdf5.channel import Channel
 from measdenoise.io.results.group_writing import Storage
 from measdenoise.io.results.provenance import describe_settings
 
@@ -38,7 +38,7 @@ class ChannelOptions:
 
 
 class Options:
-    """Raises `SettingsError` for any keyword that is unknown or wrong in itself."""
+    """The keywords for one file. Raises `SettingsError` for any keyword that is unknown or wrong in itself."""
 
     def __init__(self, keywords: Mapping[str, Any]) -> None:
         _check_keys(keywords, FILE_KEYS)
@@ -69,9 +69,9 @@ class Options:
         matches = self._patterns.matching(channel.aliases) if self._overrides else ()
         self._used.update(matches)
         for name in (self._names[position] for position in matches if position in self._about_time):
-            if not Patterns([split_column(name)[0]]).matching(with_groups(channel.source.name)):
+            if not Patterns([split_column(name)[0]]).matching(with_groups(channel.group.name)):
                 raise SettingsError(
-                    f"overrides for {name!r}: the columns of {channel.source.name} share their time base; "
+                    f"overrides for {name!r}: the columns of {channel.group.name} share their time base; "
                     "head rate, time, time_units and axis with that name"
                 )
         return self._combined(matches)

@@ -15,10 +15,9 @@ from measdenoise.batch.options import Options
 from measdenoise.batch.summary import FileSummary
 from measdenoise.data.settings import NoiseProfile
 from measdenoise.errors import InputError
-from measdenoise.io.hdf5.attributes import decode
-from measdenoise.io.hdf5.records import file_stamp
+from measdenoise.io.guard import file_stamp
 from measdenoise.io.publishing import already_exists
-from measdenoise.io.results.provenance import to_json
+from measdenoise.io.results.provenance import path_as_stored, to_json
 from measdenoise.io.results.reading import read_result
 
 
@@ -49,9 +48,8 @@ def finished_summary(path: Path, output: Path, options: Options) -> dict[str, An
     except InputError:
         raise already_exists(output, ", and is not a result that can be read") from None
     record = result.record
-    names = decode(os.path.realpath(path)), os.path.realpath(result.source_file)
     beside = os.path.realpath(output.parent / record.get("relative_source", ""))
-    if names[0] not in (names[1], decode(beside)):
+    if path_as_stored(os.path.realpath(path)) not in (os.path.realpath(result.source_file), path_as_stored(beside)):
         raise already_exists(output, f", as the result of {result.source_file}")
     if record.get("request") != _digest(options):
         raise already_exists(output, ", made with other settings")

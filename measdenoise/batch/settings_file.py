@@ -17,7 +17,7 @@ from measdenoise.batch.options import SWITCHES, Options
 from measdenoise.data.plain_profiles import as_plain, from_plain
 from measdenoise.data.settings import NoiseProfile, Settings
 from measdenoise.errors import OutputError, SettingsError
-from measdenoise.io.hdf5.opening import is_hdf5
+from measdenoise.io.opening import format_of
 from measdenoise.io.publishing import publishing
 
 VERSION = 1
@@ -65,8 +65,8 @@ def save_settings(
     path = Path(path)
     keywords = {**(vars(settings) if isinstance(settings, Settings) else settings or {}), **keywords}
     keywords["channels"] = Options(keywords).channels
-    if is_hdf5(path):
-        raise OutputError(f"{path}: an HDF5 file, which settings never replace; choose another name")
+    if holds_data := format_of(path):
+        raise OutputError(f"{path}: {holds_data.description}, which settings never replace; choose another name")
     given = {key: value for key, value in keywords.items() if value is not None}
     text = tomli_w.dumps({VERSION_KEY: VERSION} | _to_toml(given))
     with publishing(path, overwrite=True) as scratch:

@@ -9,10 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from measdenoise.data.channels import Channel, Skipped
 from measdenoise.data.result import Flag, Result
 from measdenoise.data.verdict import TALLY, Verdict, combined
-from measdenoise.io.hdf5.channel import Channel
-from measdenoise.io.hdf5.records import Skipped
 from measdenoise.io.results.provenance import verdict_as_json
 
 
@@ -25,13 +24,13 @@ class ChannelSummary:
         group: The path of the NXdata group that holds it in the output.
         noise: The mean noise level, in the channel's unit. NaN if it has no samples to tell from.
         bandwidth: The mean bandwidth kept, in `bandwidth_unit`.
-        bandwidth_unit: As in `Diagnostics`.
+        bandwidth_unit: "Hz"; "1/sample" with no time base; "1/t" for timestamps of unknown unit.
         flagged: How many samples carry each flag.
         only_zeros: True if every value is 0, which usually means that nothing was acquired.
         samples: How many samples were denoised.
         verdict: What was found in those samples, and what was done to them.
         period: The size of one turn, if it was denoised around the circle.
-        notes: What the run assumed about it, beyond the notes of its source.
+        notes: What the run assumed about it, beyond the notes on it in the input.
     """
 
     channel: Channel
@@ -109,7 +108,7 @@ def omissions_as_json(failures: list[Failure], skipped: list[Skipped], unused_ov
 def channel_as_json(channel: Channel, samples: int, notes: tuple[str, ...]) -> dict[str, Any]:
     """What is known of a channel before it is denoised."""
     described = {name: getattr(channel, name) for name in ("name", "label", "dataset", "units")}
-    return described | {"samples": samples, "notes": [*channel.source.notes, *notes]}
+    return described | {"samples": samples, "notes": [*channel.group.notes, *notes]}
 
 
 class Tally:
@@ -144,6 +143,16 @@ class Tally:
         totals = zip(self._sums[:, row].tolist(), self._counts[:, row].tolist(), strict=True)
         noise, bandwidth = (total / count if count else math.nan for total, count in totals)
         flagged = {flag: int(counts[row]) for flag, counts in self._flagged.items()}
-        unit, only_zeros = channel.source.bandwidth_unit, bool(self._only_zeros[row])
-        figures = noise, bandwidth, unit, flagged, only_zeros, self._samples
-        return ChannelSummary(channel, group, *figures, Verdict.of(self._tally[row]), period, notes)
+        return ChannelSummary(
+            channel=channel,
+            group=group,
+            noise=noise,
+            bandwidth=bandwidth,
+            bandwidth_unit=channel.group.bandwidth_unit,
+            flagged=flagged,
+            only_zeros=bool(self._only_zeros[row]),
+            samples=self._samples,
+            verdict=Verdict.of(self._tally[row]),
+            period=period,
+            notes=notes,
+        )

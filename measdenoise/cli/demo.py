@@ -83,12 +83,12 @@ def _score(sample: Path, truth: Path, folder: Path, overwrite: bool) -> list[tup
     import numpy as np
 
     from measdenoise.batch.files import denoise_file
-    from measdenoise.io.hdf5.contents import read_contents
+    from measdenoise.io.opening import open_file
     from measdenoise.io.publishing import default_output
 
     summary = denoise_file(sample, folder / default_output(sample).name, overwrite=overwrite, timeout=None)
     rows = []
-    listings = (read_contents(file).channels for file in (sample, summary.output, truth))
+    listings = (open_file(file, timeout=None).channels for file in (sample, summary.output, truth))
     for raw, denoised, true in zip(*listings, strict=True):
         before, after = (np.sqrt(np.nanmean((channel.read() - true.read()) ** 2)) for channel in (raw, denoised))
         rows.append(

@@ -25,7 +25,7 @@ def execute(options: argparse.Namespace) -> int:
     about_time = {key: getattr(options, key) for key in ("rate", "axis", "time", "time_units")}
     with Isolated(options.timeout) as process:
         arguments = options.file, about_time, options.follow_links
-        listing = process.call(options.file, "measdenoise.io.hdf5.listing:listing", *arguments)
+        listing = process.call(options.file, "measdenoise.io.listing:listing", *arguments)
     if options.json:
         print(json.dumps(listing, indent=2))
         return 0
@@ -63,7 +63,8 @@ def _print_channels(channels: list[dict[str, Any]]) -> None:
 def _units(channel: dict[str, Any]) -> str:
     if not channel["units"]:
         return "-"
-    origin = channel["units_from"]
+    if not (origin := channel["units_from"]):
+        return str(channel["units"])
     own = origin.startswith(channel["dataset"] + "@")
     return f"{channel['units']} ({origin.removeprefix(channel['dataset']) if own else origin})"
 

@@ -105,6 +105,11 @@ def unit_in_name(name: str) -> str | None:
     return parts[-1] if parts and seconds_per(parts[-1]) and parts[-1] not in ("d", "h") else None
 
 
+def named_like_time(name: str) -> bool:
+    """True for a name that speaks of time, whatever else it says."""
+    return bool(TIME_WORDS.intersection(words(name))) or name.lower().endswith(("time", "times"))
+
+
 def is_time_name(name: str) -> bool:
     """True for a name that says time and nothing else, but for a unit. `T`, `T_s` and `t_min` may be temperatures."""
     if _LIKE_TEMPERATURE.fullmatch(name):

@@ -9,27 +9,42 @@ import atexit
 import os
 import sys
 import threading
+from collections.abc import Callable, Hashable
 from functools import cache, lru_cache
 from pathlib import Path
 
 from measdenoise.errors import MeasdenoiseError
-from measdenoise.io.hdf5.records import file_stamp
-from measdenoise.io.isolation import STALL_SECONDS, Isolated, ProcessDiedError
+from measdenoise.io.isolation import Isolated, ProcessDiedError
+
+REMEMBERED_FILES = 256
 
 
-def vet(path: str | os.PathLike[str], follow_links: bool, timeout: float | None = STALL_SECONDS) -> None:
-    """Raise an `InputError` if the HDF5 library does not survive this file's metadata."""
+def vet(path: Path, timeout: float | None, read: Callable[..., None], *arguments: Hashable) -> None:
+    """Raise an `InputError` if another process does not survive `read(path, *arguments)`.
+
+    A file that has passed is not tried again until it changes. With no `timeout`, nothing is tried.
+    """
     # Where Python is embedded or frozen, `sys.executable` is the host program, which must not be started again.
-    if timeout is not None and Path(sys.executable).name.lower().startswith("python") and (stamp := file_stamp(path)):
-        _vet_once(Path(path).absolute(), tuple(stamp), follow_links, timeout)
+    can_start = Path(sys.executable).name.lower().startswith("python")
+    if timeout is not None and can_start and not Isolated.is_this_process and (stamp := file_stamp(path)):
+        _vet_once(path.absolute(), tuple(stamp), timeout, f"{read.__module__}:{read.__name__}", arguments)
 
 
-@lru_cache(256)
-def _vet_once(path: Path, _stamp: object, follow_links: bool, timeout: float) -> None:
+def file_stamp(path: str | os.PathLike[str]) -> list[int] | None:
+    """A file's size and time of change, by which a change is noticed; None if it is not there."""
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return None
+    return [status.st_size, status.st_mtime_ns]
+
+
+@lru_cache(REMEMBERED_FILES)
+def _vet_once(path: Path, _stamp: object, timeout: float, function: str, arguments: tuple[Hashable, ...]) -> None:
     process, turn = _vetter(timeout, os.getpid())
     with turn:
         try:
-            process.call_again_if_it_dies(path, "measdenoise.io.hdf5.listing:read_all_metadata", path, follow_links)
+            process.call_again_if_it_dies(path, function, path, *arguments)
         except ProcessDiedError:
             raise
         except MeasdenoiseError:
@@ -38,7 +53,7 @@ def _vet_once(path: Path, _stamp: object, follow_links: bool, timeout: float) ->
 
 @cache
 def _vetter(timeout: float, _process_id: int) -> tuple[Isolated, threading.Lock]:
-    """Kept, since starting one takes far longer than listing a file. A forked process needs its own."""
+    """The process is kept, since starting one takes far longer than listing a file. A forked caller gets its own."""
     process = Isolated(timeout)
     atexit.register(process.close)
     return process, threading.Lock()

@@ -1,4 +1,4 @@
-"""The other end of `Isolated`."""
+"""The program that runs in an `Isolated` process."""
 
 from __future__ import annotations
 
@@ -15,13 +15,15 @@ from importlib import import_module
 from queue import SimpleQueue
 from typing import IO, Any
 
-from measdenoise.errors import InputError, MeasdenoiseError
+from measdenoise.errors import MeasdenoiseError, ReadError
+from measdenoise.io.isolation import Isolated
 
 OBJECTS_BETWEEN_COLLECTIONS = 20_000  # while libraries load; a tenth of that time would go into collecting nothing
 
 
 def serve(modules: list[str]) -> None:
-    """`modules` are imported before the first request is there."""
+    """Answer calls until the parent ends. The `modules` are imported while the first call is awaited."""
+    Isolated.is_this_process = True
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     usual_thresholds = gc.get_threshold()
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
@@ -51,12 +53,12 @@ def serve(modules: list[str]) -> None:
         except BrokenPipeError:
             os._exit(0)
         except Exception as error:  # one file must not end a night's run
-            send("error", InputError(f"unexpected {type(error).__name__}: {error}; the file may be damaged"))
+            send("error", ReadError(f"unexpected {type(error).__name__}: {error}; the file may be damaged"))
         gc.set_threshold(*usual_thresholds)
 
 
 def _listen(questions: IO[bytes], requests: SimpleQueue[Any]) -> None:
-    """The pipe closes when the parent ends, even by kill -9."""
+    """Queue the requests, and exit when their pipe closes. It closes when the parent ends, even by kill -9."""
     try:
         while True:
             requests.put(pickle.load(questions))

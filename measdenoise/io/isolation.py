@@ -21,7 +21,7 @@ from measdenoise.data.settings import check_number
 from measdenoise.errors import CancelledError, InputError, MeasdenoiseError
 
 STALL_SECONDS = 30.0
-WATCHDOG_STATUS = 1  # faulthandler's
+WATCHDOG_STATUS = 1  # the exit status with which faulthandler ends a process
 
 _TUNING = {
     "OPENBLAS_NUM_THREADS": "1",  # the engine has threads of its own, and more would only spin during the start
@@ -47,6 +47,8 @@ def head_start(module: str) -> Iterator[None]:
 
 class Isolated:
     """A process that serves one call after another. It starts when needed, and ends with this one."""
+
+    is_this_process = False  # True within such a process, which needs no further one to guard it
 
     def __init__(self, timeout: float = STALL_SECONDS) -> None:
         check_number("timeout", timeout, 1, 1e6)
@@ -82,7 +84,7 @@ class Isolated:
         return content
 
     def call_again_if_it_dies(self, file: Path, function: str, *arguments: object, **keywords: Any) -> Any:
-        """Once more in a new process, since a suspend or an earlier file may be to blame."""
+        """Call, and if the process dies call once more in a new one, since a suspend or an earlier file may be to blame."""
         with suppress(ProcessDiedError):
             return self.call(file, function, *arguments, **keywords)
         return self.call(file, function, *arguments, **keywords)

@@ -1,6 +1,7 @@
 """A lock file that the system releases however its process ends, and that is removed after use.
 
-`locked` raises `BlockingIOError` while another process holds it.
+`locked` raises `BlockingIOError` while another process holds it. The `filelock` package does not serve here: it leaves
+its lock file beside every result, and fails or falls back on a marker file where the file system has no locks.
 """
 
 import os

@@ -9,17 +9,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from measdenoise.data.conventions import kind_by_name
+from measdenoise.data.conventions import kind_by_name, named_like_time
 from measdenoise.data.result import Result
 from measdenoise.data.settings import NoiseProfile, Settings
 from measdenoise.data.units import seconds_per
-from measdenoise.engine.arrays import Record, denoise
+from measdenoise.engine.arrays import Record, denoise, denoise_range
+from measdenoise.engine.inputs import as_rows, as_times
 from measdenoise.engine.noise.profiles import Profiles, as_setting, blank
 from measdenoise.engine.sampling import Stretch, surveyed_spans
 from measdenoise.engine.stream import Stream
 from measdenoise.errors import DataError, SettingsError
 from measdenoise.extras import importing
-from measdenoise.io.hdf5.discovery.undeclared_clocks import named_like_time
 
 with importing("xarray"):
     import xarray as xr
@@ -30,9 +30,9 @@ FILL_KEYS = ("_FillValue", "missing_value")  # attributes of an array that has n
 
 @xr.register_dataarray_accessor("measdenoise")
 class DataArrayAccessor:
-    """`dim` may be left out if there is one dimension, or one that is time. Keywords are those of `denoise`.
+    """Denoises an array along `dim`, which may be left out if there is one dimension, or one that is time.
 
-    The dimension's coordinate is the time base, unless `rate` is given.
+    Keywords are those of `denoise`. The dimension's coordinate is the time base, unless `rate` is given.
     """
 
     def __init__(self, array: xr.DataArray) -> None:
@@ -169,14 +169,36 @@ def _denoise_chunk(
     margin: int,
     length: int,
 ) -> NDArray[Any]:
+    """Denoise a chunk that comes with its margins. `numbers` are its sample numbers in a record of this `length`."""
     first, last = (int(numbers[0]), int(numbers[-1]) + 1) if len(numbers) else (0, 0)
     wanted = range(first + margin * (first > 0), last - margin * (last < length))
     records = np.empty((*rows.shape[:-1], len(wanted)), record)
     if rows.size:
         keywords = keywords if surveyed is None else keywords | {"noise": as_setting(surveyed.ravel())}
-        for name, array in _arrays(_record(rows, t, **keywords).denoise(first, wanted)).items():
-            records[name] = array
+        for name, array in _arrays(_denoise_within(rows, t, first, length, wanted, **keywords)).items():
+            records[name] = array.reshape(records.shape)
     return records
+
+
+def _denoise_within(
+    chunk: NDArray[Any],
+    t: NDArray[Any] | None,
+    first: int,
+    length: int,
+    wanted: range,
+    rate: float | None = None,
+    time_unit: float | None = None,
+    threads: int | None = None,
+    **settings: Any,
+) -> Result:
+    rows, _ = as_rows(chunk, -1)
+    times, own_unit = (None, None) if t is None else as_times(t, rows.shape[1])
+
+    def read(start: int, stop: int) -> Stretch:
+        held = slice(start - first, stop - first)
+        return rows[:, held], None if times is None else times[held]
+
+    return denoise_range(read, length, wanted, Settings(**settings), rate, own_unit or time_unit, threads)
 
 
 def _record(

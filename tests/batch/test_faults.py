@@ -1,6 +1,7 @@
 """Kills, hangs, rivals, locks and full disks, each for real."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -13,6 +14,7 @@ import pytest
 from hdf5.layouts import N, build, noisy
 
 import measdenoise as md
+from measdenoise.io import isolation
 from measdenoise.io.isolation import Isolated
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals and permissions")
@@ -89,6 +91,39 @@ def test_a_file_that_hangs_hdf5_does_not_hang_the_caller(tmp_path):
     run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=120)
     assert "in.h5: the HDF5 library did not return within 1 s" in run.stderr
     assert os.listdir(tmp_path) == ["in.h5"]
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "md.denoise_file('sound.h5', quiet_file='in.h5', timeout=1)",
+        "md.read_result('result.h5', timeout=1)",
+        "md.open_source('replay://in.h5')",
+        "next(md.open_source('in.h5').read())",
+    ],
+)
+def test_no_other_way_into_such_a_file_hangs_the_caller(tmp_path, call):
+    endless_heap(tmp_path / "in.h5")
+    result = md.denoise_file(build(tmp_path / "sound.h5", {"y": noisy()}), tmp_path / "result.h5", method="gcv").output
+    stored = bytearray(result.read_bytes())
+    for heap in re.finditer(b"GCOL", bytes(stored)):
+        stored[heap.start() + 16 : heap.start() + 32] = bytes(16)
+    result.write_bytes(stored)
+    code = f"import measdenoise as md, measdenoise.io.isolation as i; i.STALL_SECONDS = 1; {call}"
+    run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=120, cwd=tmp_path)
+    assert ".h5: the HDF5 library did not return within 1 s" in run.stderr
+
+
+def test_only_a_failure_to_read_costs_a_batch_its_process(tmp_path, monkeypatch):
+    """Words such as "damaged" in a message, here from the names of files, decide nothing."""
+    build(tmp_path / "a damaged corrupt.h5", {"other": noisy()})
+    intact = build(tmp_path / "b.h5", {"y": noisy()}).read_bytes()
+    (tmp_path / "b.h5").write_bytes(intact.replace(b"TREE", b"XXXX"))
+    build(tmp_path / "c damaged corrupt.h5", {"y": noisy()})
+    started, spawn = [], isolation._spawn
+    monkeypatch.setattr(isolation, "_spawn", lambda: started.append(1) or spawn())
+    outcomes = md.denoise_files(tmp_path, channels="y", dry_run=True)
+    assert ([outcome.status for outcome in outcomes], len(started)) == (["failed", "failed", "planned"], 2)
 
 
 def test_a_file_that_the_caller_has_open_can_be_listed(tmp_path):

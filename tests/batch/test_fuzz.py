@@ -20,7 +20,7 @@ from measdenoise.batch.planning.time_range import check_time_range
 from measdenoise.cli.run import sample_range, time_range
 from measdenoise.data import conventions, units
 from measdenoise.data.patterns import Patterns
-from measdenoise.io.hdf5.contents import read_contents
+from measdenoise.io.opening import open_file
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "1"))
 SCRAPS = [*"[]:,/*?.-+eE_ \t\n\0()=\"'\\T0159µ²٣−\udc80", "inf", "nan", "1e999", "9" * 30, " since ", "Z"]
@@ -50,12 +50,12 @@ def capture(tmp_path):
 
 
 def test_names_select_channels_or_are_refused(draw, capture):
-    contents = read_contents(capture)
+    contents = open_file(capture)
     for name in mutants(draw, ["y[:,2]", "/g/z[0]", "*[:,1]", "g/*", "y[0:5]", "?"], 2000):
         with suppress(md.ChannelError):
             chosen, _ = select(contents, [name])
             assert chosen
-            assert {channel.source for channel in chosen} <= set(contents.sources)
+            assert {channel.group for channel in chosen} <= set(contents.groups)
 
 
 def test_a_name_for_timestamps_is_never_blamed_on_the_file(draw, capture):
@@ -157,4 +157,4 @@ def test_long_text_costs_no_more_than_its_length(tmp_path, scrap):
     path = build(tmp_path / "in.h5", {"log": table, "log@units": text, "log@fs": text})
     assert [(channel.units, channel.rate) for channel in md.list_channels(path)] == [(None, None)] * 2
     with pytest.raises((md.ChannelError, md.SettingsError)):
-        select(read_contents(path), [text])
+        select(open_file(path), [text])

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 import measdenoise as md
 from measdenoise.batch.planning import blocks, tasks
 from measdenoise.engine.job import Job
-from measdenoise.io.hdf5.samples.reading import SourceReader
+from measdenoise.io.hdf5.samples.reading import Hdf5Reader
 
 LONG = 300_000  # so that it is surveyed from stretches
 TOLERANCE = 1e-4  # a thousandth of the noise
@@ -53,7 +53,7 @@ def test_a_long_record_is_surveyed_whole_and_once(tmp_path, monkeypatch, columns
 
 def test_a_short_record_is_read_once(tmp_path, monkeypatch):
     path = build(tmp_path / "in.h5", {"y": uneven(250_000)})
-    reads = calls_of(monkeypatch, SourceReader, "samples")
+    reads = calls_of(monkeypatch, Hdf5Reader, "samples")
     md.denoise_file(path, method="gcv")
     assert [(start, stop) for _, _, start, stop, _ in reads] == [(0, 250_000)]
 

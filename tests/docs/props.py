@@ -39,6 +39,7 @@ FILES = {
     "capture.h5": recording,
     "data": folder,
     "run_denoised.h5": result,
+    "bench.toy": lambda path: path.write_bytes(np.r_[500, noisy(600, 2).ravel()].astype("<f4").tobytes()),
     "acme.h5": lambda path: build(path, {"y": (1000 * noisy()).astype(np.int16), "@ACME divider": 4000}),
     **{
         sample.name: partial(shutil.copy, sample)
@@ -90,6 +91,7 @@ PROGRAMS = {"my_logger": """python -c "for i in range(200): print(f'oven:{240 + 
 # For each group of entry points: a command that needs the plugin, and a word that shows it to have worked.
 PLUGIN_TRIALS = {
     "measdenoise.conventions": ("measdenoise info acme.h5", "250 Hz"),
+    "measdenoise.formats": ("measdenoise info bench.toy", "500 Hz"),
     "measdenoise.sources": ("measdenoise monitor {name}://bench3 --values", "A"),
 }
 

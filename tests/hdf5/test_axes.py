@@ -7,7 +7,7 @@ from hdf5.layouts import N, build, by_name, noisy
 from numpy.testing import assert_allclose, assert_array_equal
 
 import measdenoise as md
-from measdenoise.io.hdf5.contents import read_contents
+from measdenoise.io.opening import open_file
 
 
 def pulses(count, samples):
@@ -22,8 +22,8 @@ def arrivals(count):
 
 
 def axes_and_reasons(tmp_path, contents):
-    found = read_contents(build(tmp_path / "in.h5", contents))
-    axes = {channel.source.name: channel.source.layout.axis for channel in found.channels}
+    found = open_file(build(tmp_path / "in.h5", contents))
+    axes = {channel.group.name: channel.group.layout.axis for channel in found.channels}
     return axes, {entry.name: entry.reason for entry in found.skipped}
 
 
@@ -114,7 +114,7 @@ def test_a_header_group_gives_rate_and_unit(tmp_path, data, header):
 def test_a_step_without_a_unit_is_an_axis_in_unknown_units(tmp_path):
     path = build(tmp_path / "in.h5", {"Data": noisy(), "Spacing": [1e-8], "StartTime": [-2e-8]})
     [channel], [told] = md.list_channels(path), md.list_channels(path, time_units="s")
-    assert (channel.rate, channel.time_units, told.source.bandwidth_unit) == (None, None, "Hz")
+    assert (channel.rate, channel.time_units, told.group.bandwidth_unit) == (None, None, "Hz")
     assert_allclose(channel.read_time(0, 2), [-2e-8, -1e-8])
     md.denoise_file(path, tmp_path / "out.h5", derivative=1)
     [result] = md.read_result(tmp_path / "out.h5").channels

@@ -12,7 +12,6 @@ from numpy.testing import assert_array_equal
 
 import measdenoise as md
 from measdenoise.batch.workers.stripes import Stripe
-from measdenoise.io.hdf5.samples.reading import open_source
 from measdenoise.io.hdf5.samples.regions import chunk_starts, pieces_of
 
 TINY = 60_000  # Read at one go, so many chunks take over 300 MB.
@@ -72,7 +71,7 @@ path, list_channels, before = pathlib.Path(sys.argv[1]), md.list_channels, peak(
 virtual, plain = list_channels(path, timeout=None)
 assert (virtual.read() == plain.read()).all()
 with OpenFiles() as files:
-    assert (GrowingDataset(plain.source).read_new(files).values == plain.read()).all()
+    assert (GrowingDataset(plain.group).read_new(files).values == plain.read()).all()
     assert (Tree(files, path, False).root.members["y"].read() == plain.read()).all()
 print(peak() - before)
 """
@@ -83,10 +82,10 @@ def test_a_huge_chunk_is_sorted_a_little_at_a_time(tmp_path, monkeypatch):
     monkeypatch.setattr("measdenoise.batch.workers.stripes.TILE_SAMPLES", 2000)
     with h5py.File(tmp_path / "in.h5", "w") as file:
         file.create_dataset("y", data=noisy(600, 20), chunks=(600, 20), compression="gzip")
-    with open_source(md.list_channels(tmp_path / "in.h5")[0].source) as reader:
+    with md.list_channels(tmp_path / "in.h5")[0].group.open() as reader:
         lengths, read = [], reader.samples
-        reader.samples = lambda channels, start, stop, _: lengths.append(stop - start) or read(channels, start, stop)
+        reader.salvage = lambda channels, start, stop, _: lengths.append(stop - start) or read(channels, start, stop)
         stripe = Stripe(tmp_path, reader, range(20))
-        assert_array_equal(stripe.samples(range(3, 5), 0, 600, set()), noisy(600, 20)[:, 3:5].T)
+        assert_array_equal(stripe.salvage(range(3, 5), 0, 600, set()), noisy(600, 20)[:, 3:5].T)
         stripe.close()
     assert max(lengths) == 100

@@ -9,7 +9,7 @@ from hdf5.layouts import SECONDS, N, build, by_name, noisy
 from numpy.testing import assert_array_equal
 
 import measdenoise as md
-from measdenoise.io.hdf5.contents import read_contents
+from measdenoise.io.opening import open_file
 
 
 @pytest.fixture
@@ -42,7 +42,7 @@ def refer(folder, kind, stem):
 
 
 def fault(path):
-    contents = read_contents(path)
+    contents = open_file(path)
     assert "y" not in [channel.name for channel in contents.channels]
     return next(entry.reason for entry in contents.skipped if entry.fault and entry.name == "y")
 

@@ -8,7 +8,7 @@ from hdf5.layouts import N, by_name, noisy
 from numpy.testing import assert_allclose, assert_array_equal
 
 import measdenoise as md
-from measdenoise.io.hdf5.contents import read_contents
+from measdenoise.io.opening import open_file
 
 pytestmark = pytest.mark.filterwarnings("ignore")  # those of the writer
 
@@ -49,7 +49,7 @@ def read_by_both(file):
     expected = file["y"][:].astype(float).filled(np.nan)
     channels = [channel for channel in md.list_channels(copy_of(file)) if channel.dataset == "/y"]
     read = np.array([channel.read() for channel in channels])
-    assert_allclose(read, np.moveaxis(expected, channels[0].source.layout.axis, -1).reshape(read.shape), rtol=1e-14)
+    assert_allclose(read, np.moveaxis(expected, channels[0].group.layout.axis, -1).reshape(read.shape), rtol=1e-14)
     return channels
 
 
@@ -61,7 +61,7 @@ def test_a_variable_that_ends_early_keeps_its_times(file, written, fill_value):
     [channel] = read_by_both(file)
     assert_array_equal(channel.read_time(), TIMES)
     assert np.isnan(channel.read(N - 1)).all()
-    [result] = md.read_result(md.denoise_file(channel.source.file, method="gcv").output).channels
+    [result] = md.read_result(md.denoise_file(channel.group.file, method="gcv").output).channels
     assert_array_equal(np.isnan(result.denoised.read()), np.arange(N) >= written)
 
 
@@ -121,7 +121,7 @@ def test_a_contiguous_ragged_array_is_not_smoothed_across_features(file, counts,
     file.createDimension("station", len(counts))
     variable(file, "row_size", np.array(counts), ("station",), sample_dimension="time")
     variable(file, "y", noisy())
-    contents = read_contents(copy_of(file))
+    contents = open_file(copy_of(file))
     assert [channel.name for channel in contents.channels] == listed
     assert listed or "ragged array" in next(entry.reason for entry in contents.skipped if entry.name == "y")
     if not listed:

@@ -8,8 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import measdenoise as md
 from measdenoise.io.hdf5.growing import GrowingDataset
-from measdenoise.io.hdf5.listing import listing
 from measdenoise.io.hdf5.opening import OpenFiles
+from measdenoise.io.listing import listing
 
 STORED = (1000 * noisy(N, 3)).astype(np.int16)
 EACH, BAD = np.array([0.001, 0.002, 0.004]), noisy(N, 3, seed=1) > 1
@@ -40,12 +40,12 @@ def test_fields_beside_a_field_correct_it(tmp_path, nexus_class, time_first, bes
     assert {(channel.dataset, channel.units) for channel in channels} == {("/g/y", "V")}
     assert_allclose([channel.read(7, 500) for channel in channels], values[7:500].T, atol=1e-12)
     with OpenFiles() as files:
-        assert_allclose(GrowingDataset(channels[0].source).read_new(files).values, values.T, atol=1e-12)
+        assert_allclose(GrowingDataset(channels[0].group).read_new(files).values, values.T, atol=1e-12)
 
 
 def test_a_masked_sample_spoils_no_neighbour(tmp_path):
     [channel] = field(tmp_path, {"y_mask": BAD[:, 0]}, np.where(BAD[:, 0], 999, 1 + noisy() / 100))
-    [result] = md.read_result(md.denoise_file(channel.source.file, method="gcv").output).channels
+    [result] = md.read_result(md.denoise_file(channel.group.file, method="gcv").output).channels
     assert_allclose(result.denoised.read(), np.where(BAD[:, 0], np.nan, 1), atol=0.02)
 
 
@@ -56,7 +56,7 @@ def test_the_signal_takes_a_bare_scaling_factor_for_each_channel(tmp_path):
 def test_a_scaling_that_does_not_fit_withholds_the_unit(tmp_path):
     channel = field(tmp_path, {"y_scaling_factor": [2.0, 3.0]})[0]
     assert channel.units is None
-    assert any("scaling_factor cannot be matched" in note for note in channel.source.notes)
+    assert any("scaling_factor cannot be matched" in note for note in channel.group.notes)
     assert_array_equal(channel.read(), STORED[:, 0])
 
 
@@ -111,5 +111,5 @@ def test_a_result_with_a_time_base_names_every_axis(tmp_path, shape, axes):
     ],
 )
 def test_a_listing_gives_each_channel_its_own_scaling(tmp_path, beside, scaling):
-    channel = listing(field(tmp_path, beside)[0].source.file, {}, False)["channels"][1]
+    channel = listing(field(tmp_path, beside)[0].group.file, {}, False)["channels"][1]
     assert (channel["scale"], channel["offset"]) == pytest.approx(scaling)

@@ -21,7 +21,7 @@ def test_the_manifest_is_listed_and_nothing_reported_is_wrong(entry):
         field, column = (column, 0) if isinstance(column, str) else (None, column)
         columns = [channel for channel in channels if (channel.dataset, channel.field) == (expected["path"], field)]
         position = np.atleast_1d(expected.get("sub_index", column))
-        channel = columns[np.ravel_multi_index(position, columns[0].source.layout.channel_shape or (1,))]
+        channel = columns[np.ravel_multi_index(position, columns[0].group.layout.channel_shape or (1,))]
         assert channel.samples == expected["samples"]
         assert channel.rate == pytest.approx(expected.get("sample_rate_hz"))
         assert channel.time in (None, expected.get("time_path"))
@@ -32,9 +32,9 @@ def test_the_manifest_is_listed_and_nothing_reported_is_wrong(entry):
                 unit := expected.get("time_units"), unit
             )
         scale, offset = expected.get("scale", 1), expected.get("offset", 0)
-        assert channel.source.encoding.scaling_of(channel.column) == pytest.approx((scale, offset))
-        if channel.source.unreadable:
-            assert "pip install vbz-h5py-plugin" in channel.source.unreadable
+        assert channel.group.encoding.scaling_of(channel.column) == pytest.approx((scale, offset))
+        if channel.group.unreadable:
+            assert "pip install vbz-h5py-plugin" in channel.group.unreadable
         else:
             stored = np.array(expected["first_raw"], float)
             stored[stored == -999999] = np.nan

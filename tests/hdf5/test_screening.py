@@ -5,7 +5,7 @@ from hdf5.layouts import SECONDS, N, build, noisy
 
 import measdenoise as md
 from measdenoise.io.hdf5 import tree
-from measdenoise.io.hdf5.contents import read_contents
+from measdenoise.io.opening import open_file
 
 COUNTS = (1000 * noisy()).astype(np.int32)
 SPECTRUM = np.random.default_rng(0).choice([511.0, 662.0, 1460.0], N) + noisy()
@@ -17,7 +17,7 @@ def as_bytes(text):
 
 
 def names_and_reasons(path):
-    contents = read_contents(path)
+    contents = open_file(path)
     return [channel.name for channel in contents.channels], {entry.name: entry.reason for entry in contents.skipped}
 
 

@@ -198,7 +198,7 @@ def test_multi_channel_systems_keeps_the_pauses_between_segments(tmp_path):
     [channel] = md.read_result(output).channels
     assert_allclose(channel.denoised.read_time(198, 202), [0.00892, 0.00896, 5, 5.00004])
     contents["s/ChannelDataTimeStamps"] = [[1000, 0, 199], [5_000_000, 0, N - 1]]
-    assert not md.list_channels(build(tmp_path / "in.h5", contents))[0].source.has_time_base
+    assert not md.list_channels(build(tmp_path / "in.h5", contents))[0].group.has_time_base
 
 
 @pytest.mark.parametrize(("read", "about"), [("read_1/Raw", "read_1"), ("Raw/Reads/Read_1", "UniqueGlobalKey")])

@@ -62,7 +62,7 @@ def test_rate_is_found(channel, extra, hertz):
 def test_doubtful_rate_is_left_out_with_a_note(channel, extra, note):
     found = channel(extra)
     assert found.rate is None
-    assert note in found.source.notes[0]
+    assert note in found.group.notes[0]
 
 
 def test_nothing_is_invented(channel):

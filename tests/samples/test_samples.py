@@ -15,7 +15,7 @@ def test_the_script_makes_the_bundled_files(tmp_path):
         bundled = md.list_channels(files("measdenoise_samples") / path.relative_to(tmp_path).as_posix())
         for fresh, kept in zip(md.list_channels(path), bundled, strict=True):
             assert_allclose(
-                fresh.read(), kept.read(), atol=1e-4 + fresh.source.encoding.scale * (kept.source.dtype == "int16")
+                fresh.read(), kept.read(), atol=1e-4 + fresh.group.encoding.scale * (kept.group.dtype == "int16")
             )
 
 

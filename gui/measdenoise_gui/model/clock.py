@@ -21,7 +21,7 @@ MOST_SEARCHED = 2**20
 
 
 class Clock(Protocol):
-    """Positions are those of its `timeline`. `interval` is the usual step, and `layer` holds any timestamps."""
+    """Places samples on its `timeline`. `interval` is the usual step, and `layer` holds any timestamps."""
 
     timeline: Timeline
     extent: tuple[float, float]
@@ -35,7 +35,7 @@ class Clock(Protocol):
         """The earliest and latest position in each bin, and whether a gap comes before any of its samples."""
 
     def between(self, low: float, high: float) -> range:
-        """The samples in this range. For worker threads, as is `read`."""
+        """The samples in this range. Like `read`, it may read the file, so it is for worker threads."""
 
     def read(self, start: int, stop: int) -> tuple[Doubles, Mask]:
         """The positions of these samples, and whether a gap comes before each."""
@@ -59,7 +59,7 @@ def nearest_sample(clock: Clock, position: float) -> int | None:
 
 
 class EvenClock:
-    """From a rate, or from sample numbers alone."""
+    """Places samples by a rate, or by their numbers alone."""
 
     def __init__(self, channel: md.Channel) -> None:
         self._rate, self._samples = channel.rate or 1.0, channel.samples
@@ -89,7 +89,7 @@ class EvenClock:
 
 
 class StampedClock:
-    """From timestamps, which may be uneven, missing, or out of order."""
+    """Places samples by their timestamps, which may be uneven, missing, or out of order."""
 
     def __init__(self, channel: md.Channel) -> None:
         self._reader, self._samples = md.ChannelReader(channel), channel.samples
@@ -166,5 +166,5 @@ class StampedClock:
         return float(self._positions(self._reader.read_time(sample, sample + 1))[0])
 
     def _positions(self, stamps: NDArray[Any]) -> Doubles:
-        """Integers are subtracted first: nanoseconds since 1970 exceed a double."""
+        """The positions of timestamps. Integers are subtracted first, as nanoseconds since 1970 exceed a double."""
         return np.where(np.isfinite(stamps), (stamps - self._first) * self.timeline.step, np.nan)

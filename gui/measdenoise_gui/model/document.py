@@ -13,10 +13,12 @@ from measdenoise_gui.model.outline import Entry
 
 @dataclass(frozen=True, eq=False)
 class Document:
-    """Attributes:
-    source: The file that holds the raw samples; for a result, that is not `path`.
-    choices: Those under which it was opened; for a result, those that made it.
-    stored: For a result, what it holds for each raw channel.
+    """What the viewer has open.
+
+    Attributes:
+        source: The file that holds the raw samples. For a result, that is not `path`.
+        choices: The settings under which it was opened or, for a result, those that made it.
+        stored: For a result, what it holds for each raw channel.
     """
 
     path: Path
@@ -34,18 +36,18 @@ class Document:
 
     @property
     def files(self) -> set[Path]:
-        """All that it reads, and so all that no export may replace."""
+        """The files that it reads, which no export may replace."""
         return {self.path, self.source, *self.linked_files}
 
     def channels(self, wanted: Sequence[str] | int) -> list[md.Channel]:
-        """Those of these names, or this many."""
+        """The channels that these names select or, for a number, the first so many."""
         channels = [entry.channel for entry in self.entries if entry.channel and not entry.note]
         if isinstance(wanted, int):
             return channels[:wanted]
         return list(dict.fromkeys(channel for name in wanted for channel in self._named(name)))
 
     def _named(self, name: str) -> list[md.Channel]:
-        """A channel, or all those of a dataset or group."""
+        """The channel of this name, or all channels of the dataset or group of this name."""
         held = [(entry.name, entry.channel) for entry in self.entries if entry.channel]
         wanted = name.removeprefix("/")
         found = [channel for own, channel in held if own == wanted]
@@ -61,13 +63,11 @@ def open_document(path: Path, choices: Choices) -> Document:
         return _open_result(md.read_result(path), choices)
     contents = choices.preview.contents(path)
     entries = [Entry(channel.name, channel) for channel in contents.channels]
-    listed = {channel.source for channel in contents.channels}
+    listed = {channel.group for channel in contents.channels}
     for skipped in contents.skipped:
-        source = skipped.source
-        if source and source.layout.samples and len(source.layout.shape) <= 2:
-            channels = [
-                md.Channel(source, column) for column in range(1 if source in listed else source.layout.channels)
-            ]
+        group = skipped.group
+        if group and group.layout.samples and len(group.layout.shape) <= 2:
+            channels = [md.Channel(group)] if group in listed else group.channels()
             entries += [Entry(channel.name, channel, skipped.reason) for channel in channels]
         else:
             entries.append(Entry(skipped.name, None, skipped.reason))

@@ -50,27 +50,19 @@ class Fit(Layer):
         self.marks: tuple[str, ...] = ()  # the rows of flagged samples, once there are any
 
     def inspect(self, sample: int) -> md.Inspection:
-        first, last = self._with_margins(sample, sample + 1)
-        return md.inspect(
-            _read(self._reader, first, last), sample, self._stamps(first, last), start=first, **self._keywords
-        )
+        return self._reader.inspect(sample, self._surveyed)
 
     def _denoise(self, start: int, stop: int) -> Rows:
-        first, last = self._with_margins(start, stop)
-        raw = _read(self._reader, first, last)
-        stream = md.Stream(start=first, threads=self._threads(), **self._keywords)
-        self.period = stream.settings.period
-        result = stream.push(raw, self._stamps(first, last))
-        if first + len(result.values) < stop:
-            result = md.concatenate([result, stream.flush()])
-        return self._rows(result, raw[start - first : stop - first], start)
+        self.period = self._surveyed.period
+        result = self._reader.denoise(start, stop, self._surveyed, self._threads())
+        return self._rows(result, _read(self._reader, start, stop))
 
-    def _rows(self, result: md.Result, raw: Doubles, start: int) -> Rows:
-        """The rows for the samples `raw`, from a result that covers them."""
-        wanted = slice(start - result.start, start - result.start + len(raw))
+    def _rows(self, result: md.Result, raw: Doubles) -> Rows:
+        """The rows to draw, from a result and the raw samples of the same range."""
         arrays = {"denoised": result.values, "std": result.std, "derivative": result.derivative}
-        rows = {row: values[wanted] for row, values in arrays.items() if values is not None}
-        numbers, flags, found = np.arange(start, start + len(raw)), result.flags[wanted], result.diagnostics
+        rows = {row: values for row, values in arrays.items() if values is not None}
+        numbers = np.arange(result.start, result.start + len(raw))
+        flags, found = result.flags, result.diagnostics
         for row, values in (("noise", found.noise), ("bandwidth", found.bandwidth)):
             along = np.interp(numbers, found.sample, values) if len(values) else np.nan
             rows[row] = np.where(np.isnan(rows["denoised"]), np.nan, along)
@@ -84,19 +76,10 @@ class Fit(Layer):
             "flags": np.where(others, others, np.nan),
         }
 
-    def _with_margins(self, start: int, stop: int) -> tuple[int, int]:
-        margin = md.Stream(**self._keywords).margin
-        return max(start - margin, 0), min(stop + margin, self.samples)
-
-    def _stamps(self, start: int, stop: int) -> Any:
-        return self._reader.read_time(start, stop) if self._reader.channel.time else None
-
     @cached_property
-    def _keywords(self) -> dict[str, Any]:
-        channel = self._reader.channel
-        settings = self._surveyor.settings(self._preview)
-        stamps = channel.source.timestamps
-        return vars(settings) | ({"time_unit": stamps.seconds_per_unit} if stamps else {"rate": channel.rate})
+    def _surveyed(self) -> md.Settings:
+        """The settings with the channel's noise and period, which the first use has to find."""
+        return self._surveyor.settings(self._preview)
 
 
 class StoredFit(Fit):
@@ -111,9 +94,8 @@ class StoredFit(Fit):
         first, last = max(start, self._first), min(stop, self._first + self._stored.denoised.samples)
         rows = {row: np.full(stop - start, np.nan) for row in self.rows}
         if first < last:
-            for row, values in self._rows(
-                self._stored_result(first, last), _read(self._reader, first, last), first
-            ).items():
+            stored = self._rows(self._stored_result(first, last), _read(self._reader, first, last))
+            for row, values in stored.items():
                 rows[row][first - start : last - start] = values
         return rows
 
@@ -126,9 +108,11 @@ class StoredFit(Fit):
 
 
 class Track:
-    """Attributes:
-    fit, compared: None while denoising or the comparison is switched off.
-    former: Earlier fits. The latest that has anything stays on screen until `fit` does, as a slider moves on.
+    """A channel on screen, with its layers.
+
+    Attributes:
+        fit, compared: None while denoising or the comparison is switched off.
+        former: Earlier fits. The latest that has anything stays on screen until `fit` does, as a slider moves on.
     """
 
     def __init__(self, reader: md.ChannelReader, clock: Clock) -> None:

@@ -11,22 +11,22 @@ from itertools import takewhile
 from pathlib import Path
 
 from measdenoise.errors import OutputError
-from measdenoise.io.hdf5.opening import is_hdf5
+from measdenoise.io.opening import format_of, formats
 from measdenoise.io.publishing import RESULT_ENDING, default_output
 
-# In a folder, these are tried even without HDF5's signature, so that a ruined one is reported.
-HDF5_SUFFIXES = (".h5", ".hdf5", ".he5", ".nxs", ".nx5", ".nwb", ".fast5", ".snirf")
 # These may be HDF5 or an older format of the same name.
 MIXED_SUFFIXES = (".mat", ".nc", ".nc4", ".hdf")
 
 
 @dataclass(frozen=True)
 class Entry:
-    """Attributes:
-    problem: Why it cannot be run.
-    ignored: Why it is left out, which is no failure.
-    output_is_input: The output's name is among the inputs, so it may be replaced only if it is a result.
-    in_folder: The output lies in a folder for results, which is made if need be.
+    """One input of a batch, and the name of its result.
+
+    Attributes:
+        problem: Why it cannot be run.
+        ignored: Why it is left out, which is no failure.
+        output_is_input: The output's name is among the inputs, so it may be replaced only if it is a result.
+        in_folder: The output lies in a folder for results, which is made if need be.
     """
 
     file: Path
@@ -47,13 +47,18 @@ def find_inputs(
     if output is not None and not (os.path.isdir(output) or os.fspath(output).endswith(("/", os.sep))):
         if single:
             return [Entry(Path(written[0]), Path(output))], True
-        if os.path.lexists(output) or Path(output).suffix.lower() in HDF5_SUFFIXES:
+        if os.path.lexists(output) or Path(output).suffix.lower() in _suffixes():
             raise OutputError(f"{output}: not a folder; for several files, -o names a folder")
     found: dict[str, Entry] = {}
     for path in written:
         for entry in _expand(path, folder, follow_links):
             found.setdefault(os.path.abspath(entry.file), entry)
     return _without_clashes(list(found.values())), single
+
+
+def _suffixes() -> tuple[str, ...]:
+    """In a folder, a file with one of these is tried even if no format recognises it, so that damage is reported."""
+    return tuple(suffix for each in formats() for suffix in each.suffixes)
 
 
 def _is_glob(path: str) -> bool:
@@ -79,9 +84,9 @@ def _expand(path: str, folder: Path | None, follow_links: bool) -> Iterator[Entr
             leaves = not (follow_links or Path(os.path.realpath(file)).is_relative_to(inside))
             if problem:
                 found = Entry(file, file, problem)
-            elif leaves and (suffix in HDF5_SUFFIXES + MIXED_SUFFIXES or os.path.isdir(file)):
+            elif leaves and (suffix in _suffixes() + MIXED_SUFFIXES or os.path.isdir(file)):
                 found = Entry(file, file, f"a link that leads outside {base}; --follow-links allows that")
-            elif leaves or not (suffix in HDF5_SUFFIXES or is_hdf5(file)):
+            elif leaves or not (suffix in _suffixes() or format_of(file)):
                 if suffix not in MIXED_SUFFIXES:
                     continue
                 found = Entry(file, file, ignored="an older format that is not HDF5; convert it first")

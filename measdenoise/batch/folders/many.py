@@ -18,14 +18,12 @@ from measdenoise.batch.folders.side_files import check_side_files, write_report,
 from measdenoise.batch.options import Options
 from measdenoise.batch.report.page import Panel, Report
 from measdenoise.data.settings import check_number
-from measdenoise.errors import CancelledError, MeasdenoiseError
+from measdenoise.errors import CancelledError, MeasdenoiseError, ReadError, WriteError
 from measdenoise.io.isolation import STALL_SECONDS, Isolated, ProcessDiedError
 from measdenoise.io.publishing import sweep
 
 WORKERS_FOR_A_CLUSTER = 4
 POLL_SECONDS = 0.1
-# After such a failure the HDF5 library may be left in a bad state, so the next file gets a new process.
-_TAINTING = ("damaged", "corrupt", "cannot write")
 
 PathName = str | os.PathLike[str]
 _Handled = tuple[Outcome, list[Panel]]
@@ -104,7 +102,7 @@ def denoise_files(
 
 
 class _Crew:
-    """A thread for each isolated process, which waits on it."""
+    """Shares the files out among isolated processes. A thread waits on each process."""
 
     def __init__(
         self,
@@ -142,9 +140,6 @@ class _Crew:
         process = self._idle.get()
         try:
             outcome = self._denoise(process, entry)
-            said = f"{outcome.message} {outcome.failures}"
-            if any(sign in said for sign in _TAINTING):
-                process.stop()
             if not (self._examine and outcome.output):
                 return outcome, []
             try:
@@ -156,6 +151,8 @@ class _Crew:
             self._idle.put(process)
 
     def _denoise(self, process: Isolated, entry: Entry) -> Outcome:
+        """A failure to read or write may leave a library in a bad state, so the next file then gets a new process."""
+
         def report(done: int, total: int) -> None:
             if self._progress:
                 self._progress(entry.file, done, total)
@@ -168,5 +165,9 @@ class _Crew:
         except MeasdenoiseError as error:
             if isinstance(error, ProcessDiedError | CancelledError):
                 sweep(entry.output)
+            if isinstance(error, ReadError | WriteError):
+                process.stop()
             return Outcome(entry.file, "failed", message=str(error).removeprefix(f"{entry.file}: "))
+        if outcome.failures and outcome.status != "planned":
+            process.stop()
         return outcome

@@ -13,8 +13,8 @@ from measdenoise.batch.options import Options
 from measdenoise.batch.planning.plan import make_plan
 from measdenoise.batch.rerun import finished_summary
 from measdenoise.batch.summary import channel_as_json, omissions_as_json
+from measdenoise.data.channels import Channel
 from measdenoise.errors import IncompleteError, MeasdenoiseError
-from measdenoise.io.hdf5.channel import Channel
 from measdenoise.io.publishing import check_output, make_folder, protect_inputs, sweep
 from measdenoise.io.results.csv_export import export_csv
 from measdenoise.io.results.reading import is_result
@@ -59,12 +59,12 @@ def _denoise(entry: Entry, request: Request, overwrite: bool, progress: Callable
 
 
 def _rehearse(entry: Entry, options: Options, follow_links: bool) -> Outcome:
-    plan = make_plan(entry.file, options, follow_links)
+    plan = make_plan(entry.file, options, follow_links, timeout=None)
     protect_inputs(entry.output, [*plan.linked_files, *options.quiet_files])
     if os.path.lexists(entry.output) or not entry.in_folder:
         check_output(entry.output, overwrite=True)
     channels = [
-        channel_as_json(Channel(part.source, column), len(task.span), part.notes)
+        channel_as_json(Channel(part.group, column), len(task.span), part.notes)
         for task in plan.tasks
         for part in task.parts
         for column in part.columns

@@ -13,7 +13,13 @@ Status = Literal["done", "unchanged", "incomplete", "failed", "planned", "ignore
 
 @dataclass(frozen=True)
 class Request:
-    """`keywords` shape each result; `means` are the keywords of `denoise_file` that do not."""
+    """What a batch asks for each file.
+
+    Attributes:
+        keywords: The keywords of `denoise_file` that shape the result.
+        means: Its other keywords, such as `threads`.
+        single: The batch is one file that was named outright, so it is denoised even if it is a result.
+    """
 
     keywords: dict[str, Any]
     means: dict[str, Any]
@@ -25,13 +31,15 @@ class Request:
 
 @dataclass(frozen=True)
 class Outcome:
-    """Attributes:
-    file: The input.
-    status: See docs/batches.md.
-    output: The result; None if there is none and none is planned.
-    message: The cause of a failure, or why the file was ignored.
-    channels, failures, skipped, undecided, unused_overrides: As in the JSON summary.
-    csv: The CSV files of the result.
+    """What became of one file in a batch.
+
+    Attributes:
+        file: The input.
+        status: See docs/batches.md.
+        output: The result; None if there is none and none is planned.
+        message: The cause of a failure, or why the file was ignored.
+        channels, failures, skipped, undecided, unused_overrides: As in the JSON summary.
+        csv: The CSV files of the result.
     """
 
     file: Path

@@ -14,7 +14,7 @@ from measdenoise.batch.folders.inputs import Entry
 from measdenoise.batch.folders.outcome import Outcome
 from measdenoise.batch.report.page import GENERATOR, Report
 from measdenoise.errors import OutputError
-from measdenoise.io.hdf5.opening import is_hdf5
+from measdenoise.io.opening import format_of
 from measdenoise.io.publishing import already_exists, check_output, make_folder, protect_inputs, publishing
 
 SUMMARY_VERSION = 1
@@ -35,7 +35,7 @@ def check_side_files(
     taken = {os.path.abspath(entry.output) for entry in entries}
     for path, mark in marks:
         protect_inputs(path, (entry.file for entry in entries))
-        if os.path.abspath(path) in taken or is_hdf5(path):
+        if os.path.abspath(path) in taken or format_of(path):
             raise OutputError(f"{path}: holds data or another output; choose another name for the summary or report")
         taken.add(os.path.abspath(path))
         folder = Path(os.path.abspath(path.parent))
@@ -66,7 +66,7 @@ def write_report(path: Path, report: Report) -> None:
 
 
 def _write(path: Path, texts: Iterable[str]) -> None:
-    make_folder(path.parent)  # that of the results, which is not there if none was written
+    make_folder(path.parent)  # The results' folder is not there yet if no result was written.
     with publishing(path, overwrite=True) as scratch, scratch.open("w", encoding="utf-8", errors="replace") as file:
         file.writelines(texts)
 

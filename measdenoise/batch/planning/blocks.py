@@ -1,12 +1,12 @@
-"""Cutting a dataset of any shape into blocks that bound memory and keep the engine efficient."""
+"""Cutting a group of channels into blocks that bound memory and keep the engine efficient."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from measdenoise.io.hdf5.records import Layout
-from measdenoise.io.hdf5.samples.reading import SourceReader
+from measdenoise.data.channel_layout import ChannelLayout
+from measdenoise.data.channels import Reader
 
 BLOCK_SAMPLES = 2**20
 # Every block is read and fitted with a margin at either end, so long channels are cut no shorter than this.
@@ -19,28 +19,31 @@ CHANNEL_OVERHEAD = 2**11
 
 @dataclass(frozen=True)
 class Batch:
-    """Neighbouring channels that are denoised together: their `columns` in the source and `positions` in the result."""
+    """Neighbouring channels that are denoised together: their `columns` in the group and `positions` in the result."""
 
     columns: range
     positions: range
 
 
-def batch_width(reader: SourceReader, striped: bool = False) -> int:
-    """The most channels to denoise together. `striped` says that they will be read through `Stripes`."""
-    layout = reader.source.layout
+def batch_width(reader: Reader, read_directly: bool = False) -> int:
+    """The most channels to denoise together. It depends on the file alone, never on who does the work.
+
+    Batches that are `read_directly`, and not through `Stripes`, are wider where that saves passes over the file.
+    """
+    layout = reader.group.layout
     width = max(1, BLOCK_SAMPLES // min(layout.samples + CHANNEL_OVERHEAD, SHORTEST_BLOCK))
     if layout.channels == 1:
         return width
     together, length = reader.storage_block()
     if together > (widest := max(2 * width, FEW_CHANNELS)):
-        return width if striped else widest
+        return widest if read_directly else width
     if length > SHORTEST_BLOCK:  # such chunks outlast a block, and HDF5's cache does not hold several side by side
         return together
     return max(width - width % together, together)
 
 
 def batches(
-    layout: Layout, columns: Sequence[int], width: int, alike: Callable[[int], object] = lambda _: None
+    layout: ChannelLayout, columns: Sequence[int], width: int, alike: Callable[[int], object] = lambda _: None
 ) -> Iterator[Batch]:
     """Split ascending columns into runs that one slice can read, and for which `alike` gives the same.
 

@@ -13,20 +13,21 @@ from measdenoise.batch.planning.tasks import Part, Task
 from measdenoise.batch.planning.time_range import samples_within
 from measdenoise.batch.planning.wrapping import NOTE, periods_by_unit
 from measdenoise.batch.summary import Failure
+from measdenoise.data.channels import Channel, ChannelGroup, OpenInputs, Reader, Skipped
 from measdenoise.data.settings import NoiseProfile
-from measdenoise.errors import InputError, MeasdenoiseError, SettingsError
-from measdenoise.io.hdf5.channel import Channel
-from measdenoise.io.hdf5.contents import read_contents
-from measdenoise.io.hdf5.opening import OpenFiles
-from measdenoise.io.hdf5.records import Skipped, Source
-from measdenoise.io.hdf5.samples.reading import SourceReader
+from measdenoise.errors import InputError, MeasdenoiseError, ReadError, SettingsError
+from measdenoise.io.opening import open_file
 from measdenoise.io.results.writing import Extract
 
 
 @dataclass
 class Plan:
-    """Attributes:
-    linked_files: The other files that the input's links, virtual datasets and external storage lead to.
+    """All that a run will do with one file. It depends on the file and the options, never on who does the work.
+
+    Attributes:
+        linked_files: The other files that the input's links, virtual datasets and external storage lead to.
+        extracts: The groups that the result will hold.
+        tasks: The channels that are denoised together, in the order in which they are written.
     """
 
     linked_files: list[Path]
@@ -40,25 +41,25 @@ class Plan:
         return sum(extract.samples for extract in self.extracts)
 
 
-def make_plan(path: Path, options: Options, follow_links: bool, striped: bool = True) -> Plan:
-    """Raises an error if nothing at all can be denoised."""
-    contents = read_contents(path, options.time_choices, follow_links)
+def make_plan(path: Path, options: Options, follow_links: bool, timeout: float | None) -> Plan:
+    """Open the file and plan its run. Raises an error if nothing at all can be denoised."""
+    contents = open_file(path, options.time_choices, follow_links, timeout)
     channels, faults = select(contents, options.channels)
     skipped = [entry for entry in contents.skipped if not entry.fault] if options.channels is None else []
     plan = Plan(contents.linked_files, skipped, [Failure(entry.name, entry.reason) for entry in faults])
-    errors: list[MeasdenoiseError] = [InputError(failure.reason) for failure in plan.failures]
-    grouped: dict[tuple[Source, ChannelOptions], list[int]] = {}
+    errors: list[MeasdenoiseError] = [ReadError(failure.reason) for failure in plan.failures]
+    grouped: dict[tuple[ChannelGroup, ChannelOptions], list[int]] = {}
     for channel in channels:
-        grouped.setdefault((channel.source, options.for_channel(channel)), []).append(channel.column)
-    reference = NoiseReference(options.time_choices, follow_links)
-    planner = _Planner(plan, channels, reference, striped, options.storage.keep_raw)
-    with OpenFiles() as files:
-        for (source, chosen), columns in grouped.items():
+        grouped.setdefault((channel.group, options.for_channel(channel)), []).append(channel.column)
+    reference = NoiseReference(options.time_choices, follow_links, timeout)
+    planner = _Planner(plan, channels, reference, options.storage.keep_raw)
+    with OpenInputs() as inputs:
+        for (group, chosen), columns in grouped.items():
             try:
-                planner.add(SourceReader(files, source), columns, chosen)
+                planner.add(inputs.reader(group), columns, chosen)
             except MeasdenoiseError as error:
                 errors.append(error)
-                plan.failures.append(Failure.of(source.name, error, source.location.file))
+                plan.failures.append(Failure.of(group.name, error, group.stored_in))
     if errors and not plan.extracts:
         raise type(errors[0])(f"{path}: {Failure.in_brief(plan.failures)}")
     if not plan.extracts:
@@ -67,31 +68,29 @@ def make_plan(path: Path, options: Options, follow_links: bool, striped: bool = 
 
 
 class _Planner:
-    def __init__(
-        self, plan: Plan, channels: list[Channel], reference: NoiseReference, striped: bool, keep_raw: bool
-    ) -> None:
-        self._plan, self._reference, self._striped, self._keep_raw = plan, reference, striped, keep_raw
-        self._order = {(channel.source, channel.column): row for row, channel in enumerate(channels)}
+    def __init__(self, plan: Plan, channels: list[Channel], reference: NoiseReference, keep_raw: bool) -> None:
+        self._plan, self._reference, self._keep_raw = plan, reference, keep_raw
+        self._order = {(channel.group, channel.column): row for row, channel in enumerate(channels)}
         self._spans: dict[object, range] = {}
 
-    def add(self, reader: SourceReader, columns: list[int], chosen: ChannelOptions) -> None:
-        source, settings = reader.source, chosen.settings
-        if source.unreadable:
-            raise InputError(source.unreadable)
-        if source.bandwidth_unit != "Hz" and (settings.hum or settings.max_bandwidth):
+    def add(self, reader: Reader, columns: list[int], chosen: ChannelOptions) -> None:
+        group, settings = reader.group, chosen.settings
+        if group.unreadable:
+            raise InputError(group.unreadable)
+        if group.bandwidth_unit != "Hz" and (settings.hum or settings.max_bandwidth):
             raise SettingsError("has no time base in seconds, which a frequency in Hz needs; give --rate or --time")
         span = self._span(reader, chosen)
         if not span:
-            self._plan.skipped.append(Skipped(source.name, "no sample in the time range", source))
+            self._plan.skipped.append(Skipped(group.name, "no sample in the time range", group))
             return
-        extract = Extract(source, columns, span, settings, batch_width(reader, self._striped))
+        extract = Extract(group, columns, span, settings, batch_width(reader))
         tasks, wanted = [], range(columns[0], columns[-1] + 1)
         periods = {} if settings.period else periods_by_unit(reader, columns)
-        for batch in batches(source.layout, columns, extract.batch, alike=periods.get):
+        for batch in batches(group.layout, columns, extract.batch, alike=periods.get):
             period = periods.get(batch.columns[0])
-            noise = self._noise(source, batch.columns, chosen, period or settings.period)
+            noise = self._noise(group, batch.columns, chosen, period or settings.period)
             notes = (NOTE.format(period),) if period else ()
-            part = Part(len(self._plan.extracts), source, batch.columns, batch.positions, wanted, notes)
+            part = Part(len(self._plan.extracts), group, batch.columns, batch.positions, wanted, notes)
             own = settings if noise is settings.noise else replace(settings, noise=noise)
             tasks.append(Task([part], span, replace(own, period=period) if period else own, self._keep_raw))
         self._plan.extracts.append(extract)
@@ -101,26 +100,26 @@ class _Planner:
             else:
                 self._plan.tasks.append(task)
 
-    def _span(self, reader: SourceReader, chosen: ChannelOptions) -> range:
-        source = reader.source
+    def _span(self, reader: Reader, chosen: ChannelOptions) -> range:
+        group = reader.group
         if chosen.time_range is None:
-            return range(source.layout.samples)
-        key = source.time_base, chosen.time_range
+            return range(group.layout.samples)
+        key = group.time_base, chosen.time_range
         if key not in self._spans:
             self._spans[key] = samples_within(reader, chosen.time_range)
         return self._spans[key]
 
     def _noise(
-        self, source: Source, columns: range, chosen: ChannelOptions, period: float | None
+        self, group: ChannelGroup, columns: range, chosen: ChannelOptions, period: float | None
     ) -> float | NoiseProfile | None:
         noise = chosen.settings.noise
         if chosen.quiet_samples or chosen.quiet_file:
-            return self._reference.learn(source, columns, chosen.quiet_samples, chosen.quiet_file, period)
+            return self._reference.learn(group, columns, chosen.quiet_samples, chosen.quiet_file, period)
         if not isinstance(noise, NoiseProfile) or len(noise.spectra) == 1:
             return noise
         if len(noise.spectra) != len(self._order):
             raise SettingsError(f"the noise profile has {len(noise.spectra)} rows; it needs 1 or {len(self._order)}")
-        rows = [self._order[source, column] for column in columns]
+        rows = [self._order[group, column] for column in columns]
         findings = tuple(noise.findings[row] for row in rows if noise.findings)
         return NoiseProfile(tuple(noise.spectra[row] for row in rows), findings)
 
@@ -129,7 +128,7 @@ def _fit_together(first: Task, second: Task, width: int) -> bool:
     """Short channels on one time base share a task, which costs much less than one each."""
     return (
         first.settings is second.settings
-        and (first.source.time_base, first.span) == (second.source.time_base, second.span)
+        and (first.group.time_base, first.span) == (second.group.time_base, second.span)
         and first.rows + second.rows <= width
         and len(first.span) < SHORTEST_BLOCK
     )

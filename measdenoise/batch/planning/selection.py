@@ -5,11 +5,9 @@ from __future__ import annotations
 import difflib
 from collections import Counter
 
+from measdenoise.data.channels import Channel, ChannelGroup, Contents, Skipped
 from measdenoise.data.patterns import Patterns, split_column, tidy, with_groups
 from measdenoise.errors import ChannelError, InputError
-from measdenoise.io.hdf5.channel import Channel
-from measdenoise.io.hdf5.contents import Contents
-from measdenoise.io.hdf5.records import Skipped, Source
 
 SUGGESTIONS = 5
 
@@ -24,16 +22,16 @@ def select(contents: Contents, names: list[str] | None) -> tuple[list[Channel], 
     if not names:
         raise ChannelError("channels is empty; name at least one, or pass None for all")
     index, patterns = _Index(contents), Patterns(names)
-    faults = [entry for entry in faults if not entry.source and patterns.matching(with_groups(entry.name))]
+    faults = [entry for entry in faults if not entry.group and patterns.matching(with_groups(entry.name))]
     met = {position for entry in faults for position in patterns.matching(with_groups(entry.name))}
-    columns: dict[Source, set[int]] = {}
+    columns: dict[ChannelGroup, set[int]] = {}
     for position, name in enumerate(names):
         found = index.find(name)
         if not found and position not in met:
             raise index.refusal(name)
         for channel in found:
-            columns.setdefault(channel.source, set()).add(channel.column)
-    return [Channel(source, column) for source, chosen in columns.items() for column in sorted(chosen)], faults
+            columns.setdefault(channel.group, set()).add(channel.column)
+    return [Channel(group, column) for group, chosen in columns.items() for column in sorted(chosen)], faults
 
 
 class _Index:
@@ -43,23 +41,23 @@ class _Index:
         self._contents = contents
         self._listed: dict[str, list[Channel]] = {}
         for channel in contents.channels:
-            self._listed.setdefault(channel.source.name, []).append(channel)
-        self._sources = {source.name: source for source in contents.sources}
+            self._listed.setdefault(channel.group.name, []).append(channel)
+        self._groups = {group.name: group for group in contents.groups}
 
     def find(self, written: str) -> list[Channel]:
         name = written.strip("/")
-        if source := self._sources.get(name):
-            return self._listed.get(name) or [Channel(source, column) for column in range(source.layout.channels)]
+        if group := self._groups.get(name):
+            return self._listed.get(name) or group.channels()
         dataset, indices = split_column(name)
-        if (source := self._sources.get(dataset)) and (column := source.layout.channel_at(indices)) is not None:
-            return [Channel(source, column)]
+        if (group := self._groups.get(dataset)) and (column := group.layout.channel_at(indices)) is not None:
+            return [Channel(group, column)]
         pattern = Patterns([written])
         return [channel for channel in self._contents.channels if pattern.matching(channel.aliases)]
 
     def refusal(self, written: str) -> ChannelError:
         name, file = tidy(written), self._contents.file
-        if source := self._sources.get(split_column(name)[0]):
-            span = " to ".join(dict.fromkeys((source.channel_name(0), source.channel_name(source.layout.channels - 1))))
+        if group := self._groups.get(split_column(name)[0]):
+            span = " to ".join(dict.fromkeys((group.channel_name(0), group.channel_name(group.layout.channels - 1))))
             return ChannelError(f"{file}: no channel named {written!r}; that dataset holds {span}")
         for entry in self._contents.skipped:
             if entry.name in (name, split_column(name)[0]):

@@ -10,9 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from measdenoise.data.channels import ChannelGroup, Reader
 from measdenoise.errors import SettingsError
-from measdenoise.io.hdf5.records import Source
-from measdenoise.io.hdf5.samples.reading import SourceReader
 
 SCAN = 2**20
 ROUNDING = 1e-6  # of a step: 0.3 s is sample 3 at 10 Hz, however either is rounded
@@ -35,12 +34,12 @@ def check_time_range(given: Any) -> TimeRange | None:
     return start, stop
 
 
-def samples_within(reader: SourceReader, time_range: TimeRange) -> range:
+def samples_within(reader: Reader, time_range: TimeRange) -> range:
     """From the first sample with start <= time < stop to the last. Timestamps need not be in order."""
-    source, samples = reader.source, reader.source.layout.samples
-    start, stop = (_on_axis(source, moment) for moment in time_range)
-    if not source.timestamps:
-        zero, hertz = (source.rate.start, source.rate.hertz) if source.rate else (0.0, 1.0)
+    group, samples = reader.group, reader.group.layout.samples
+    start, stop = (_on_axis(group, moment) for moment in time_range)
+    if not group.timestamps:
+        zero, hertz = (group.rate.start, group.rate.hertz) if group.rate else (0.0, 1.0)
         return range(*(bisect_left(range(samples), (end - zero) * hertz - ROUNDING) for end in (start, stop)))
     first, last = samples, 0
     for begin in range(0, samples, SCAN):
@@ -63,9 +62,9 @@ def _in_utc(moment: Any) -> Any:
     return moment.replace(tzinfo=UTC) if isinstance(moment, datetime) and not moment.tzinfo else moment
 
 
-def _on_axis(source: Source, moment: Moment) -> float:
-    """A moment in the unit of the source's own time axis."""
-    stamps = source.timestamps
+def _on_axis(group: ChannelGroup, moment: Moment) -> float:
+    """A moment in the unit of the group's own time axis."""
+    stamps = group.timestamps
     if isinstance(moment, datetime):
         if not (stamps and stamps.date_of_zero):
             raise SettingsError("its time axis is not tied to a date; give the time range in seconds")

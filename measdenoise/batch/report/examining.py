@@ -16,11 +16,12 @@ from measdenoise.batch.report.doubts import doubts, remarks
 from measdenoise.batch.report.page import Panel, limit_plots
 from measdenoise.batch.report.plots import distinct_labels, envelope, plot
 from measdenoise.batch.report.profiles import Profiles
-from measdenoise.io.hdf5.opening import OpenFiles
-from measdenoise.io.hdf5.samples.reading import SourceReader
+from measdenoise.data.channels import OpenInputs, Reader
 from measdenoise.io.results.reading import ResultChannel, read_result
 
 DECADES = 5  # of amplitude, shown below the raw spectrum's peak, or one below its floor if that is lower
+STAMPS_FOR_RATE = 4096  # the usual step is taken from this many timestamps
+DATED_SECONDS = 3600  # a longer record is labelled with dates, if it has any
 
 
 def examine(outcome: Outcome, follow_links: bool) -> list[Panel]:
@@ -29,11 +30,11 @@ def examine(outcome: Outcome, follow_links: bool) -> list[Panel]:
     summaries = {entry["name"]: entry for entry in outcome.channels}
     failures = {failure["name"]: failure["reason"] for failure in outcome.failures}
     panels: list[Panel] = []
-    with OpenFiles() as files:
+    with OpenInputs() as inputs:
         for _, grouped in groupby(result.channels, key=lambda channel: channel.group):
             channels = list(grouped)
             raws = [result.raw(channel, follow_links=follow_links) for channel in channels]
-            raw, denoised = SourceReader(files, raws[0].source), SourceReader(files, channels[0].denoised.source)
+            raw, denoised = inputs.reader(raws[0].group), inputs.reader(channels[0].denoised.group)
             axis = _Axis(denoised, channels[0].first_sample)
             for channel, profiles, row in _profiles(channels, [each.column for each in raws], raw, denoised):
                 summary, verdict, hum = summaries[channel.name], channel.verdict, bool(channel.settings["hum"])
@@ -43,22 +44,24 @@ def examine(outcome: Outcome, follow_links: bool) -> list[Panel]:
                 name = f"{channel.name} ({label})" if (label := channel.denoised.label) else channel.name
                 reasons, weight = [text for _, text in found], sum(each for each, _ in found)
                 plots = _plots(profiles, row, axis, _units(channel.denoised.units))
-                about = _figures(summary), " ".join(remarks(summary)), bool(verdict.reason)
-                panels.append(Panel(str(outcome.file), name, *about, reasons, weight, plots))
+                figures, remark = _figures(summary), " ".join(remarks(summary))
+                panels.append(
+                    Panel(str(outcome.file), name, figures, remark, bool(verdict.reason), reasons, weight, plots)
+                )
                 limit_plots(panels)
     return panels
 
 
 def _profiles(
-    channels: list[ResultChannel], columns: list[int], raw: SourceReader, denoised: SourceReader
+    channels: list[ResultChannel], columns: list[int], raw: Reader, denoised: Reader
 ) -> Iterator[tuple[ResultChannel, Profiles, int]]:
     first, samples = channels[0].first_sample, channels[0].denoised.samples
     periods = {column: channel.settings["period"] for column, channel in zip(columns, channels, strict=True)}
-    for batch in batches(raw.source.layout, columns, batch_width(raw), alike=periods.get):
+    for batch in batches(raw.group.layout, columns, batch_width(raw, read_directly=True), alike=periods.get):
         profiles = Profiles(len(batch.columns), samples)
         for span in spans(range(samples), BLOCK_SAMPLES // (2 * len(batch.columns))):
             start, stop = span.start, span.stop
-            before = raw.samples(batch.columns, first + start, first + stop, damaged=set())
+            before = raw.salvage(batch.columns, first + start, first + stop, damaged=set())
             after = denoised.samples(batch.positions, start, stop)
             profiles.add(start, before.astype(np.float64), after, periods[batch.columns[0]])
         for row, position in enumerate(batch.positions):
@@ -68,22 +71,22 @@ def _profiles(
 class _Axis:
     """Samples are drawn evenly spaced, and three of them are labelled with their true times."""
 
-    def __init__(self, reader: SourceReader, first_sample: int) -> None:
-        source, last = reader.source, reader.source.layout.samples - 1
-        stamps, marked = source.timestamps, (0, last // 2, last)
-        times = [float(reader.times(k, k + 1)[0]) if source.has_time_base else first_sample + k for k in marked]
+    def __init__(self, reader: Reader, first_sample: int) -> None:
+        group, last = reader.group, reader.group.layout.samples - 1
+        stamps, marked = group.timestamps, (0, last // 2, last)
+        times = [float(reader.times(k, k + 1)[0]) if group.has_time_base else first_sample + k for k in marked]
         units = stamps.units if stamps else "s"
-        self.label = "sample" if not source.has_time_base else f"time ({units})" if units else "time"
+        self.label = "sample" if not group.has_time_base else f"time ({units})" if units else "time"
         if stamps and units and not stamps.seconds_per_unit:
             self.label = units
         self.ticks = distinct_labels(times)
-        self.hertz = source.rate.hertz if source.rate else None
+        self.hertz = group.rate.hertz if group.rate else None
         if stamps and stamps.seconds_per_unit:
-            steps = np.diff(reader.times(0, min(last + 1, 4096))).astype(np.float64)
+            steps = np.diff(reader.times(0, min(last + 1, STAMPS_FOR_RATE))).astype(np.float64)
             steps = steps[steps > 0]
             self.hertz = 1 / (float(np.median(steps)) * stamps.seconds_per_unit) if steps.size else None
             seconds = [time * stamps.seconds_per_unit for time in times]
-            if (zero := stamps.date_of_zero) and abs(seconds[2] - seconds[0]) > 3600:
+            if (zero := stamps.date_of_zero) and abs(seconds[2] - seconds[0]) > DATED_SECONDS:
                 with suppress(OverflowError, ValueError):
                     self.ticks = [f"{zero + timedelta(seconds=each):%Y-%m-%d %H:%M}" for each in seconds]
                     self.label = "time (UTC)" if zero.tzinfo else "local time"

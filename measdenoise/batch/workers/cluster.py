@@ -12,12 +12,11 @@ from typing import Any
 from measdenoise import __version__
 from measdenoise.batch.planning.tasks import Piece, Task
 from measdenoise.batch.workers.denoising import Denoised, Readers, denoise_piece, survey_task
+from measdenoise.data.channels import OpenInputs
 from measdenoise.data.settings import NoiseProfile
 from measdenoise.errors import ClusterError, InputError, MeasdenoiseError
 from measdenoise.extras import install_command
-from measdenoise.io.hdf5.opening import OpenFiles
-from measdenoise.io.hdf5.records import file_stamp
-from measdenoise.io.hdf5.samples.reading import SourceReader
+from measdenoise.io.guard import file_stamp
 
 PIECE_SAMPLES = 2**22
 CONNECT_SECONDS = 10
@@ -56,12 +55,12 @@ def _opened(task: Task, version: str, stamps: dict[Path, object]) -> Iterator[Re
     for file, stamp in stamps.items():
         if file_stamp(file) != stamp:
             raise ClusterError(f"{file}: a worker does not see this same file; all need it at the same path")
-    with OpenFiles() as files:
-        yield [SourceReader(files, part.source) for part in task.parts]
+    with OpenInputs() as inputs:
+        yield [inputs.reader(part.group) for part in task.parts]
 
 
 class ClusterWorkers(ExitStack):
-    """`waiting` is called while nothing arrives, and may raise to cancel."""
+    """The workers of a Dask scheduler. `waiting` is called while nothing arrives, and may raise to cancel."""
 
     def __init__(self, address: str, waiting: Callable[[], None]) -> None:
         super().__init__()
@@ -69,14 +68,14 @@ class ClusterWorkers(ExitStack):
         self._address, self._waiting = address, waiting
         self._client = self.enter_context(connect(address))
         self._submitted = 0
-        self._surveys: dict[Task, Any] = {}  # the future of the latest task's
+        self._surveys: dict[Task, Any] = {}  # futures; only the latest task's is kept
 
     def room(self) -> int:
         return 2 * max(self._threads(), 1)
 
     def submit(self, piece: Piece) -> Callable[[], Denoised]:
         task = piece.task
-        stamps = {part.source.location.file: file_stamp(part.source.location.file) for part in task.parts}
+        stamps = {part.group.stored_in: file_stamp(part.group.stored_in) for part in task.parts}
         if piece.needs_survey and task not in self._surveys:
             self._surveys = {task: self._start(survey_remotely, task, __version__, stamps)}
         future = self._start(denoise_remotely, piece, __version__, stamps, self._surveys.get(task))

@@ -3,26 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
-from typing import Any, TypeVar
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from measdenoise.batch.planning.tasks import Piece, Task
 from measdenoise.batch.workers.stripes import Stripe
-from measdenoise.data.result import Diagnostics, Result
+from measdenoise.data.channels import Reader
+from measdenoise.data.result import Result
 from measdenoise.data.settings import NoiseProfile
-from measdenoise.engine.noise.profiles import as_setting
-from measdenoise.engine.sampling import Stretch, sample_of_record
+from measdenoise.engine.arrays import denoise_range, survey_record
+from measdenoise.engine.sampling import Stretch
 from measdenoise.errors import InputError
-from measdenoise.io.hdf5.samples.reading import SourceReader
 
 DAMAGED = "has corrupt chunks, whose samples are marked as missing; restore the file from a copy"
 
 Damage = dict[int, str]  # what went wrong in reading, by row of a task
-Readers = Sequence[SourceReader | Stripe]  # one for each part of a task
-_Arrays = TypeVar("_Arrays", Result, Diagnostics)
+Readers = Sequence[Reader | Stripe]  # one for each part of a task
 
 
 @dataclass(frozen=True)
@@ -40,40 +39,38 @@ def survey_task(task: Task, readers: Readers, threads: int | None) -> NoiseProfi
     def read(start: int, stop: int) -> Stretch:
         return _read(task, readers, range(start, stop))[0]
 
-    sample = task.record(*sample_of_record(read, task.source.layout.samples), threads)
-    return as_setting(sample.job.survey(sample.rows, sample.times))
+    rate, time_unit = task.group.rate_and_time_unit
+    return survey_record(read, task.group.layout.samples, task.settings, rate, time_unit, threads)
 
 
 def denoise_piece(piece: Piece, readers: Readers, threads: int, surveyed: NoiseProfile | None) -> Denoised:
-    """`surveyed` is the survey of its task, if the piece needs one."""
-    task, span, fed = piece.task, piece.span, piece.fed
-    (samples, times), damage = _read(task, readers, fed)
-    result = task.record(samples, times, threads, surveyed).denoise(fed.start, span)
-    raw = samples[:, span.start - fed.start : span.stop - fed.start]
+    """Read and denoise a piece. `surveyed` is the survey of its task, if the piece needs one."""
+    task, first = piece.task, piece.needed.start
+    (samples, times), damage = _read(task, readers, piece.needed)
+
+    def read(start: int, stop: int) -> Stretch:
+        held = slice(start - first, stop - first)
+        return samples[:, held], None if times is None else times[held]
+
+    settings = replace(task.settings, noise=surveyed) if surveyed else task.settings
+    rate, time_unit = task.group.rate_and_time_unit
+    result = denoise_range(read, task.group.layout.samples, piece.span, settings, rate, time_unit, threads)
+    raw, _ = read(piece.span.start, piece.span.stop)
     losses = {row: reason for row, reason in damage.items() if np.isnan(raw[row]).any()}
     return Denoised(result, raw if task.keep_raw else None, losses)
 
 
-def rows_of(result: Result, rows: slice) -> Result:
-    return replace(_with_rows(result, rows), diagnostics=_with_rows(result.diagnostics, rows))
-
-
 def _read(task: Task, readers: Readers, span: range) -> tuple[Stretch, Damage]:
-    """Samples that cannot be read are NaN."""
+    """The task's samples and timestamps in this span. Samples that cannot be read are NaN, and listed as damage."""
     blocks, damage = [], Damage()
     for (part, rows), reader in zip(task.placed_parts(), readers, strict=True):
         damaged: set[int] = set()
         try:
-            blocks.append(reader.samples(part.columns, span.start, span.stop, damaged))
+            blocks.append(reader.salvage(part.columns, span.start, span.stop, damaged))
             damage |= {rows.start + part.columns.index(column): DAMAGED for column in damaged}
         except InputError as error:
             blocks.append(np.full((len(part.columns), len(span)), np.nan))
             damage |= dict.fromkeys(range(rows.start, rows.stop), str(error))
     samples = blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
-    return (samples, readers[0].timestamps(span.start, span.stop)), damage
-
-
-def _with_rows(record: _Arrays, rows: slice) -> _Arrays:
-    """The record with each of its channels-by-samples arrays cut to these rows."""
-    arrays = {entry.name: getattr(record, entry.name) for entry in fields(record)}
-    return replace(record, **{name: array[rows] for name, array in arrays.items() if getattr(array, "ndim", 0) == 2})
+    times = readers[0].timestamps(span.start, span.stop) if task.group.timestamps else None
+    return (samples, times), damage

@@ -10,10 +10,11 @@ from typing import Protocol
 from measdenoise.batch.planning.plan import Plan
 from measdenoise.batch.planning.tasks import Part, Piece, Task
 from measdenoise.batch.summary import ChannelSummary, Failure, Tally
-from measdenoise.batch.workers.denoising import Damage, Denoised, rows_of
+from measdenoise.batch.workers.denoising import Damage, Denoised
+from measdenoise.data.channels import Channel
 from measdenoise.data.settings import NoiseProfile
 from measdenoise.errors import CancelledError, DataError, InputError, SettingsError
-from measdenoise.io.hdf5.channel import Channel
+from measdenoise.io.channel_reader import rows_of
 from measdenoise.io.results.group_writing import GroupWriter
 from measdenoise.io.results.writing import ResultWriter
 
@@ -21,6 +22,8 @@ _CHANNEL_ERRORS = (InputError, DataError, SettingsError)
 
 
 class Workers(Protocol):
+    """Threads or a cluster. They choose how long a piece is, but never which channels it holds."""
+
     piece_samples: int
 
     def room(self) -> int:
@@ -46,11 +49,11 @@ class Progress:
 
 
 class Execution:
-    """A channel that fails is recorded in `failures`, and the others carry on."""
+    """Runs a plan into a result file. A channel that fails is recorded in `failures`, and the others carry on."""
 
     def __init__(self, plan: Plan, writer: ResultWriter, progress: Progress) -> None:
         self._plan, self._writer, self._progress = plan, writer, progress
-        self._groups: dict[int, GroupWriter] = {}
+        self._writers: dict[int, GroupWriter] = {}
         self._abandoned: set[int] = set()
         self._summaries: dict[int, list[ChannelSummary]] = {}
         self._tally, self._damage = Tally(0), Damage()  # of the task that is being stored
@@ -89,13 +92,13 @@ class Execution:
         return [(part, rows) for part, rows in task.placed_parts() if part.extract not in self._abandoned]
 
     def _begin(self, task: Task) -> None:
-        """Earlier groups are let go, since thousands of open datasets cost much memory."""
+        """Start the result's groups for a task. Earlier ones are let go, since many open datasets cost much memory."""
         self._tally, self._damage = Tally(task.rows), Damage()
         wanted = dict.fromkeys(part.extract for part, _ in self._living_parts(task))
-        self._groups = {number: self._groups[number] for number in wanted if number in self._groups}
+        self._writers = {number: self._writers[number] for number in wanted if number in self._writers}
         for number in wanted:
             try:
-                self._groups[number] = self._groups.get(number) or self._writer.add(self._plan.extracts[number])
+                self._writers[number] = self._writers.get(number) or self._writer.add(self._plan.extracts[number])
             except InputError as error:
                 self._abandon(number, error)
 
@@ -103,28 +106,28 @@ class Execution:
         self._damage |= denoised.damage
         self._tally.add(denoised.result)
         for part, rows in self._living_parts(piece.task):
-            group = self._groups[part.extract]
-            group.write(part.positions, rows_of(denoised.result, rows))
+            writer = self._writers[part.extract]
+            writer.write(part.positions, rows_of(denoised.result, rows))
             if denoised.raw is not None:
-                group.write_raw(part.positions, piece.span.start, denoised.raw[rows])
+                writer.write_raw(part.positions, piece.span.start, denoised.raw[rows])
 
     def _finish(self, task: Task) -> None:
         for part, rows in self._living_parts(task):
-            group = self._groups[part.extract]
+            writer = self._writers[part.extract]
             if isinstance(task.settings.noise, NoiseProfile):
-                group.write_noise_profile(part.positions, task.settings.noise)
+                writer.write_noise_profile(part.positions, task.settings.noise)
             for row, column in enumerate(part.columns, rows.start):
-                channel = Channel(part.source, column)
-                summary = self._tally.summary(row, channel, group.path, task.settings.period, part.notes)
+                channel = Channel(part.group, column)
+                summary = self._tally.summary(row, channel, writer.path, task.settings.period, part.notes)
                 self._summaries.setdefault(part.extract, []).append(summary)
                 if row in self._damage:
-                    self.failures.append(Failure.of(channel.name, self._damage[row], part.source.location.file))
+                    self.failures.append(Failure.of(channel.name, self._damage[row], part.group.stored_in))
 
     def _abandon(self, number: int, error: Exception) -> None:
         if number not in self._abandoned:
-            source = self._plan.extracts[number].source
+            group = self._plan.extracts[number].group
             self._abandoned.add(number)
-            self.failures.append(Failure.of(source.name, error, source.location.file))
+            self.failures.append(Failure.of(group.name, error, group.stored_in))
             self._summaries.pop(number, None)
-            if group := self._groups.pop(number, None):
-                self._writer.discard(group.path)
+            if writer := self._writers.pop(number, None):
+                self._writer.discard(writer.path)

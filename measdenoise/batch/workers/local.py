@@ -13,10 +13,8 @@ from measdenoise.batch.planning import blocks
 from measdenoise.batch.planning.tasks import Piece, Task
 from measdenoise.batch.workers.denoising import Denoised, denoise_piece, survey_task
 from measdenoise.batch.workers.stripes import Stripes
+from measdenoise.data.channels import ChannelGroup, OpenInputs, Reader
 from measdenoise.data.settings import NoiseProfile
-from measdenoise.io.hdf5.opening import OpenFiles
-from measdenoise.io.hdf5.records import Source
-from measdenoise.io.hdf5.samples.reading import SourceReader
 
 PIECES_PER_THREAD = 2
 
@@ -24,14 +22,14 @@ _Answer = TypeVar("_Answer")
 
 
 class LocalWorkers(ExitStack):
-    """For `samples` in all. Scratch files go into `folder`."""
+    """Threads for a run of this many `samples` in all. Their scratch files go into `folder`."""
 
-    def __init__(self, files: OpenFiles, folder: Path, threads: int, samples: int) -> None:
+    def __init__(self, inputs: OpenInputs, folder: Path, threads: int, samples: int) -> None:
         super().__init__()
         self.piece_samples = blocks.BLOCK_SAMPLES
-        self._files, self._stripes = files, self.enter_context(Stripes(folder))
-        self._readers: dict[Source, SourceReader] = {}
-        self._surveys: dict[Task, Callable[[], NoiseProfile]] = {}  # that of the latest task
+        self._inputs, self._stripes = inputs, self.enter_context(Stripes(folder))
+        self._readers: dict[ChannelGroup, Reader] = {}
+        self._surveys: dict[Task, Callable[[], NoiseProfile]] = {}  # only the latest task's is kept
         # A few pieces would leave threads idle at the end, so those go one at a time through the engine's own threads.
         few = samples < PIECES_PER_THREAD * threads * self.piece_samples
         self._at_once, self._threads_each = (1, threads) if few else (threads, 1)
@@ -45,10 +43,8 @@ class LocalWorkers(ExitStack):
     def submit(self, piece: Piece) -> Callable[[], Denoised]:
         # Readers are kept from piece to piece, since a new one has to count its dataset's chunks.
         task, parts, threads = piece.task, piece.task.parts, self._threads_each
-        self._readers = {
-            part.source: self._readers.get(part.source) or SourceReader(self._files, part.source) for part in parts
-        }
-        direct = [(self._readers[part.source], part) for part in parts]
+        self._readers = {part.group: self._readers.get(part.group) or self._inputs.reader(part.group) for part in parts}
+        direct = [(self._readers[part.group], part) for part in parts]
         readers = [self._stripes.covering(reader, part) or reader for reader, part in direct]
         if piece.needs_survey and task not in self._surveys:
             # The pool takes work in order, so no piece can hold a thread while its survey waits for one.

@@ -19,8 +19,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from measdenoise.batch.planning.tasks import Part
+from measdenoise.data.channels import Reader
 from measdenoise.errors import InputError
-from measdenoise.io.hdf5.samples.reading import SourceReader
 
 TILE_SAMPLES = 2**22  # a piece takes a read from every tile that it crosses, so thousands of channels need large ones
 FEWEST_PASSES_SAVED = 4
@@ -34,9 +34,9 @@ class Stripes(ExitStack):
         self._folder = folder
         self._latest: Stripe | None = None
 
-    def covering(self, reader: SourceReader, part: Part) -> Stripe | None:
-        """None where the part is better read directly."""
-        columns, row_length = part.columns, part.source.layout.row_length
+    def covering(self, reader: Reader, part: Part) -> Stripe | None:
+        """The stripe that holds this part, or None if sorting would save too few passes over the file."""
+        columns, row_length = part.columns, part.group.layout.row_length
         if self._latest and self._latest.holds(part):
             return self._latest
         if len(part.wanted) < FEWEST_PASSES_SAVED * len(columns):
@@ -66,7 +66,7 @@ class Stripe:
     Threads may share it. A tile is sorted when it is first needed, and those that need it share out the work.
     """
 
-    def __init__(self, folder: Path, reader: SourceReader, columns: range) -> None:
+    def __init__(self, folder: Path, reader: Reader, columns: range) -> None:
         self._reader, self._columns = reader, columns
         self.timestamps = reader.timestamps
         self._scratch = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
@@ -81,10 +81,10 @@ class Stripe:
 
     def holds(self, part: Part) -> bool:
         inside = part.columns[0] in self._columns and part.columns[-1] in self._columns
-        return inside and part.source is self._reader.source
+        return inside and part.group is self._reader.group
 
-    def samples(self, channels: range, start: int, stop: int, damaged: set[int]) -> NDArray[Any]:
-        """As `SourceReader.samples`."""
+    def salvage(self, channels: range, start: int, stop: int, damaged: set[int]) -> NDArray[Any]:
+        """Give what `Reader.salvage` gives, from the scratch file."""
         for wait in (False, True):  # first the tiles that no other thread is at
             for number in (number for number in self._numbers(start, stop) if number not in self._tiles):
                 self._sort(number, wait)
@@ -115,9 +115,9 @@ class Stripe:
             self._sorting[number].release()
 
     def _write(self, number: int) -> _Tile:
-        span = range(self._reader.source.layout.samples)[number * self._length : (number + 1) * self._length]
+        span = range(self._reader.group.layout.samples)[number * self._length : (number + 1) * self._length]
         damaged: set[int] = set()
-        rows = np.ascontiguousarray(self._reader.samples(self._columns, span.start, span.stop, damaged))
+        rows = np.ascontiguousarray(self._reader.salvage(self._columns, span.start, span.stop, damaged))
         with self._seeking:
             offset = self._scratch.seek(0, os.SEEK_END)
             self._scratch.write(rows.data)

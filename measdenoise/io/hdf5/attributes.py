@@ -14,6 +14,8 @@ from measdenoise.io.hdf5.opening import HDF5_FAILURES
 from measdenoise.io.hdf5.samples.fields import dtype_of
 
 LONGEST_ATTRIBUTE = 100_000
+MOST_SHOWN_ELEMENTS = 12
+MOST_SHOWN_LETTERS = 500
 
 
 def decode(text: str | bytes) -> str:
@@ -64,3 +66,11 @@ def plain(stored: Any) -> Any:
 
 def _text(stored: str | bytes) -> str:
     return decode(stored).partition("\0")[0].strip()
+
+
+def as_text(value: Any) -> str:
+    """An attribute's value for people to read. A long one is cut."""
+    elements = np.ravel(value)
+    shown = elements[:MOST_SHOWN_ELEMENTS]
+    text = ", ".join(decode(item) if isinstance(item, str | bytes) else str(item) for item in shown)
+    return text[:MOST_SHOWN_LETTERS] + " …" * (len(elements) > len(shown) or len(text) > MOST_SHOWN_LETTERS)

@@ -6,25 +6,29 @@ value. So the rows at the end that hold nothing else wait until a later row show
 
 from __future__ import annotations
 
+import os
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, cast
 
 import h5py
 import numpy as np
 from numpy.typing import NDArray
 
 from measdenoise.data.axis_evidence import FEWEST_SAMPLES
+from measdenoise.data.channel_layout import ChannelLayout
+from measdenoise.data.channels import ChannelGroup, Contents, Skipped
+from measdenoise.data.conventions import named_like_time
 from measdenoise.data.time_choice import TimeChoices
-from measdenoise.io.hdf5.contents import Contents
+from measdenoise.io.formats import GrowingFile, NewSamples
 from measdenoise.io.hdf5.discovery.first_samples import PROBE_SAMPLES
 from measdenoise.io.hdf5.discovery.rates import find_rate
-from measdenoise.io.hdf5.discovery.sorting import Survey
-from measdenoise.io.hdf5.discovery.undeclared_clocks import named_like_time
+from measdenoise.io.hdf5.discovery.sorting import Sorter
 from measdenoise.io.hdf5.node import Node
-from measdenoise.io.hdf5.opening import OpenFiles
-from measdenoise.io.hdf5.records import Layout, Location, Skipped, Source
+from measdenoise.io.hdf5.opening import OpenFiles, reporting_damage
+from measdenoise.io.hdf5.records import Hdf5Group, Location
 from measdenoise.io.hdf5.samples.absences import open_dataset
 from measdenoise.io.hdf5.samples.companions import apply_companions
 from measdenoise.io.hdf5.samples.fields import FieldReader
@@ -36,19 +40,13 @@ READ_VALUES = 2**20  # at one go
 HALF_WRITTEN_SECONDS = 1.0  # for a writer to finish rows that it fills channel by channel, or out of order
 
 
-class Rows(NamedTuple):
-    start: int
-    values: NDArray[Any]  # all channels by samples
-    t: NDArray[Any] | None
-
-
 class _Array:
     """An array as it is now."""
 
-    def __init__(self, files: OpenFiles, location: Location, layout: Layout) -> None:
+    def __init__(self, files: OpenFiles, location: Location, layout: ChannelLayout) -> None:
         dataset = open_dataset(files, location)
         self._field, shape = FieldReader(dataset, location.field, location.source_chunk), dataset.shape
-        self.layout = Layout((*shape, *layout.shape[len(shape) :]), min(layout.axis, len(layout.shape) - 1))
+        self.layout = ChannelLayout((*shape, *layout.shape[len(shape) :]), min(layout.axis, len(layout.shape) - 1))
         fill = np.zeros(1, self._field.dtype)
         if not (location.field or dataset.dtype.shape):
             dataset.get_create_plist().get_fill_value(fill)
@@ -75,7 +73,7 @@ def _ends(is_set: NDArray[np.bool_]) -> NDArray[np.intp]:
 class _Frontier:
     """How far an array has been written."""
 
-    def __init__(self, location: Location, layout: Layout) -> None:
+    def __init__(self, location: Location, layout: ChannelLayout) -> None:
         self.location, self.layout = location, layout
         self.proven = 0  # all rows before this one are data
         self._searched = 0
@@ -85,7 +83,7 @@ class _Frontier:
         self._reserves = self._has_blank_rows = False
 
     def advance(self, array: _Array, start: int, stored: NDArray[Any]) -> None:
-        """`stored` are the rows from `start` on, as many as are read at one go."""
+        """Move `proven` on. `stored` are the rows from `start` on, as many as are read at one go."""
         is_set, stop, length = array.is_set(stored), start + stored.shape[1], array.layout.samples
         ends = start + _ends(is_set)
         end = max(int(ends.max()), self.proven)
@@ -122,35 +120,35 @@ class _Frontier:
 
 
 class GrowingDataset:
-    """Gives each sample of a source once, as soon as it and its timestamp have been written.
+    """Gives each sample of a group once, as soon as it and its timestamp have been written.
 
     Attributes:
         behind: The last read left rows that it did not get to.
     """
 
-    def __init__(self, source: Source) -> None:
-        self._source, self._position, self.behind = source, 0, False
-        self._frontiers = [_Frontier(source.location, source.layout)]
-        if (stamps := source.timestamps) and not stamps.segments:
+    def __init__(self, group: Hdf5Group) -> None:
+        self._group, self._position, self.behind = group, 0, False
+        self._frontiers = [_Frontier(group.location, group.layout)]
+        if (stamps := group.timestamps) and not stamps.segments:
             self._frontiers.append(_Frontier(stamps.location, stamps.layout))
         self._last_row = b""
 
-    def read_new(self, files: OpenFiles) -> Rows | None:
-        """None if the file no longer holds what has been read from it."""
-        start, source = self._position, self._source
+    def read_new(self, files: OpenFiles) -> NewSamples | None:
+        """The samples since the last read, or None if the file no longer holds what has been read from it."""
+        start, group = self._position, self._group
         try:
             arrays = [_Array(files, each.location, each.layout) for each in self._frontiers]
         except KeyError:
             return None
-        stop = start + max(READ_VALUES // source.layout.channels, 2)
-        if arrays[0].layout.channel_shape != source.layout.channel_shape:
+        stop = start + max(READ_VALUES // group.layout.channels, 2)
+        if arrays[0].layout.channel_shape != group.layout.channel_shape:
             return None
         if start and arrays[0].read(start - 1, start).tobytes() != self._last_row:
             return None
         stored = [array.read(start, stop) for array in arrays]
         for frontier, array, rows in zip(self._frontiers, arrays, stored, strict=True):
             frontier.advance(array, start, rows)
-        edges = source.timestamps.edges if source.timestamps else 0
+        edges = group.timestamps.edges if group.timestamps else 0
         proven = [min(each.proven, start + rows.shape[1]) for each, rows in zip(self._frontiers, stored, strict=True)]
         count = max(min(proven[0], proven[-1] - edges) - start, 0)
         self.behind = stop < arrays[0].layout.samples
@@ -159,20 +157,50 @@ class GrowingDataset:
             values = arrays[0].read(start, start + count)
         if count:
             self._position, self._last_row = start + count, values[:, -1:].tobytes()
-        if (stamps := source.timestamps) and stamps.segments:
+        if (stamps := group.timestamps) and stamps.segments:
             t = stamps.segments.times(start, start + count)
         elif stamps:
             column = range(stamps.column, stamps.column + 1)
             t = decode(stored[1][stamps.column, None, : count + edges], stamps.encoding, column, None)[0]
             t = (t[:-1] + t[1:]) / 2 if edges else t
-        values, layout = decode(values, source.encoding, range(len(values)), None), source.layout
+        values, layout = decode(values, group.encoding, range(len(values)), None), group.layout
         if count:
             region = layout.region(range(layout.channels), start, start + count)
-            apply_companions(files, source.encoding, values, region, layout.axis)
-        return Rows(start, values, t)
+            apply_companions(files, group.encoding, values, region, layout.axis)
+        return NewSamples(start, values, t)
 
 
-def survey_growing(files: OpenFiles, path: Path, time_base: Mapping[str, Any], follow_links: bool) -> Contents:
+class GrowingHdf5File(GrowingFile):
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._files = OpenFiles(growing=True)
+        self._datasets: dict[str, GrowingDataset] = {}
+
+    @property
+    def behind(self) -> bool:
+        return any(dataset.behind for dataset in self._datasets.values())
+
+    @contextmanager
+    def opened(self) -> Iterator[None]:
+        with OpenFiles(growing=True) as self._files, reporting_damage(self._path, "its newest samples"):
+            yield
+
+    def check_readable(self) -> None:
+        self._files.open(Path(os.path.realpath(self._path)), shown_as=self._path)
+
+    def contents(self, time_base: Mapping[str, Any], follow_links: bool) -> Contents:
+        return _contents_so_far(self._files, self._path, time_base, follow_links)
+
+    def read_new(self, group: ChannelGroup) -> NewSamples | None:
+        assert isinstance(group, Hdf5Group)
+        if group.name not in self._datasets:
+            self._datasets[group.name] = GrowingDataset(group)
+        if (new := self._datasets[group.name].read_new(self._files)) is None:
+            del self._datasets[group.name]
+        return new
+
+
+def _contents_so_far(files: OpenFiles, path: Path, time_base: Mapping[str, Any], follow_links: bool) -> Contents:
     """The channels as far as they are written. If any dataset can grow, those that cannot are left out by default."""
     tree = Tree(files, path, follow_links)
     axes = {node: axis for node in tree.arrays if (axis := _growing_axis(node, time_base.get("axis"))) is not None}
@@ -185,14 +213,15 @@ def survey_growing(files: OpenFiles, path: Path, time_base: Mapping[str, Any], f
         kin = [node for node in kin if own < FEWEST_SAMPLES or own / 2 <= lengths[node] <= 2 * own]
         lengths |= dict.fromkeys((clock, *kin), min(lengths[node] for node in (clock, *kin)))
     for node, axis in axes.items():
-        layout = Layout(node.shape or (), axis).with_samples(lengths[node])
+        layout = ChannelLayout(node.shape or (), axis).with_samples(lengths[node])
         node.resize(layout.shape if lengths[node] >= FEWEST_SAMPLES else (0,))
     choices = TimeChoices(time_base, {node.path[1:]: {"axis": axis} for node, axis in axes.items()})
-    channels, skipped = Survey(path.absolute(), tree, choices).sort_out()
+    channels, skipped = Sorter(path.absolute(), tree, choices).sort_out()
     growing = {node.location for node in axes if _can_grow(node)}
-    fixed = [channel for channel in channels if growing and channel.source.location not in growing]
-    skipped += [Skipped(source.name, "of fixed size", source) for source in {channel.source for channel in fixed}]
-    listed = [channel for channel in channels if not growing or channel.source.location in growing]
+    groups = {channel.group for channel in channels}
+    fixed = {group for group in groups if growing and cast(Hdf5Group, group).location not in growing}
+    skipped += [Skipped(group.name, "of fixed size", group) for group in fixed]
+    listed = [channel for channel in channels if channel.group not in fixed]
     return Contents(path, listed, skipped, list(tree.links.linked_files))
 
 
@@ -216,8 +245,8 @@ def _growing_axis(node: Node, given: int | None) -> int | None:
 
 
 def _written_length(node: Node, axis: int) -> int:
-    """Exact only within the samples by which a survey judges a dataset."""
-    array = _Array(node.files, node.location, Layout(node.shape or (), axis))
+    """How many samples have been written. It is exact only within the samples by which discovery judges a dataset."""
+    array = _Array(node.files, node.location, ChannelLayout(node.shape or (), axis))
     if not array.layout.channels:
         return 0
     head = array.read(0, min(PROBE_SAMPLES, max(READ_VALUES // array.layout.channels, 4 * FEWEST_SAMPLES)))

@@ -1,12 +1,12 @@
-"""A group, dataset or field of a file, with its metadata read on demand."""
+"""A group, dataset or field of a file, with its metadata read on demand, and what a convention states about it."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import h5py
 import numpy as np
@@ -18,9 +18,6 @@ from measdenoise.io.hdf5.opening import OpenFiles
 from measdenoise.io.hdf5.records import Location
 from measdenoise.io.hdf5.samples.absences import chunk_shape_of, open_dataset
 from measdenoise.io.hdf5.samples.regions import pieces_of
-
-if TYPE_CHECKING:
-    from measdenoise.io.hdf5.statement import Statement
 
 LONGEST_MATLAB_TEXT = 100
 
@@ -40,7 +37,7 @@ class Fact(NamedTuple):
 
 @dataclass(eq=False, repr=False)
 class Node:
-    """It keeps no handle, since thousands of open datasets cost much memory.
+    """One object in the tree of a file. It keeps no handle, since thousands of open datasets cost much memory.
 
     A table is a node whose members are its fields. Keys of metadata are in the form that `conventions.key` gives.
 
@@ -115,7 +112,7 @@ class Node:
         vars(self).pop("size", None)
 
     def open(self) -> Any:
-        """h5py's low-level handle."""
+        """Open it, and return h5py's low-level handle."""
         return h5py.h5o.open(self.files[self.location.file].id, self.location.dataset.encode())
 
     def read(self) -> NDArray[Any] | None:
@@ -145,7 +142,7 @@ class Node:
             node = node.parent
 
     def attribute(self, key: str) -> Fact | None:
-        """The halves of complex numbers have the attributes of the whole."""
+        """The attribute under this key, if any. The halves of complex numbers have the attributes of the whole."""
         if self.location.field:
             return None if self.whole is self else self.whole.attribute(key)
         if key not in self.attribute_names:
@@ -245,6 +242,47 @@ class Node:
     def _describers(self) -> list[Node]:
         found = (self._members_by_key.get(key) for key in conventions.DESCRIBING_MEMBERS)
         return [member for member in found if member and member.parent is self]
+
+
+@dataclass(frozen=True)
+class Statement:
+    """What a standard or a vendor's layout says about one dataset. What is None is looked for by its usual names.
+
+    Attributes:
+        origin: Where the file says so, for `info` to show.
+        skip: What the dataset is, if not a measurement.
+        skip_columns: The same for single channels of it.
+        axis: The axis along which time runs.
+        rate, start: The sample rate in Hz, and the first sample's time in seconds.
+        time: The dataset of timestamps.
+        time_column: Their column or row, if `time` is 2-D; its time axis is `axis`.
+        segments: With `rate`, for a recording with pauses: the first sample of each stretch, and its time in seconds.
+            `time` is then the dataset that lists them.
+        time_units: Their unit, if not that of `time`.
+        units: The unit after scaling; "" if there is none.
+        scale, offset: value = stored * scale + offset. A tuple has one number for each channel.
+        labels: A name for each channel.
+        note: Something for `info` to point out.
+    """
+
+    origin: str = ""
+    skip: str | None = None
+    skip_columns: Mapping[int, str] | None = None
+    axis: int | None = None
+    rate: float | None = None
+    start: float = 0.0
+    time: Node | None = None
+    time_column: int | None = None
+    time_units: str | None = None
+    units: str | None = None
+    scale: float | tuple[float, ...] | None = None
+    offset: float | tuple[float, ...] = 0.0
+    labels: tuple[str, ...] = ()
+    note: str | None = None
+    segments: tuple[tuple[int, float], ...] = ()
+
+
+Convention = Callable[[Node], Statement | None]
 
 
 def first(facts: Iterable[Fact | None]) -> Fact | None:

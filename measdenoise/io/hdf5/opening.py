@@ -11,12 +11,13 @@ from pathlib import Path
 
 import h5py
 
-from measdenoise.errors import InputError, MeasdenoiseError
+from measdenoise.errors import InputError, MeasdenoiseError, ReadError
 from measdenoise.io.results.schema import VERSION_ATTRIBUTE
 
 # h5py maps the library's complaints about a damaged file onto all of these.
 HDF5_FAILURES = (OSError, RuntimeError, KeyError, ValueError, TypeError, OverflowError, MemoryError)
 
+# h5py raises a plain OSError for all of these, so only the library's words tell them apart.
 _CAUSES = {
     "file signature not found": "not an HDF5 file",
     "truncated file": "the file is truncated; copy it again, or wait until its writer has finished",
@@ -40,7 +41,7 @@ class OpenFiles(ExitStack):
         return self.open(path, path)
 
     def open(self, path: Path, shown_as: Path) -> h5py.File:
-        """`shown_as` is the user's name for the same file."""
+        """The open file. Errors call it `shown_as`, which is the user's name for it."""
         with self._lock:
             if path not in self._files:
                 self._files[path] = self.enter_context(open_input(path, shown_as, self._growing))
@@ -75,12 +76,13 @@ def open_input(path: Path, shown_as: Path | None = None, growing: bool = False) 
     except PermissionError as error:
         raise InputError(f"{name}: no permission to read it") from error
     except HDF5_FAILURES as error:
-        known = (cause for sign, cause in _CAUSES.items() if sign in str(error))
-        raise InputError(f"{name}: {next(known, f'the file is damaged or truncated ({error})')}") from error
+        if cause := next((cause for sign, cause in _CAUSES.items() if sign in str(error)), None):
+            raise InputError(f"{name}: {cause}") from error
+        raise ReadError(f"{name}: the file is damaged or truncated ({error})") from error
 
 
 def _open_finished(path: Path, attempts: int = 4) -> h5py.File:
-    """Or else a monitor's recording: in those alone, rows that are not written yet are known to read as missing."""
+    """Open a file that has no writer, or a monitor's recording, whose unwritten rows are known to read as missing."""
     try:
         return _open(path, swmr=False, lock=not _has_swmr_writer(path))
     except OSError as refusal:
@@ -108,7 +110,7 @@ def _open(path: Path, swmr: bool, lock: bool) -> h5py.File:
 
 
 def _has_swmr_writer(path: Path) -> bool:
-    """By the flag in the superblock, which HDF5 itself reads only after it has locked the file."""
+    """Look at the flag in the superblock, which HDF5 itself reads only after it has locked the file."""
     with open(path, "rb") as file, suppress(OSError):  # on Windows, another program's lock forbids reading
         offset = 0
         while len(head := file.read(_FLAGS_OFFSET + 1)) > _FLAGS_OFFSET:
@@ -120,10 +122,10 @@ def _has_swmr_writer(path: Path) -> bool:
 
 @contextmanager
 def reporting_damage(path: Path, part: str) -> Iterator[None]:
-    """Turn a failure to read `part` of the file into an `InputError`."""
+    """Turn a failure to read `part` of the file into a `ReadError`."""
     try:
         yield
     except MeasdenoiseError:
         raise
     except HDF5_FAILURES as error:
-        raise InputError(f"{path}: cannot read {part}; the file is damaged ({error})") from error
+        raise ReadError(f"{path}: cannot read {part}; the file is damaged ({error})") from error

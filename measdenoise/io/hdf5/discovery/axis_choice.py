@@ -12,7 +12,7 @@ from measdenoise.io.hdf5.discovery.first_samples import probe_region
 from measdenoise.io.hdf5.discovery.rates import RATE_TOLERANCE, SHORTEST_RECORD, find_rate, record_intervals
 from measdenoise.io.hdf5.discovery.time_axes import TimeAxes
 from measdenoise.io.hdf5.node import Node, first
-from measdenoise.io.hdf5.records import Timestamps
+from measdenoise.io.hdf5.records import Hdf5Timestamps
 
 # With nothing else to go by, time is the axis that is at least this many times longer than the other.
 CLEARLY_LONGER = 2
@@ -50,9 +50,9 @@ def choose_axis(node: Node, time_axes: TimeAxes, choice: TimeChoice, notes: list
 
 
 def _by_timestamps(
-    node: Node, lengths: dict[int, int], axis: int, stamps: Timestamps, time_axes: TimeAxes, notes: list[str]
+    node: Node, lengths: dict[int, int], axis: int, stamps: Hdf5Timestamps, time_axes: TimeAxes, notes: list[str]
 ) -> int | None:
-    """Timestamps that match one axis give either the time of each sample, or the start of each triggered record."""
+    """Hdf5Timestamps that match one axis give either the time of each sample, or the start of each triggered record."""
     rate = find_rate(node, [])
     apart = time_axes.usual_step(stamps) * rate.hertz if rate else math.nan  # in samples
     if _agree(apart, 1):

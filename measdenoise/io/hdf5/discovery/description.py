@@ -6,25 +6,28 @@ import math
 from dataclasses import replace
 from pathlib import Path
 
+from measdenoise.data.channel_layout import ChannelLayout
+from measdenoise.data.time_base import Rate
 from measdenoise.data.time_choice import TimeChoice
 from measdenoise.data.units import seconds_per
 from measdenoise.io.hdf5.discovery.encoding import find_encoding, find_units
 from measdenoise.io.hdf5.discovery.rates import RATE_TOLERANCE, find_rate, find_step
 from measdenoise.io.hdf5.discovery.time_axes import TimeAxes
 from measdenoise.io.hdf5.node import Node
-from measdenoise.io.hdf5.records import Layout, Rate, Source, Timestamps
+from measdenoise.io.hdf5.records import Hdf5Group, Hdf5Timestamps
 from measdenoise.io.hdf5.samples.absences import unreadable_because
+from measdenoise.io.hdf5.samples.reading import Hdf5Reader
 from measdenoise.io.hdf5.standards import statement_about
 
 
-def describe(path: Path, node: Node, axis: int, time_axes: TimeAxes, notes: list[str]) -> Source:
+def describe(path: Path, node: Node, axis: int, time_axes: TimeAxes, notes: list[str]) -> Hdf5Group:
     """The dataset with its time base and unit. Doubts are added to `notes`."""
     rate, stamps = find_rate(node, notes), time_axes.timestamps(node, axis, notes)
     if rate and stamps and not stamps.segments:
         rate, stamps = _reconcile(node, rate, stamps, time_axes.usual_step(stamps), notes)
     if not (rate or stamps):
         stamps = time_axes.scan_axis(node, axis)
-    statement, layout = statement_about(node), Layout(node.shape or (), axis)
+    statement, layout = statement_about(node), ChannelLayout(node.shape or (), axis)
     if not (rate or stamps) and layout.channels == 1:  # among several channels, a spacing may be that of the channels
         rate, stamps = find_step(node)
     units, encoding = find_units(node, notes), find_encoding(node)
@@ -34,27 +37,28 @@ def describe(path: Path, node: Node, axis: int, time_axes: TimeAxes, notes: list
         notes.append(f"the scaling in {statement.origin} is for other channels, so it is not applied")
         units, encoding = None, replace(encoding, scale=1.0, offset=0.0)
     unreadable = unreadable_because(node.open())
-    return Source(
+    return Hdf5Group(
         path,
-        node.dataset,
-        node.location,
+        node.path.removeprefix("/"),
         layout,
-        str(node.dtype),
-        encoding,
-        units.value if units else None,
-        rate,
-        stamps,
+        Hdf5Reader,
+        hdf5_path=node.dataset,
+        location=node.location,
+        dtype=str(node.dtype),
+        encoding=encoding,
+        units=units.value if units else None,
+        rate=rate,
+        timestamps=stamps,
         notes=(*notes, *filter(None, (statement.note, unreadable))),
         units_from=units.origin if units else None,
         labels=statement.labels if as_stated and len(statement.labels) == layout.channels else (),
         unreadable=unreadable,
-        path=node.path,
     )
 
 
 def _reconcile(
-    node: Node, rate: Rate, stamps: Timestamps, seconds: float, notes: list[str]
-) -> tuple[Rate | None, Timestamps | None]:
+    node: Node, rate: Rate, stamps: Hdf5Timestamps, seconds: float, notes: list[str]
+) -> tuple[Rate | None, Hdf5Timestamps | None]:
     """Keep both if they agree. Else the timestamps stand, unless they lack a unit and the rate is the dataset's own."""
     if math.isclose(seconds * rate.hertz, 1, rel_tol=RATE_TOLERANCE):
         return rate, stamps if stamps.units else replace(stamps, units="s", seconds_per_unit=1.0)
@@ -65,7 +69,7 @@ def _reconcile(
     return None, stamps
 
 
-def with_choice(source: Source, node: Node, time_axes: TimeAxes, choice: TimeChoice) -> Source:
+def with_choice(source: Hdf5Group, node: Node, time_axes: TimeAxes, choice: TimeChoice) -> Hdf5Group:
     """The source with the user's time base in place of the file's."""
     if choice.rate:
         return replace(source, rate=Rate(float(choice.rate), 0.0, "given"), timestamps=None)

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from measdenoise.data.channel_layout import ChannelLayout
 from measdenoise.errors import InputError
 from measdenoise.io.hdf5.discovery.encoding import find_encoding
 from measdenoise.io.hdf5.node import Node
-from measdenoise.io.hdf5.records import Layout
 from measdenoise.io.hdf5.samples.reading import ArrayReader
 
 PROBE_SAMPLES = 8192
@@ -20,16 +20,16 @@ PROBE_SAMPLES = 8192
 REGULAR_SHARE = 0.9
 
 
-def vector_layout(node: Node) -> Layout:
+def vector_layout(node: Node) -> ChannelLayout:
     shape = node.shape or ()
-    return Layout(shape, shape.index(node.size))
+    return ChannelLayout(shape, shape.index(node.size))
 
 
 def is_written(node: Node) -> bool:
     return node.stored_elsewhere or bool(node.open().get_storage_size())
 
 
-def probe(node: Node, layout: Layout, column: int = 0) -> NDArray[Any]:
+def probe(node: Node, layout: ChannelLayout, column: int = 0) -> NDArray[Any]:
     """The first samples of a channel, without missing ones."""
     try:
         reader = ArrayReader(node.files, node.location, layout, find_encoding(node))
@@ -44,7 +44,7 @@ def probe_region(node: Node, region: tuple[slice, ...]) -> NDArray[Any]:
     shape, lengths = node.shape or (), [part.stop - part.start for part in region]
     # The box is read as evenly spaced channels along one of its sides, whose samples lie along the other.
     along = int(np.argmax(lengths))
-    layout, sides = Layout(shape, along), region[:along] + region[along + 1 :]
+    layout, sides = ChannelLayout(shape, along), region[:along] + region[along + 1 :]
     corners = [[part.start for part in sides], [part.stop - 1 for part in sides]]
     low, high = (int(np.ravel_multi_index(corner, layout.channel_shape)) for corner in corners)
     step = max((high - low) // max(math.prod(lengths) // lengths[along] - 1, 1), 1)

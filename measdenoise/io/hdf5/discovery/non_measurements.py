@@ -14,9 +14,9 @@ from measdenoise.data.units import counts_from_date
 from measdenoise.io.hdf5.discovery.encoding import unit_of
 from measdenoise.io.hdf5.discovery.first_samples import PROBE_SAMPLES, is_written, probe, steps_evenly, steps_of
 from measdenoise.io.hdf5.node import Node
-from measdenoise.io.hdf5.records import Source
+from measdenoise.io.hdf5.records import Hdf5Group
 from measdenoise.io.hdf5.samples.absences import Absences
-from measdenoise.io.hdf5.standards import cf, statement_about
+from measdenoise.io.hdf5.standards import netcdf, statement_about
 
 FEWEST_SAMPLES_WITHOUT_TIME = 32  # shorter ones are nearly always coefficients or settings
 MOST_SAMPLES = 2**40
@@ -43,7 +43,7 @@ def unusable_because(node: Node) -> str | None:
         return _KINDS.get(node.dtype.kind if node.dtype else "", "not numbers")
     if max(node.shape or ()) < FEWEST_SAMPLES:
         return f"fewer than {FEWEST_SAMPLES} samples"
-    if cf.is_ragged(node):
+    if netcdf.is_ragged(node):
         return "the samples of several features in one series, as a CF ragged array"
     return None if node.size > MOST_SAMPLES or is_written(node) else "never written"
 
@@ -81,7 +81,7 @@ def marked_as(node: Node) -> str | None:
     return "an axis" if words[:1] == ["axis"] and all(word.isdigit() for word in words[1:]) else None
 
 
-def named_as(node: Node, source: Source) -> str | None:
+def named_as(node: Node, source: Hdf5Group) -> str | None:
     """What the name says, if the numbers agree. Fractions under a name such as `refractive_index` are data."""
     # NeXus logs are all called `value` or `value_log/value`.
     name = next(holder.name for holder in node.whole.lineage() if holder.name not in ("value", "value_log"))
@@ -96,7 +96,7 @@ def named_as(node: Node, source: Source) -> str | None:
     return None
 
 
-def holds_text(node: Node, source: Source) -> str | None:
+def holds_text(node: Node, source: Hdf5Group) -> str | None:
     """Catches XML, JSON and logs that are stored as an array of bytes."""
     if not (node.is_integer and node.is_vector and node.dtype and node.dtype.itemsize == 1):
         return None
@@ -117,7 +117,7 @@ def among_settings(node: Node) -> str | None:
     return None
 
 
-def per_event(node: Node, source: Source, paced: bool) -> str | None:
+def per_event(node: Node, source: Hdf5Group, paced: bool) -> str | None:
     """What the name says, if each value is unrelated to the one before. A `paced` energy is a meter's."""
     in_list = source.layout.axis == 0 and conventions.EVENT_WORDS.intersection(map(_last_word, (node, node.group)))
     if not (in_list or (not paced and conventions.EVENT_QUANTITIES.intersection(conventions.words(node.name)))):
@@ -130,7 +130,7 @@ def _last_word(node: Node) -> str:
     return "".join(conventions.words(node.name)[-1:])
 
 
-def first_channel_looks_like(node: Node, source: Source) -> str | None:
+def first_channel_looks_like(node: Node, source: Hdf5Group) -> str | None:
     """What the first samples show the first channel to be, if not a measurement."""
     head, alone = probe(node, source.layout), source.layout.channels == 1
     may_be_a_ramp = alone and not node.is_integer and (source.rate or source.units)

@@ -5,15 +5,17 @@ from __future__ import annotations
 import math
 
 from measdenoise.data import conventions
+from measdenoise.data.channel_layout import ChannelLayout
+from measdenoise.data.time_base import Rate
 from measdenoise.data.units import HIGHEST_RATE, LOWEST_RATE, hertz_per, seconds_per, split_quantity
 from measdenoise.io.hdf5.attributes import plain
 from measdenoise.io.hdf5.node import Fact, Node, first
-from measdenoise.io.hdf5.records import Encoding, Layout, Rate, Segments, Timestamps
+from measdenoise.io.hdf5.records import Hdf5Timestamps, Segments
 from measdenoise.io.hdf5.standards import statement_about
 
 # A rate and an interval stored side by side are often rounded differently.
 AGREEMENT = 1e-3
-# Timestamps bear out a rate if their usual step is within this share of its interval; host clocks jitter.
+# Hdf5Timestamps bear out a rate if their usual step is within this share of its interval; host clocks jitter.
 RATE_TOLERANCE = 0.1
 SHORTEST_RECORD = 100  # a shorter axis is taken to list channels, and never to be the time within a triggered record
 LATEST_START = 1e11  # in seconds; a later start is a count of some finer unit that the file does not name
@@ -46,7 +48,7 @@ def find_rate(node: Node, notes: list[str]) -> Rate | None:
     return None
 
 
-def find_step(node: Node) -> tuple[Rate | None, Timestamps | None]:
+def find_step(node: Node) -> tuple[Rate | None, Hdf5Timestamps | None]:
     """The even axis that a step on or beside a vector gives: a rate if it has a unit of time, else bare positions."""
     for holder in (node, node.group):
         for fact, step, stated in _quantities(holder, conventions.STEP):
@@ -58,8 +60,10 @@ def find_step(node: Node) -> tuple[Rate | None, Timestamps | None]:
                 return Rate(1 / (step * seconds), _start(holder, node), fact.origin), None
             starts = (number for _, number, own in _quantities(holder, conventions.START) if own == stated)
             positions = Segments(1 / step, (0,), (next(filter(math.isfinite, starts), 0.0),))
-            layout = Layout((node.size,), 0)
-            return None, Timestamps(fact.origin, holder.location, layout, Encoding(), unit, None, segments=positions)
+            layout = ChannelLayout((node.size,), 0)
+            return None, Hdf5Timestamps(
+                fact.origin, unit, None, location=holder.location, layout=layout, segments=positions
+            )
     return None, None
 
 

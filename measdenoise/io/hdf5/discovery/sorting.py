@@ -10,9 +10,9 @@ from pathlib import Path
 
 from measdenoise.data import conventions
 from measdenoise.data.axis_evidence import FEWEST_SAMPLES
+from measdenoise.data.channels import Channel, Skipped
 from measdenoise.data.time_choice import TimeChoices
 from measdenoise.errors import InputError, SettingsError
-from measdenoise.io.hdf5.channel import Channel
 from measdenoise.io.hdf5.discovery import non_measurements
 from measdenoise.io.hdf5.discovery.axis_choice import choose_axis
 from measdenoise.io.hdf5.discovery.description import describe, with_choice
@@ -20,7 +20,7 @@ from measdenoise.io.hdf5.discovery.rates import record_intervals
 from measdenoise.io.hdf5.discovery.time_axes import TimeAxes, declared_coordinates
 from measdenoise.io.hdf5.node import Node
 from measdenoise.io.hdf5.opening import HDF5_FAILURES
-from measdenoise.io.hdf5.records import Skipped, Source
+from measdenoise.io.hdf5.records import Hdf5Group
 from measdenoise.io.hdf5.standards import nexus, statement_about
 from measdenoise.io.hdf5.tree import Tree
 from measdenoise.io.results.schema import RAW, SIGNAL, VERSION_ATTRIBUTE
@@ -28,14 +28,14 @@ from measdenoise.io.results.schema import RAW, SIGNAL, VERSION_ATTRIBUTE
 MOST_CHANNELS_IN_A_FILE = 1_000_000
 
 
-class Survey:
+class Sorter:
     """Describes every dataset first, since whether one is a channel can depend on the others."""
 
     def __init__(self, path: Path, tree: Tree, choices: TimeChoices) -> None:
         self._path, self._tree, self._choices, self._time_axes = path, tree, choices, TimeAxes(tree)
         self._skipped = [Skipped(name[1:], reason, fault=True) for name, reason in tree.faults.items()]
-        self._sources: dict[Node, Source] = {}  # as the file describes them
-        self._chosen: dict[Node, Source] = {}  # with the user's time bases
+        self._sources: dict[Node, Hdf5Group] = {}  # as the file describes them
+        self._chosen: dict[Node, Hdf5Group] = {}  # with the user's time bases
         self._coordinates: set[object] = set()
         for node in tree.arrays:
             with self._guarding(node):
@@ -52,7 +52,7 @@ class Survey:
             for group in node.lineage():
                 self._lengths_under[group].add(source.layout.samples)
         # Arrays by how many rows they have, filed under their group and the one above it.
-        self._arrays_by_rows: dict[tuple[Node, int], Source] = {
+        self._arrays_by_rows: dict[tuple[Node, int], Hdf5Group] = {
             (group, rows): source
             for node, source in self._sources.items()
             for rows in source.layout.channel_shape
@@ -137,7 +137,7 @@ class Survey:
         listed[node.identity] = left_out[0] if len(left_out) == len(columns) else f"another name for {source.name}"
         return [Channel(source, column) for column in columns if column not in left_out]
 
-    def _not_a_measurement(self, node: Node, source: Source) -> str | None:
+    def _not_a_measurement(self, node: Node, source: Hdf5Group) -> str | None:
         if self._tree.root.fact(conventions.key(VERSION_ATTRIBUTE)):
             return None if node.name == (RAW if RAW in node.group.members else SIGNAL) else "part of a result"
         if self._time_axes.is_clock(node):
@@ -158,7 +158,7 @@ class Survey:
         declared = (dimension.coordinate or node.group.text("nxclass")) and not nexus.is_signal(node)
         return "does not run along time" if declared and self._any_timed and not dimension.is_time else None
 
-    def _not_a_series(self, node: Node, source: Source) -> str | None:
+    def _not_a_series(self, node: Node, source: Hdf5Group) -> str | None:
         """Catches lists whose entries have nothing to do with their neighbours, unless they are declared a series."""
         statement, stamps = statement_about(node), source.timestamps
         declared = statement.rate or statement.time or self._time_axes.dimensions(node)[source.layout.axis].is_time
@@ -173,7 +173,7 @@ class Survey:
             return reason
         return None if _has_rate_from(node.group, source) else non_measurements.per_event(node, source, paced=False)
 
-    def _summary_of_others(self, node: Node, source: Source) -> str | None:
+    def _summary_of_others(self, node: Node, source: Hdf5Group) -> str | None:
         """Catches decimated copies, which lie under the recording's rate without sharing it."""
         for holder in node.lineage():
             if count := holder.fact(*conventions.SAMPLE_COUNT):
@@ -186,6 +186,6 @@ class Survey:
         return None
 
 
-def _has_rate_from(holder: Node, source: Source) -> bool:
+def _has_rate_from(holder: Node, source: Hdf5Group) -> bool:
     """True if the rate is stated on or within `holder`, rather than handed down from a group above it."""
     return bool(source.rate and source.rate.origin.startswith((f"{holder.path}@", f"{holder.path.rstrip('/')}/")))

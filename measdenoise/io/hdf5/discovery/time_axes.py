@@ -10,16 +10,18 @@ import h5py
 import numpy as np
 
 from measdenoise.data import conventions
+from measdenoise.data.channel_layout import ChannelLayout
+from measdenoise.data.conventions import named_like_time
 from measdenoise.data.patterns import split_column
 from measdenoise.data.units import is_time_unit, seconds_per
 from measdenoise.io.hdf5.discovery.encoding import find_encoding, unit_of
 from measdenoise.io.hdf5.discovery.first_samples import probe, steps_of, vector_layout
 from measdenoise.io.hdf5.discovery.rates import SHORTEST_RECORD, record_intervals, stated_time_unit
-from measdenoise.io.hdf5.discovery.undeclared_clocks import Clocks, holds_values, is_clock, named_like_time
+from measdenoise.io.hdf5.discovery.undeclared_clocks import Clocks, holds_values, is_clock
 from measdenoise.io.hdf5.node import Node
 from measdenoise.io.hdf5.opening import HDF5_FAILURES
-from measdenoise.io.hdf5.records import Encoding, Layout, Location, Segments, Timestamps
-from measdenoise.io.hdf5.standards import cf, nexus, statement_about
+from measdenoise.io.hdf5.records import Hdf5Timestamps, Location, Segments
+from measdenoise.io.hdf5.standards import netcdf, nexus, statement_about
 from measdenoise.io.hdf5.tree import Tree
 
 # Intervals between random events have quartiles 4.8 times apart; those of a jittery clock lie far closer.
@@ -65,12 +67,14 @@ class TimeAxes:
             return 0 if max((node.shape or ())[1:], default=0) < SHORTEST_RECORD else None
         return timed[0] if len(timed) == 1 else None
 
-    def timestamps(self, node: Node, axis: int, notes: list[str]) -> Timestamps | None:
+    def timestamps(self, node: Node, axis: int, notes: list[str]) -> Hdf5Timestamps | None:
         """The times along `axis`: a declared coordinate, else a clock of the same length beside or above it."""
         statement, samples = statement_about(node), (node.shape or ())[axis]
         if statement.segments and statement.rate and (table := statement.time):
             segments = Segments(statement.rate, *zip(*statement.segments, strict=True))
-            paused = Timestamps(table.dataset, table.location, Layout((samples,), 0), Encoding(), "s", 1.0)
+            paused = Hdf5Timestamps(
+                table.dataset, "s", 1.0, location=table.location, layout=ChannelLayout((samples,), 0)
+            )
             return self._remember(table, replace(paused, segments=segments)) if statement.axis in (None, axis) else None
         if statement.time and statement.axis in (None, axis):
             stated = self._describe(statement.time, node, statement.time_column, statement.time_units)
@@ -98,12 +102,12 @@ class TimeAxes:
                 break
         return None
 
-    def scan_axis(self, node: Node, axis: int) -> Timestamps | None:
+    def scan_axis(self, node: Node, axis: int) -> Hdf5Timestamps | None:
         """What a NeXus signal is plotted against, where that is not time."""
         declared = self.dimensions(node)[axis].coordinate if nexus.is_signal(node) else None
         return self._along(declared, node, (node.shape or ())[axis])
 
-    def given(self, node: Node, written: str) -> Timestamps | None:
+    def given(self, node: Node, written: str) -> Hdf5Timestamps | None:
         """The timestamps that the user names: a vector or a column, by absolute path or as seen from `node`."""
         name, indices = split_column(written)
         holders = [node.root] if name.startswith("/") else node.lineage()
@@ -114,27 +118,27 @@ class TimeAxes:
             return self._describe(clock, node)
         if ":" not in indices:
             return None
-        layout = Layout(clock.shape or (), indices.index(":"))
+        layout = ChannelLayout(clock.shape or (), indices.index(":"))
         column = layout.channel_at(indices)
         return None if column is None else self._remember(clock, _timestamps_in(clock, layout, column, None))
 
-    def usual_step(self, stamps: Timestamps) -> float:
+    def usual_step(self, stamps: Hdf5Timestamps) -> float:
         """In seconds, or as stored if the timestamps have no unit; NaN if they never rise."""
         return self._quartiles(stamps)[1] * (stamps.seconds_per_unit or 1)
 
-    def is_random(self, stamps: Timestamps) -> bool:
+    def is_random(self, stamps: Hdf5Timestamps) -> bool:
         """True for the times of events that come when they will, rather than by a clock."""
         low, _, high = self._quartiles(stamps)
         return high > RANDOM_SPREAD * low
 
-    def _quartiles_of_steps(self, stamps: Timestamps) -> list[float]:
+    def _quartiles_of_steps(self, stamps: Hdf5Timestamps) -> list[float]:
         if stamps.segments:
             return [1 / stamps.segments.hertz] * 3
         steps = steps_of(probe(self._nodes[stamps.location], stamps.layout, stamps.column))
         steps = steps[(steps > 0) & np.isfinite(steps)]
         return [float(each) for each in np.quantile(steps, (0.25, 0.5, 0.75))] if steps.size else [math.nan] * 3
 
-    def _along(self, coordinate: Node | None, node: Node, samples: int) -> Timestamps | None:
+    def _along(self, coordinate: Node | None, node: Node, samples: int) -> Hdf5Timestamps | None:
         if not (coordinate and holds_values(coordinate) and coordinate.size - samples in (0, 1)):
             return None
         stamps = self._describe(coordinate, node)
@@ -142,17 +146,17 @@ class TimeAxes:
 
     def _describe(
         self, clock: Node, node: Node, column: int | None = None, units: str | None = None
-    ) -> Timestamps | None:
+    ) -> Hdf5Timestamps | None:
         if column is None and not clock.is_vector:
             return None
         if column is None:
             layout, units = vector_layout(clock), unit_of(clock) or units or conventions.unit_in_name(clock.name)
         else:  # the dataset's unit is that of its other columns
-            layout = Layout(clock.shape or (), statement_about(node).axis or 0)
+            layout = ChannelLayout(clock.shape or (), statement_about(node).axis or 0)
         units = units or stated_time_unit(node)
         return self._remember(clock, self._timestamps_in(clock, layout, column or 0, units))
 
-    def _remember(self, clock: Node, stamps: Timestamps) -> Timestamps:
+    def _remember(self, clock: Node, stamps: Hdf5Timestamps) -> Hdf5Timestamps:
         self._nodes[stamps.location] = clock
         return stamps
 
@@ -192,7 +196,7 @@ class TimeAxes:
         """CF lets `coordinates` name a time along a dimension such as `obs`."""
         if any(dimension.is_time for dimension in dimensions) or Dimension("", node).is_time:
             return dimensions
-        times = [other for other in cf.coordinates_of(node) if other.is_vector and Dimension("", other).is_time]
+        times = [other for other in netcdf.coordinates_of(node) if other.is_vector and Dimension("", other).is_time]
         shared = self.dimensions(times[0])[0].coordinate if len(times) == 1 else None
         return [Dimension("", times[0]) if shared and each.coordinate is shared else each for each in dimensions]
 
@@ -201,14 +205,23 @@ def declared_coordinates(node: Node) -> list[Node]:
     """The neighbours that a dataset or NeXus group names as its axes or coordinates."""
     group = node.group
     names = node.names("axes") + group.names("axes")
-    return [group.members[name] for name in names if name in group.members] + cf.coordinates_of(node)
+    return [group.members[name] for name in names if name in group.members] + netcdf.coordinates_of(node)
 
 
 def _preferring_time(options: list[Dimension]) -> Dimension:
     return next((option for option in options if option.is_time), options[0] if options else Dimension())
 
 
-def _timestamps_in(clock: Node, layout: Layout, column: int, units: str | None) -> Timestamps:
+def _timestamps_in(clock: Node, layout: ChannelLayout, column: int, units: str | None) -> Hdf5Timestamps:
     epoch = tuple((key, text) for key in conventions.EPOCH if (text := clock.text(key)))
     dataset, encoding = (clock.target or clock).dataset, find_encoding(clock)
-    return Timestamps(dataset, clock.location, layout, encoding, units, seconds_per(units), epoch=epoch, column=column)
+    return Hdf5Timestamps(
+        dataset,
+        units,
+        seconds_per(units),
+        epoch,
+        location=clock.location,
+        layout=layout,
+        encoding=encoding,
+        column=column,
+    )

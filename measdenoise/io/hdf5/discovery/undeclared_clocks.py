@@ -5,15 +5,11 @@ from __future__ import annotations
 from functools import cached_property
 
 from measdenoise.data import conventions
+from measdenoise.data.conventions import named_like_time
 from measdenoise.data.units import counts_from_date, seconds_per
 from measdenoise.io.hdf5.discovery.encoding import unit_of
 from measdenoise.io.hdf5.discovery.first_samples import is_written, probe, runs_like_a_clock, vector_layout
 from measdenoise.io.hdf5.node import Node
-
-
-def named_like_time(name: str) -> bool:
-    words = conventions.words(name)
-    return bool(conventions.TIME_WORDS.intersection(words)) or name.lower().endswith(("time", "times"))
 
 
 def holds_values(node: Node) -> bool:

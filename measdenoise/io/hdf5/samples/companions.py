@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from measdenoise.io.hdf5.opening import OpenFiles
-from measdenoise.io.hdf5.records import Companion, Encoding, Source
+from measdenoise.io.hdf5.records import Companion, Encoding, Hdf5Group
 from measdenoise.io.hdf5.samples.absences import open_dataset
 from measdenoise.io.hdf5.samples.fields import FieldReader
 from measdenoise.io.hdf5.samples.regions import Region, as_rows, padded, shape_of, within
@@ -27,7 +27,7 @@ def apply_companions(files: OpenFiles, encoding: Encoding, values: NDArray[Any],
             values[abs(numbers) > 0 if companion.role == "mask" else numbers == 0] = np.nan
 
 
-def whole_scaling(files: OpenFiles, source: Source, column: int) -> tuple[float, float]:
+def whole_scaling(files: OpenFiles, source: Hdf5Group, column: int) -> tuple[float, float]:
     """A channel's scale and offset with those of the companions; NaN for one that changes from sample to sample."""
     scale, offset = source.encoding.scaling_of(column)
     region = source.layout.region(range(column, column + 1), 0, 1)

@@ -1,21 +1,24 @@
-"""Reading any slice of a source's samples and times."""
+"""Reading any slice of a dataset's samples and times."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import math
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from measdenoise.engine.inputs import NOT_A_TIME
+from measdenoise.data.channel_layout import ChannelLayout
+from measdenoise.data.channels import Reader
+from measdenoise.data.patterns import with_groups
+from measdenoise.data.time_base import NOT_A_TIME, with_nan
 from measdenoise.errors import InputError
+from measdenoise.io.hdf5.attributes import as_text, readable_attributes
 from measdenoise.io.hdf5.opening import HDF5_FAILURES, OpenFiles, reporting_damage
-from measdenoise.io.hdf5.records import Encoding, Layout, Location, Source
+from measdenoise.io.hdf5.records import Encoding, Hdf5Group, Location
 from measdenoise.io.hdf5.samples.absences import Absences, open_dataset, unreadable_because
-from measdenoise.io.hdf5.samples.companions import apply_companions
+from measdenoise.io.hdf5.samples.companions import apply_companions, whole_scaling
 from measdenoise.io.hdf5.samples.fields import FieldReader
 from measdenoise.io.hdf5.samples.gzip_chunks import Inflater
 from measdenoise.io.hdf5.samples.regions import Region, as_rows, padded, pieces_of, place_in, shape_of, within
@@ -24,7 +27,7 @@ from measdenoise.io.hdf5.samples.regions import Region, as_rows, padded, pieces_
 class ArrayReader:
     """Decoded slices of one dataset, or of one field of it."""
 
-    def __init__(self, files: OpenFiles, location: Location, layout: Layout, encoding: Encoding) -> None:
+    def __init__(self, files: OpenFiles, location: Location, layout: ChannelLayout, encoding: Encoding) -> None:
         self._files, self._location, self._layout, self._encoding = files, location, layout, encoding
         with reporting_damage(location.file, location.dataset):
             dataset = open_dataset(files, location)
@@ -48,12 +51,12 @@ class ArrayReader:
             return np.asarray(values, np.float64)
         return np.where(np.isnan(values), NOT_A_TIME, stored.astype(np.int64))
 
-    def storage_block(self) -> tuple[int, int]:
-        """How many neighbouring channels, and how many of their samples, are stored together."""
+    def storage_block(self) -> tuple[int, int] | None:
+        """How many neighbouring channels and samples a chunk holds, or None if the dataset has no chunks."""
         layout, chunks = self._layout, self._absences.chunk_shape
         if not chunks:
-            return 1 if layout.time_is_last else layout.row_length, 1
-        block = Layout((*chunks, *layout.shape[len(chunks) :]), layout.axis)
+            return None
+        block = ChannelLayout((*chunks, *layout.shape[len(chunks) :]), layout.axis)
         return block.row_length, block.samples
 
     def _read(
@@ -96,65 +99,64 @@ class ArrayReader:
         return stored, lost
 
 
-class SourceReader:
-    """The samples and times of one source. Threads may share it."""
+class Hdf5Reader(Reader):
+    """The samples and times of one dataset or field. Its arrays are opened when they are first needed."""
 
-    def __init__(self, files: OpenFiles, source: Source) -> None:
-        self.source, self._files = source, files
-        self._stamps: ArrayReader | None = None
+    group: Hdf5Group
 
-    def samples(self, channels: range, start: int, stop: int, damaged: set[int] | None = None) -> NDArray[Any]:
-        """Channels by samples, in the source's unit, with NaN for what is missing."""
-        return self._samples.read(channels, start, stop, damaged)
+    def samples(self, columns: range, start: int, stop: int) -> NDArray[Any]:
+        return self._samples.read(columns, start, stop)
 
-    def all_samples(self, start: int, stop: int) -> NDArray[Any]:
-        layout = self.source.layout
-        rows = (range(first, first + layout.row_length) for first in range(0, layout.channels, layout.row_length))
-        return np.concatenate([self.samples(row, start, stop) for row in rows])
+    def salvage(self, columns: range, start: int, stop: int, damaged: set[int]) -> NDArray[Any]:
+        return self._samples.read(columns, start, stop, damaged)
 
     def storage_block(self) -> tuple[int, int]:
-        return self._samples.storage_block()
-
-    @cached_property
-    def _samples(self) -> ArrayReader:
-        return ArrayReader(self._files, self.source.location, self.source.layout, self.source.encoding)
+        return self._samples.storage_block() or super().storage_block()
 
     def timestamps(self, start: int, stop: int) -> NDArray[Any] | None:
-        """The stored times of these samples, if there are any, as the engine takes them; see `read_stamps`."""
-        if not (stamps := self.source.timestamps):
+        if not (stamps := self.group.timestamps):
             return None
         if stamps.segments:
             return stamps.segments.times(start, stop)
-        self._stamps = self._stamps or ArrayReader(self._files, stamps.location, stamps.layout, stamps.encoding)
         times = self._stamps.read_stamps(stamps.column, start, stop + stamps.edges)
         if stamps.edges:
-            edges = _with_nan(times).astype(np.float64)
+            edges = with_nan(times).astype(np.float64)
             return np.asarray((edges[:-1] + edges[1:]) / 2)
         return times
 
-    def times(self, start: int, stop: int) -> NDArray[Any]:
-        """The timestamps, with NaN for missing ones; else seconds, from the rate; else the samples' numbers."""
-        if (stamps := self.timestamps(start, stop)) is not None:
-            return _with_nan(stamps)
-        numbers, rate = np.arange(start, stop), self.source.rate
-        return rate.start + numbers / rate.hertz if rate else numbers
+    def scaling(self, column: int) -> tuple[float, float]:
+        try:
+            return whole_scaling(self._files, self.group, column)
+        except HDF5_FAILURES:  # a damaged array of factors must not hide the other channels
+            return math.nan, math.nan
 
+    def attributes(self) -> dict[str, dict[str, str]]:
+        place = self.group.location
+        file, paths = self._files[place.file], [path or "/" for path in with_groups(place.dataset)]
+        with reporting_damage(place.file, f"the attributes of {place.dataset}"):
+            return {
+                path: {name: as_text(value) for name, value in readable_attributes(file[path].id)} for path in paths
+            }
 
-@contextmanager
-def open_source(source: Source) -> Iterator[SourceReader]:
-    with OpenFiles() as files:
-        yield SourceReader(files, source)
+    @property
+    def _files(self) -> OpenFiles:
+        return self.inputs.shared(OpenFiles)
 
+    @cached_property
+    def _samples(self) -> ArrayReader:
+        return ArrayReader(self._files, self.group.location, self.group.layout, self.group.encoding)
 
-def _with_nan(stamps: NDArray[Any]) -> NDArray[Any]:
-    """Whole numbers become float64 only if one is missing. pandas stores NaT as `NOT_A_TIME` too."""
-    missing = stamps == NOT_A_TIME
-    return np.where(missing, np.nan, stamps) if missing.any() else stamps
+    @cached_property
+    def _stamps(self) -> ArrayReader:
+        stamps = self.group.timestamps
+        assert stamps
+        return ArrayReader(self._files, stamps.location, stamps.layout, stamps.encoding)
 
 
 def decode(
     stored: NDArray[Any], encoding: Encoding, channels: range, missing: NDArray[np.bool_] | None
 ) -> NDArray[Any]:
+    """The values that stored numbers stand for, as channels by samples, with NaN for fill values and the `missing`."""
     if encoding == Encoding() and missing is None:
         return stored
     masks = [] if missing is None else [missing]

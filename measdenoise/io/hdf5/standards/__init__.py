@@ -6,16 +6,17 @@ from functools import cache
 from importlib.metadata import entry_points
 
 from measdenoise.errors import SettingsError
-from measdenoise.io.hdf5.node import Node
+from measdenoise.io.formats import load_plugins
+from measdenoise.io.hdf5.node import Convention, Node, Statement
 from measdenoise.io.hdf5.standards import (
     asdf,
-    cf,
     columns,
     datetimes,
     fast5,
     lh5,
     matlab,
     mcs,
+    netcdf,
     nexus,
     nwb,
     pandas,
@@ -23,12 +24,11 @@ from measdenoise.io.hdf5.standards import (
     snirf,
     wavesurfer,
 )
-from measdenoise.io.hdf5.statement import Convention, Statement
 
 ENTRY_POINTS = "measdenoise.conventions"
 _BUILT_IN = (
     datetimes.read, nwb.read, nexus.read, pandas.read, matlab.read, mcs.read, fast5.read, pymodaq.read, lh5.read,
-    asdf.read, wavesurfer.read, snirf.read, cf.read, columns.read,
+    asdf.read, wavesurfer.read, snirf.read, netcdf.read, columns.read,
 )  # fmt: skip
 
 
@@ -41,10 +41,4 @@ def statement_about(node: Node) -> Statement:
 
 @cache
 def plugins() -> list[Convention]:
-    loaded = []
-    for entry in sorted(entry_points(group=ENTRY_POINTS), key=lambda entry: entry.name):
-        try:
-            loaded.append(entry.load())
-        except Exception as error:  # without it, its files would be misread
-            raise SettingsError(f"the plugin {entry.name} cannot be loaded ({error}); mend or remove it") from error
-    return loaded
+    return load_plugins(ENTRY_POINTS)

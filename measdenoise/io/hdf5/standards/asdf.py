@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from measdenoise.io.hdf5.node import Node
-from measdenoise.io.hdf5.statement import Statement
+from measdenoise.io.hdf5.node import Node, Statement
 
 
 def read(node: Node) -> Statement | None:

@@ -5,8 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from measdenoise.data import conventions
-from measdenoise.io.hdf5.node import Node
-from measdenoise.io.hdf5.statement import Statement
+from measdenoise.io.hdf5.node import Node, Statement
 
 
 def read(node: Node) -> Statement | None:

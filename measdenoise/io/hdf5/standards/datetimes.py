@@ -5,8 +5,7 @@ from __future__ import annotations
 import numpy as np
 from h5py import h5t
 
-from measdenoise.io.hdf5.node import Node
-from measdenoise.io.hdf5.statement import Statement
+from measdenoise.io.hdf5.node import Node, Statement
 
 _UNITS = {"D": "days", "h": "h", "m": "min", "s": "s", "ms": "ms", "us": "us", "ns": "ns", "ps": "ps"}
 

@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from measdenoise.io.hdf5.attributes import plain
-from measdenoise.io.hdf5.node import Node
-from measdenoise.io.hdf5.statement import Statement
+from measdenoise.io.hdf5.node import Node, Statement
 
 MICROSECOND = 1e-6
 _NEEDED = {"RowIndex", "Label", "Unit", "Exponent", "ADZero", "Tick", "ConversionFactor"}

@@ -7,9 +7,8 @@ from functools import lru_cache
 
 from measdenoise.data import conventions
 from measdenoise.data.units import split_quantity
-from measdenoise.io.hdf5.node import Node
+from measdenoise.io.hdf5.node import Node, Statement
 from measdenoise.io.hdf5.records import Companion
-from measdenoise.io.hdf5.statement import Statement
 
 _LOGGED = ("value", "raw_value")
 # The endings of the fields that correct another, as in `voltage_offset`.

@@ -7,8 +7,7 @@ import re
 from dataclasses import replace
 
 from measdenoise.io.hdf5.attributes import plain
-from measdenoise.io.hdf5.node import Node
-from measdenoise.io.hdf5.statement import Statement
+from measdenoise.io.hdf5.node import Node, Statement
 
 WIDER = 2  # a matrix with this many times more columns than rows may well be transposed
 _NOT_SIGNALS = (

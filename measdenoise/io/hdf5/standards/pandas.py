@@ -9,9 +9,8 @@ from h5py import h5t
 
 from measdenoise.data import conventions
 from measdenoise.io.hdf5.attributes import plain
-from measdenoise.io.hdf5.node import Node
+from measdenoise.io.hdf5.node import Node, Statement
 from measdenoise.io.hdf5.standards.columns import other_columns
-from measdenoise.io.hdf5.statement import Statement
 
 UNIX_EPOCH = " since 1970-01-01"
 _TIME_KIND = re.compile(r"(datetime|timedelta)64(?:\[(\w+).*)?", re.DOTALL)

@@ -5,8 +5,7 @@ from __future__ import annotations
 import json
 
 from measdenoise.data.units import seconds_per
-from measdenoise.io.hdf5.node import Node
-from measdenoise.io.hdf5.statement import Statement
+from measdenoise.io.hdf5.node import Node, Statement
 
 
 def read(node: Node) -> Statement | None:

@@ -7,8 +7,7 @@ from typing import Any
 
 from measdenoise.data.units import seconds_per
 from measdenoise.io.hdf5.attributes import plain
-from measdenoise.io.hdf5.node import Node
-from measdenoise.io.hdf5.statement import Statement
+from measdenoise.io.hdf5.node import Node, Statement
 
 
 def read(node: Node) -> Statement | None:

@@ -6,8 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from measdenoise.io.hdf5.node import Node
-from measdenoise.io.hdf5.statement import Statement
+from measdenoise.io.hdf5.node import Node, Statement
 
 FULL_SCALE = 2.0**15
 _LISTS = ("isaichannelactive", "aichannelnames", "aichannelunits", "aichannelscales")

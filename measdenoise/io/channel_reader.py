@@ -1,0 +1,90 @@
+"""Reading and denoising many slices of one channel without opening its file for each."""
+
+from __future__ import annotations
+
+import threading
+from contextlib import ExitStack
+from dataclasses import fields, replace
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from measdenoise.data.channels import Channel, Reader
+from measdenoise.data.result import Diagnostics, Result
+from measdenoise.data.settings import Settings
+from measdenoise.engine.arrays import denoise_range, samples_needed
+from measdenoise.engine.inspection import Inspection, inspect
+from measdenoise.engine.sampling import Stretch
+from measdenoise.errors import DataError
+
+_Arrays = TypeVar("_Arrays", Result, Diagnostics)
+
+
+class ChannelReader:
+    """Reads and denoises slices that lie within one channel. Threads may share it.
+
+    The file opens at the first read and stays open, and so locked against writers, until `release`.
+    """
+
+    def __init__(self, channel: Channel) -> None:
+        self.channel = channel
+        self._columns = range(channel.column, channel.column + 1)
+        self._handles = ExitStack()
+        self._reader: Reader | None = None
+        self._lock = threading.Lock()
+
+    def read(self, start: int, stop: int) -> NDArray[np.float64]:
+        """The samples that `Channel.read` gives."""
+        with self._lock:
+            row = self._opened().samples(self._columns, start, stop)[0]
+        return np.asarray(row, np.float64)
+
+    def read_time(self, start: int, stop: int) -> NDArray[Any]:
+        """The times that `Channel.read_time` gives."""
+        with self._lock:
+            return self._opened().times(start, stop)
+
+    def denoise(self, start: int, stop: int, settings: Settings, threads: int | None = None) -> Result:
+        """The samples [start:stop] of the result for the whole channel. Only they and their margins are read.
+
+        Without a `noise` in the settings, each call also surveys the channel; `Preview.stream_settings` does that once.
+        """
+        count = self.channel.samples
+        if not 0 <= start <= stop <= count:
+            raise DataError(f"the range {start}:{stop} must lie within the {count} samples of {self.channel.name}")
+        rate, time_unit = self.channel.group.rate_and_time_unit
+        return rows_of(denoise_range(self._stretch, count, range(start, stop), settings, rate, time_unit, threads), 0)
+
+    def inspect(self, sample: int, settings: Settings) -> Inspection:
+        """How the value of this sample came about, for settings whose `noise` is known."""
+        rate, time_unit = self.channel.group.rate_and_time_unit
+        needed = samples_needed(self.channel.samples, range(sample, sample + 1), settings, rate)
+        rows, times = self._stretch(needed.start, needed.stop)
+        return inspect(rows[0], sample, times, start=needed.start, rate=rate, time_unit=time_unit, **vars(settings))
+
+    def release(self) -> None:
+        """Close the file. The next read opens it again."""
+        with self._lock:
+            self._reader = None
+            self._handles.close()
+
+    def _stretch(self, start: int, stop: int) -> Stretch:
+        with self._lock:
+            stamps = self._opened().timestamps(start, stop) if self.channel.time else None
+        return self.read(start, stop)[None], stamps
+
+    def _opened(self) -> Reader:
+        if self._reader is None:
+            self._reader = self._handles.enter_context(self.channel.group.open())
+        return self._reader
+
+
+def rows_of(result: Result, rows: slice | int) -> Result:
+    """Some channels of a channels-by-samples result, or one of them as 1-D arrays. The tally is left as it is."""
+    return replace(_with_rows(result, rows), diagnostics=_with_rows(result.diagnostics, rows), axis=-1)
+
+
+def _with_rows(record: _Arrays, rows: slice | int) -> _Arrays:
+    arrays = {entry.name: getattr(record, entry.name) for entry in fields(record)}
+    return replace(record, **{name: array[rows] for name, array in arrays.items() if getattr(array, "ndim", 0) == 2})

@@ -1,0 +1,107 @@
+"""Opening a path in whichever format it has. Every input comes in here, and so passes the guard against hangs."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from measdenoise.data.channels import Channel, Contents
+from measdenoise.data.time_choice import TimeChoices
+from measdenoise.errors import MeasdenoiseError, ReadError
+from measdenoise.io.formats import Format, GrowingFile, load_plugins
+from measdenoise.io.guard import vet
+from measdenoise.io.hdf5.format import Hdf5Format
+from measdenoise.io.isolation import STALL_SECONDS
+
+ENTRY_POINTS = "measdenoise.formats"
+_HDF5 = Hdf5Format()
+_BUILT_IN: tuple[Format, ...] = (_HDF5,)
+
+
+def open_file(
+    path: str | os.PathLike[str],
+    choices: TimeChoices | None = None,
+    follow_links: bool = False,
+    timeout: float | None = STALL_SECONDS,
+) -> Contents:
+    """The channels of a file, and everything else in it with the reason why it is no channel. Nothing stays open."""
+    path = Path(path)
+    vet(path, timeout, _visit_metadata, follow_links)
+    try:
+        return _format_to_try(path).contents(path, choices or TimeChoices({}, {}), follow_links)
+    except MeasdenoiseError:
+        raise
+    except (OSError, ValueError, EOFError) as error:
+        raise ReadError(f"{path}: cannot read it ({error})") from error
+
+
+def list_channels(
+    path: str | os.PathLike[str],
+    *,
+    rate: float | None = None,
+    axis: int | None = None,
+    time: str | None = None,
+    time_units: str | None = None,
+    follow_links: bool = False,
+    timeout: float | None = STALL_SECONDS,
+) -> list[Channel]:
+    """The measurement channels of a file. Only metadata and the first samples of each dataset are read.
+
+    Args:
+        path: The file.
+        rate: A sample rate in Hz, to use in place of any time base in the file.
+        axis: The axis along which time runs in datasets of several channels.
+        time: The dataset, field or column of timestamps, to use for every dataset of its length. A name without a
+            leading slash is looked for beside each dataset, and then in each group above it.
+        time_units: The unit of the timestamps, such as "ms", in place of what the file says.
+        follow_links: Also follow links, virtual datasets and external storage that lead out of the file's folder.
+        timeout: Another process reads the metadata first. The file is refused if that dies, or if one of its calls
+            into HDF5 takes this many seconds. None leaves this out.
+    """
+    choices = TimeChoices({"rate": rate, "axis": axis, "time": time, "time_units": time_units}, {})
+    return open_file(path, choices, follow_links, timeout).channels
+
+
+def read_attributes(channel: Channel) -> dict[str, dict[str, str]]:
+    """The attributes of its dataset and of each group above it, innermost first, by path. Long values are cut."""
+    with channel.group.open() as reader:
+        return reader.attributes()
+
+
+def open_growing(path: Path) -> GrowingFile:
+    """Follow a file that another program is writing, or has yet to create. See `vet_growing` for its guard."""
+    return _format_to_try(path).growing(path)
+
+
+def vet_growing(path: Path, time_base: Mapping[str, Any], follow_links: bool) -> None:
+    """Guard the first listing of a growing file. To guard each later look as well would double the work."""
+    vet(path, STALL_SECONDS, _visit_growing, tuple(time_base.items()), follow_links)
+
+
+@cache
+def formats() -> list[Format]:
+    """Every format that can be read. Plugins come first, so that they can claim files from the built-in ones."""
+    return [*(plugin() for plugin in load_plugins(ENTRY_POINTS)), *_BUILT_IN]
+
+
+def format_of(path: Path) -> Format | None:
+    """The first format that recognises this file, or None if there is no such format or no such file."""
+    return next((each for each in formats() if each.recognises(path)), None) if os.path.isfile(path) else None
+
+
+def _format_to_try(path: Path) -> Format:
+    """What no format recognises goes to HDF5, whose refusal says what is wrong with the path."""
+    return format_of(path) or _HDF5
+
+
+def _visit_metadata(path: Path, follow_links: bool) -> None:
+    _format_to_try(path).visit_metadata(path, follow_links)
+
+
+def _visit_growing(path: Path, time_base: tuple[tuple[str, Any], ...], follow_links: bool) -> None:
+    file = open_growing(path)
+    with file.opened():
+        file.contents(dict(time_base), follow_links)
