@@ -19,7 +19,7 @@ from measdenoise.io.isolation import Isolated, ProcessDiedError
 REMEMBERED_FILES = 256
 
 
-def vet(path: Path, timeout: float | None, read: Callable[..., None], *arguments: Hashable) -> None:
+def vet(path: Path, timeout: float | None, read: Callable[..., object], *arguments: Hashable) -> None:
     """Raise an `InputError` if another process does not survive `read(path, *arguments)`.
 
     A file that has passed is not tried again until it changes. With no `timeout`, nothing is tried.
@@ -27,7 +27,7 @@ def vet(path: Path, timeout: float | None, read: Callable[..., None], *arguments
     # Where Python is embedded or frozen, `sys.executable` is the host program, which must not be started again.
     can_start = Path(sys.executable).name.lower().startswith("python")
     if timeout is not None and can_start and not Isolated.is_this_process and (stamp := file_stamp(path)):
-        _vet_once(path.absolute(), tuple(stamp), timeout, f"{read.__module__}:{read.__name__}", arguments)
+        _vet_once(path.absolute(), tuple(stamp), timeout, read, arguments)
 
 
 def file_stamp(path: str | os.PathLike[str]) -> list[int] | None:
@@ -40,15 +40,22 @@ def file_stamp(path: str | os.PathLike[str]) -> list[int] | None:
 
 
 @lru_cache(REMEMBERED_FILES)
-def _vet_once(path: Path, _stamp: object, timeout: float, function: str, arguments: tuple[Hashable, ...]) -> None:
+def _vet_once(
+    path: Path, _stamp: object, timeout: float, read: Callable[..., object], arguments: tuple[Hashable, ...]
+) -> None:
     process, turn = _vetter(timeout, os.getpid())
     with turn:
         try:
-            process.call_again_if_it_dies(path, function, path, *arguments)
+            process.call_again_if_it_dies(path, f"{__name__}:_try_reading", read, path, *arguments)
         except ProcessDiedError:
             raise
         except MeasdenoiseError:
             pass
+
+
+def _try_reading(read: Callable[..., object], *arguments: object) -> None:
+    """Run in the other process. What was read is not sent back."""
+    read(*arguments)
 
 
 @cache

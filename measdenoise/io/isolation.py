@@ -84,7 +84,7 @@ class Isolated:
         return content
 
     def call_again_if_it_dies(self, file: Path, function: str, *arguments: object, **keywords: Any) -> Any:
-        """Call, and if the process dies call once more in a new one, since a suspend or an earlier file may be to blame."""
+        """Call, and after a death try once more, since a suspend or an earlier file may be to blame."""
         with suppress(ProcessDiedError):
             return self.call(file, function, *arguments, **keywords)
         return self.call(file, function, *arguments, **keywords)

@@ -77,9 +77,9 @@ def test_a_process_that_aborts_or_hangs_in_hdf5_is_replaced(tmp_path):
         assert process.call(tmp_path, "time:sleep", 1.5) is None  # slow work outside HDF5 is no hang
 
 
-def endless_heap(path):
+def endless_heap(path, attribute="comment"):
     """HDF5 loops for ever on a heap of text attributes whose free space has the size 0."""
-    stored = bytearray(build(path, {"y": noisy(), "y@comment": "12345678"}).read_bytes())
+    stored = bytearray(build(path, {"y": noisy(), f"y@{attribute}": "12345678"}).read_bytes())
     free_space = stored.index(b"12345678", stored.index(b"GCOL")) + 8
     stored[free_space : free_space + 16] = bytes(16)
     path.write_bytes(stored)
@@ -103,7 +103,7 @@ def test_a_file_that_hangs_hdf5_does_not_hang_the_caller(tmp_path):
     ],
 )
 def test_no_other_way_into_such_a_file_hangs_the_caller(tmp_path, call):
-    endless_heap(tmp_path / "in.h5")
+    endless_heap(tmp_path / "in.h5", "units")
     result = md.denoise_file(build(tmp_path / "sound.h5", {"y": noisy()}), tmp_path / "result.h5", method="gcv").output
     stored = bytearray(result.read_bytes())
     for heap in re.finditer(b"GCOL", bytes(stored)):
@@ -118,7 +118,7 @@ def test_only_a_failure_to_read_costs_a_batch_its_process(tmp_path, monkeypatch)
     """Words such as "damaged" in a message, here from the names of files, decide nothing."""
     build(tmp_path / "a damaged corrupt.h5", {"other": noisy()})
     intact = build(tmp_path / "b.h5", {"y": noisy()}).read_bytes()
-    (tmp_path / "b.h5").write_bytes(intact.replace(b"TREE", b"XXXX"))
+    (tmp_path / "b.h5").write_bytes(intact[:8] + b"\xff" + intact[9:])  # no such version of the superblock
     build(tmp_path / "c damaged corrupt.h5", {"y": noisy()})
     started, spawn = [], isolation._spawn
     monkeypatch.setattr(isolation, "_spawn", lambda: started.append(1) or spawn())

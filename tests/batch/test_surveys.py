@@ -53,7 +53,7 @@ def test_a_long_record_is_surveyed_whole_and_once(tmp_path, monkeypatch, columns
 
 def test_a_short_record_is_read_once(tmp_path, monkeypatch):
     path = build(tmp_path / "in.h5", {"y": uneven(250_000)})
-    reads = calls_of(monkeypatch, Hdf5Reader, "samples")
+    reads = calls_of(monkeypatch, Hdf5Reader, "salvage")
     md.denoise_file(path, method="gcv")
     assert [(start, stop) for _, _, start, stop, _ in reads] == [(0, 250_000)]
 

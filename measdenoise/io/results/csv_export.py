@@ -10,9 +10,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from measdenoise.io.hdf5.opening import OpenFiles
-from measdenoise.io.hdf5.records import Source
-from measdenoise.io.hdf5.samples.reading import SourceReader
+from measdenoise.data.channels import ChannelGroup, OpenInputs
 from measdenoise.io.publishing import protect_inputs
 from measdenoise.io.results.csv_writing import write_csv
 from measdenoise.io.results.reading import ResultChannel, read_result
@@ -43,15 +41,15 @@ def export_csv(result: str | os.PathLike[str], *, overwrite: bool = False, keep_
         if keep_newer and path.is_file() and path.stat().st_mtime_ns >= described.path.stat().st_mtime_ns:
             continue
         headings = _headings(channels)
-        with OpenFiles() as files:
-            blocks = _blocks(channels[0], headings, files)
+        with OpenInputs() as inputs:
+            blocks = _blocks(channels[0], headings, inputs)
             write_csv(path, chain([_time_heading(channels[0])], *headings.values()), blocks, overwrite=overwrite)
     return paths
 
 
-def _headings(channels: list[ResultChannel]) -> dict[Source, list[tuple[str, str | None]]]:
+def _headings(channels: list[ResultChannel]) -> dict[ChannelGroup, list[tuple[str, str | None]]]:
     """The arrays to export, each with the names and units of its columns."""
-    headings: dict[Source, list[tuple[str, str | None]]] = {}
+    headings: dict[ChannelGroup, list[tuple[str, str | None]]] = {}
     for channel in channels:
         arrays = {
             "": channel.denoised,
@@ -62,12 +60,12 @@ def _headings(channels: list[ResultChannel]) -> dict[Source, list[tuple[str, str
         for suffix, array in arrays.items():
             if array:
                 name = f"{channel.name} {array.label}" if array.label else channel.name
-                headings.setdefault(array.source, []).append((name + suffix, array.units))
+                headings.setdefault(array.group, []).append((name + suffix, array.units))
     return headings
 
 
 def _time_heading(channel: ResultChannel) -> tuple[str, str | None]:
-    source = channel.denoised.source
+    source = channel.denoised.group
     if not source.has_time_base:
         return "sample", None
     if source.rate and not source.timestamps and source.rate.start != axis_start(source.rate):
@@ -75,11 +73,11 @@ def _time_heading(channel: ResultChannel) -> tuple[str, str | None]:
     return "time", channel.denoised.time_units
 
 
-def _blocks(first: ResultChannel, sources: Iterable[Source], files: OpenFiles) -> Iterator[list[NDArray[Any]]]:
+def _blocks(first: ResultChannel, sources: Iterable[ChannelGroup], inputs: OpenInputs) -> Iterator[list[NDArray[Any]]]:
     """Read the times of the `first` channel and the values of all `sources`, a block of rows at a time."""
-    readers = [SourceReader(files, source) for source in sources]
-    rows = max(BLOCK_CELLS // sum(reader.source.layout.channels for reader in readers), 1)
-    offset = 0 if first.denoised.source.has_time_base else first.first_sample
+    readers = [inputs.reader(source) for source in sources]
+    rows = max(BLOCK_CELLS // sum(reader.group.layout.channels for reader in readers), 1)
+    offset = 0 if first.denoised.group.has_time_base else first.first_sample
     for start in range(0, first.denoised.samples, rows):
         stop = min(start + rows, first.denoised.samples)
         times = axis_times(readers[0], range(start, stop)) + offset

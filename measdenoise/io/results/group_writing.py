@@ -11,9 +11,9 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
+from measdenoise.data.channel_layout import ChannelLayout
 from measdenoise.data.result import Result
 from measdenoise.data.settings import NoiseProfile
-from measdenoise.io.hdf5.records import Layout
 from measdenoise.io.results import schema
 from measdenoise.io.results.creating import new_dataset, set_known
 from measdenoise.io.results.nexus import lay_out_group
@@ -53,7 +53,7 @@ class GroupWriter:
         self._compress = compress
         self._fill_time = fill_time
         self._first_sample = described.first_sample
-        self._layout = Layout(described.shape, described.time_axis)
+        self._layout = ChannelLayout(described.shape, described.time_axis)
         self._diagnosed = schema.diagnosed_samples(described.samples)
         self._diagnostics_layout = self._layout.with_samples(len(self._diagnosed))
         self._datasets = lay_out_group(group, described, self._create)
@@ -89,7 +89,7 @@ class GroupWriter:
         """The shape of an array's chunks, or None where it is better stored in one piece."""
         if array.name == schema.DIAGNOSED_SAMPLE:
             return None
-        layout = Layout(array.shape, self._layout.axis)
+        layout = ChannelLayout(array.shape, self._layout.axis)
         # A few columns of a time-first array would be scattered over the whole file, unless chunks keep them together.
         scattered = not layout.time_is_last and self._batch < layout.channels
         sparse = array.name == schema.FLAGS  # Chunks without a flag are never written, so they take no space.
@@ -106,7 +106,7 @@ class GroupWriter:
             sample[start : start + CHUNK_VALUES] = np.arange(part.start, part.stop, part.step)
 
 
-def _put(dataset: h5py.Dataset, layout: Layout, positions: range, start: int, block: NDArray[Any]) -> None:
+def _put(dataset: h5py.Dataset, layout: ChannelLayout, positions: range, start: int, block: NDArray[Any]) -> None:
     """Write a block of channels by samples, beginning at index `start` along the dataset's axis of time."""
     region = layout.region(positions, start, start + block.shape[-1])
     shape = tuple(part.stop - part.start for part in region)

@@ -13,12 +13,13 @@ import h5py
 import numpy as np
 
 from measdenoise import __version__
+from measdenoise.data.channels import ChannelGroup, OpenInputs
 from measdenoise.data.plain_profiles import as_plain
 from measdenoise.data.settings import NoiseProfile, Settings
 from measdenoise.data.verdict import Verdict
 from measdenoise.io.hdf5.attributes import decode, readable_attributes
 from measdenoise.io.hdf5.opening import OpenFiles, reporting_damage
-from measdenoise.io.hdf5.records import Source
+from measdenoise.io.hdf5.records import Hdf5Group
 from measdenoise.io.results.creating import nexus_group, write_texts
 from measdenoise.io.results.schema import PROCESS, SETTINGS, SOURCE_ATTRIBUTES, SOURCE_FILE
 
@@ -45,13 +46,18 @@ def verdict_from_json(stored: Mapping[str, Any]) -> Verdict:
     return Verdict(noise, stored["colour"], stored["removed"], stored["like_noise"], stored["reason"])
 
 
+def path_as_stored(path: str | Path) -> str:
+    """A path as a result keeps it, with any bytes that are not UTF-8 replaced."""
+    return decode(str(path))
+
+
 def write_process(entry: h5py.Group, source_file: Path, settings: Mapping[str, object]) -> h5py.Group:
     process = nexus_group(entry, PROCESS, "NXprocess")
     texts = {
         "program": "measdenoise",
         "version": __version__,
         "date": datetime.now().astimezone().isoformat(timespec="seconds"),
-        SOURCE_FILE: decode(str(source_file.absolute())),
+        SOURCE_FILE: path_as_stored(source_file.absolute()),
         SETTINGS: to_json(settings),
     }
     write_texts(process, texts)
@@ -59,13 +65,16 @@ def write_process(entry: h5py.Group, source_file: Path, settings: Mapping[str, o
 
 
 class AttributeMirror:
-    """Copies the attributes of datasets, and of the groups above them, into groups of the same names."""
+    """Copies the attributes of datasets, and of the groups above them, into groups of the same names.
 
-    def __init__(self, inputs: OpenFiles, entry: h5py.Group) -> None:
+    For a source in another format than HDF5, those groups stay empty.
+    """
+
+    def __init__(self, inputs: OpenInputs, entry: h5py.Group) -> None:
         self._inputs, self._entry = inputs, entry
         self._copied: set[str] = set()
 
-    def copy(self, source: Source) -> h5py.Group:
+    def copy(self, source: ChannelGroup) -> h5py.Group:
         """Copy what has not been copied yet, and return the group that stands for the source's dataset."""
         names = source.dataset.split("/")
         for depth in range(1, len(names) + 1):
@@ -81,15 +90,18 @@ class AttributeMirror:
             self._copied.add(path)
         return self._entry[SOURCE_ATTRIBUTES + source.dataset]
 
-    def _original(self, source: Source, names: list[str], height: int) -> Any:
+    def _original(self, source: ChannelGroup, names: list[str], height: int) -> Any:
         """The object at the path `names`, which is `height` levels above the dataset, or None if there is none.
 
         If the path passes through a link, the object is found by going up from where the dataset is really stored.
         """
-        group = _without_links(self._inputs[source.file], names)
+        if not isinstance(source, Hdf5Group):
+            return None
+        files = self._inputs.shared(OpenFiles)
+        group = _without_links(files[source.file], names)
         held_at = source.location.dataset.split("/")
         if group is None and height < len(held_at):
-            group = _without_links(self._inputs[source.location.file], held_at[1 : len(held_at) - height])
+            group = _without_links(files[source.location.file], held_at[1 : len(held_at) - height])
         return None if group is None else group.id
 
 

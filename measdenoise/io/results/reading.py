@@ -14,17 +14,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from measdenoise.data import conventions
+from measdenoise.data.channel_layout import ChannelLayout
+from measdenoise.data.channels import Channel, ChannelGroup
 from measdenoise.data.plain_profiles import from_plain
 from measdenoise.data.result import Diagnostics
 from measdenoise.data.settings import NoiseProfile
+from measdenoise.data.time_base import Rate
 from measdenoise.data.time_choice import TimeChoices
 from measdenoise.data.units import seconds_per
 from measdenoise.data.verdict import Verdict
 from measdenoise.errors import InputError
-from measdenoise.io.hdf5.channel import Channel
-from measdenoise.io.hdf5.contents import read_contents
+from measdenoise.io.guard import file_stamp, vet
 from measdenoise.io.hdf5.opening import open_input, reporting_damage
-from measdenoise.io.hdf5.records import Encoding, Layout, Location, Rate, Source, Timestamps, file_stamp
+from measdenoise.io.hdf5.records import Hdf5Group, Hdf5Timestamps, Location
+from measdenoise.io.hdf5.samples.reading import Hdf5Reader
+from measdenoise.io.isolation import STALL_SECONDS
+from measdenoise.io.opening import open_file
 from measdenoise.io.results import schema
 from measdenoise.io.results.provenance import verdict_from_json
 
@@ -60,12 +65,12 @@ class ResultChannel:
 
     def read_flags(self, start: int = 0, stop: int | None = None) -> NDArray[np.uint8]:
         """The `Flag` bits of the samples [start:stop]."""
-        flags = Channel(_beside(self.denoised.source, schema.FLAGS), self.denoised.column).read(start, stop)
+        flags = Channel(_beside(self.denoised.group, schema.FLAGS), self.denoised.column).read(start, stop)
         return np.nan_to_num(flags).astype(np.uint8)  # Stretches without a flag are not stored.
 
     def read_diagnostics(self, start: int = 0, stop: int | None = None) -> Diagnostics:
         """What was chosen within the samples [start:stop]. `sample` counts from the result's first sample."""
-        source, column = self.denoised.source, self.denoised.column
+        source, column = self.denoised.group, self.denoised.column
         start, stop, _ = slice(start, stop).indices(source.layout.samples)
         stored = range(self.first_sample, self.first_sample + source.layout.samples)
         diagnosed = schema.diagnosed_samples(stored)
@@ -107,15 +112,16 @@ class ResultFile:
         """True if the source file is gone, or its size or time of change differs from when it was denoised."""
         return "stamp" in self.record and file_stamp(self.source_file) != self.record["stamp"]
 
-    def raw(self, channel: ResultChannel, *, follow_links: bool = False) -> Channel:
+    def raw(
+        self, channel: ResultChannel, *, follow_links: bool = False, timeout: float | None = STALL_SECONDS
+    ) -> Channel:
         """The channel in the source file. Its sample `channel.first_sample` is the result's first."""
         if channel.raw_copy and schema.LIVE_SOURCE in self.record:
             return channel.raw_copy
         if follow_links not in self._raw_channels:
             choices = TimeChoices(self.settings, self.settings.get("overrides") or {})
-            sources = read_contents(self.source_file, choices, follow_links).sources
-            found = (Channel(source, column) for source in sources for column in range(source.layout.channels))
-            self._raw_channels[follow_links] = {raw.name: raw for raw in found}
+            groups = open_file(self.source_file, choices, follow_links, timeout).groups
+            self._raw_channels[follow_links] = {raw.name: raw for group in groups for raw in group.channels()}
         raw = self._raw_channels[follow_links].get(channel.name)
         if raw is None or raw.samples < channel.first_sample + channel.denoised.samples:
             raise InputError(f"{self.source_file}: no longer holds the samples of {channel.name} that were denoised")
@@ -130,15 +136,29 @@ class ResultFile:
 def is_result(path: str | os.PathLike[str]) -> bool:
     """True for a file that measdenoise wrote; False for any other, and for one that cannot be opened."""
     try:
-        with open_input(Path(path)) as file, reporting_damage(Path(path), "its attributes"):
-            return schema.VERSION_ATTRIBUTE in file.attrs
+        vet(Path(path), STALL_SECONDS, _has_version)
+        return _has_version(Path(path))
     except InputError:
         return False
 
 
-def read_result(path: str | os.PathLike[str], *, channels: bool = True) -> ResultFile:
-    """Describe a file that `denoise_file` wrote. No samples are read, and with `channels=False` no groups either."""
-    path = Path(path)
+def read_result(
+    path: str | os.PathLike[str], *, channels: bool = True, timeout: float | None = STALL_SECONDS
+) -> ResultFile:
+    """Describe a file that `denoise_file` wrote. No samples are read, and with `channels=False` no groups either.
+
+    `timeout` is as for `list_channels`.
+    """
+    vet(Path(path), timeout, _describe, channels)
+    return _describe(Path(path), channels)
+
+
+def _has_version(path: Path) -> bool:
+    with open_input(path) as file, reporting_damage(path, "its attributes"):
+        return schema.VERSION_ATTRIBUTE in file.attrs
+
+
+def _describe(path: Path, channels: bool) -> ResultFile:
     with open_input(path) as file, reporting_damage(path, "it as a result"):
         version = file.attrs.get(schema.VERSION_ATTRIBUTE)
         if version is None:
@@ -187,7 +207,7 @@ def _with_profiles(settings: dict[str, Any]) -> dict[str, Any]:
 def _channels_of(path: Path, group: h5py.Group) -> list[ResultChannel]:
     attributes = dict(group.attrs)
     origin = json.loads(attributes[schema.SOURCE_LAYOUT])
-    origin_layout = Layout(tuple(origin["shape"]), origin["axis"])
+    origin_layout = ChannelLayout(tuple(origin["shape"]), origin["axis"])
     settings = json.loads(attributes[schema.SETTINGS])
     columns = group[schema.COLUMNS][()].tolist() if schema.COLUMNS in group else [0]
     # Groups on one time base link to one dataset, so its address in the file tells time bases apart.
@@ -216,17 +236,17 @@ def _channels_of(path: Path, group: h5py.Group) -> list[ResultChannel]:
     ]
 
 
-def _denoised_array(path: Path, group: h5py.Group) -> Source:
+def _denoised_array(path: Path, group: h5py.Group) -> Hdf5Group:
     values = group[schema.SIGNAL]
     time = group.get(schema.TIME)
     has_times = time is not None and len(time) > 0
-    return Source(
+    return Hdf5Group(
         file=path,
-        dataset=values.name,
+        name=values.name.removeprefix("/"),
+        reader=Hdf5Reader,
+        hdf5_path=values.name,
         location=Location(path, values.name),
-        layout=Layout(values.shape, int(values.attrs[schema.TIME_AXIS])),
-        dtype="float64",
-        encoding=Encoding(),
+        layout=ChannelLayout(values.shape, int(values.attrs[schema.TIME_AXIS])),
         units=values.attrs.get("units"),
         rate=_rate(values, time) if has_times else None,
         timestamps=_timestamps(path, time) if has_times else None,
@@ -243,17 +263,18 @@ def _rate(values: h5py.Dataset, time: h5py.Dataset) -> Rate | None:
     return Rate(float(values.attrs[schema.SAMPLING_RATE]), start, f"{values.name}@{schema.SAMPLING_RATE}")
 
 
-def _timestamps(path: Path, time: h5py.Dataset) -> Timestamps | None:
+def _timestamps(path: Path, time: h5py.Dataset) -> Hdf5Timestamps | None:
     """The time axis as timestamps, or None if its times merely follow from the rate."""
     if schema.SOURCE not in time.attrs:
         return None
     units = time.attrs.get("units")
     epoch = tuple((key, time.attrs[key]) for key in conventions.EPOCH if key in time.attrs)
-    location, layout = Location(path, time.name), Layout(time.shape, 0)
-    return Timestamps(time.name, location, layout, Encoding(), units, seconds_per(units), epoch=epoch)
+    location, layout = Location(path, time.name), ChannelLayout(time.shape, 0)
+    return Hdf5Timestamps(time.name, units, seconds_per(units), epoch, location=location, layout=layout)
 
 
-def _beside(source: Source, name: str) -> Source:
+def _beside(source: ChannelGroup, name: str) -> Hdf5Group:
     """Describe another dataset of the same group, which has the same layout and times."""
+    assert isinstance(source, Hdf5Group)
     dataset = f"{source.dataset.rpartition('/')[0]}/{name}"
-    return replace(source, dataset=dataset, location=Location(source.file, dataset))
+    return replace(source, name=dataset.removeprefix("/"), hdf5_path=dataset, location=Location(source.file, dataset))

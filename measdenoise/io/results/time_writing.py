@@ -10,8 +10,8 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
-from measdenoise.io.hdf5.records import Rate
-from measdenoise.io.hdf5.samples.reading import SourceReader
+from measdenoise.data.channels import Reader
+from measdenoise.data.time_base import Rate
 from measdenoise.io.results import schema
 from measdenoise.io.results.creating import new_dataset, set_known
 
@@ -27,13 +27,13 @@ class TimeWriter:
         self._compress = compress
         self._paths: dict[object, str] = {}
 
-    def add(self, group: h5py.Group, reader: SourceReader, span: range) -> Callable[[range], None] | None:
+    def add(self, group: h5py.Group, reader: Reader, span: range) -> Callable[[range], None] | None:
         """Give a group its time axis.
 
         New times that follow from a rate are left for later, so that writing them overlaps with the engine's work.
         The function that is then returned writes those of a range of samples.
         """
-        source = reader.source
+        source = reader.group
         identity = source.time_base, span
         if identity in self._paths:
             group[schema.TIME] = group[self._paths[identity]]
@@ -67,10 +67,10 @@ def _blocks(span: range) -> Iterator[range]:
     return (span[start : start + TIME_BLOCK] for start in range(0, len(span), TIME_BLOCK))
 
 
-def axis_times(reader: SourceReader, span: range) -> NDArray[Any]:
+def axis_times(reader: Reader, span: range) -> NDArray[Any]:
     """The times of these samples, as a result stores them."""
-    rate = reader.source.rate
-    if not rate or reader.source.timestamps:
+    rate = reader.group.rate
+    if not rate or reader.group.timestamps:
         return reader.times(span.start, span.stop)
     times = np.arange(span.start, span.stop, dtype=np.float64)
     times /= rate.hertz

@@ -9,11 +9,11 @@ from pathlib import Path
 
 import h5py
 
+from measdenoise.data.channel_layout import ChannelLayout
+from measdenoise.data.channels import ChannelGroup, OpenInputs
 from measdenoise.data.settings import Settings
 from measdenoise.errors import InputError
-from measdenoise.io.hdf5.opening import OpenFiles
-from measdenoise.io.hdf5.records import Layout, Source
-from measdenoise.io.hdf5.samples.reading import SourceReader
+from measdenoise.io.hdf5.records import Hdf5Group
 from measdenoise.io.results import schema
 from measdenoise.io.results.creating import create_file, nexus_group, write_texts
 from measdenoise.io.results.group_writing import GroupWriter, Storage
@@ -25,9 +25,9 @@ from measdenoise.io.results.verifying import verify
 
 @dataclass(frozen=True, eq=False)
 class Extract:
-    """The part of a source that becomes one group of the result, and how it is denoised."""
+    """The part of an input's group that becomes one group of the result, and how it is denoised."""
 
-    source: Source
+    group: ChannelGroup
     columns: Sequence[int]
     span: range
     settings: Settings
@@ -44,7 +44,7 @@ class Extract:
 
     def describe(self, storage: Storage) -> schema.GroupSchema:
         """The group that this extract becomes."""
-        source, columns = self.source, self.columns
+        source, columns = self.group, self.columns
         layout = _result_layout(source.layout, len(columns), len(self.span))
         return schema.GroupSchema(
             title=source.channel_name(columns[0]) if len(columns) == 1 else source.name,
@@ -63,19 +63,19 @@ class Extract:
         )
 
 
-def _result_layout(source: Layout, channels: int, samples: int) -> Layout:
+def _result_layout(source: ChannelLayout, channels: int, samples: int) -> ChannelLayout:
     """A result keeps the orientation of its source, less any axes of length 1."""
     if channels == source.channels:
         kept = [axis for axis, length in enumerate(source.shape) if length > 1]
-        return Layout(tuple(source.shape[axis] for axis in kept), kept.index(source.axis)).with_samples(samples)
+        return ChannelLayout(tuple(source.shape[axis] for axis in kept), kept.index(source.axis)).with_samples(samples)
     if channels == 1:
-        return Layout((samples,), 0)
-    return Layout((samples, channels), 0) if source.axis == 0 else Layout((channels, samples), 1)
+        return ChannelLayout((samples,), 0)
+    return ChannelLayout((samples, channels), 0) if source.axis == 0 else ChannelLayout((channels, samples), 1)
 
 
 @contextmanager
 def create_result(
-    path: Path, inputs: OpenFiles, source_file: Path, settings: Mapping[str, object], storage: Storage
+    path: Path, inputs: OpenInputs, source_file: Path, settings: Mapping[str, object], storage: Storage
 ) -> Iterator[ResultWriter]:
     """Yield a writer for a new result, then close the file and check that it reads back."""
     file = create_file(path)
@@ -96,7 +96,7 @@ class ResultWriter:
     """Adds groups to a new result file."""
 
     def __init__(
-        self, file: h5py.File, inputs: OpenFiles, source_file: Path, settings: Mapping[str, object], storage: Storage
+        self, file: h5py.File, inputs: OpenInputs, source_file: Path, settings: Mapping[str, object], storage: Storage
     ) -> None:
         self._inputs, self._storage = inputs, storage
         self._entry = start_entry(file)
@@ -109,13 +109,13 @@ class ResultWriter:
     def prepare(self, extracts: Sequence[Extract]) -> None:
         """Call before reading starts: HDF5 cannot list attributes of a dataset while it is reading its raw files."""
         for extract in extracts:
-            if extract.source.location.external:
+            if isinstance(extract.group, Hdf5Group) and extract.group.location.external:
                 with suppress(InputError):  # It fails again, and is reported, when its group is added.
-                    self._mirror.copy(extract.source)
+                    self._mirror.copy(extract.group)
 
     def add(self, extract: Extract) -> GroupWriter:
         """Start the group for an extract."""
-        source = extract.source
+        source = extract.group
         name = self._group_names.claim(source.name)
         group = nexus_group(self._entry, name, "NXdata")
         self._is_kept[name] = True
@@ -123,7 +123,7 @@ class ResultWriter:
             group[schema.SOURCE_ATTRIBUTES] = self._mirror.copy(source)
             fill_time = None
             if source.has_time_base:
-                fill_time = self._times.add(group, SourceReader(self._inputs, source), extract.span)
+                fill_time = self._times.add(group, self._inputs.reader(source), extract.span)
         except InputError:
             self.discard(name)
             raise

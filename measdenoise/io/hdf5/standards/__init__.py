@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 from functools import cache
-from importlib.metadata import entry_points
 
-from measdenoise.errors import SettingsError
 from measdenoise.io.formats import load_plugins
 from measdenoise.io.hdf5.node import Convention, Node, Statement
 from measdenoise.io.hdf5.standards import (
