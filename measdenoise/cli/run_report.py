@@ -60,7 +60,7 @@ def print_unused_overrides(outcomes: Sequence[Outcome]) -> None:
 
 
 def _print_notes(channels: list[dict[str, Any]]) -> None:
-    """What was assumed about the input or could not be used, and why little was removed.
+    """Print what was assumed about the input or could not be used, and why little was removed.
 
     A note that holds for all the channels of a dataset names that, and any other names its channels.
     """
@@ -81,7 +81,7 @@ def _some(names: list[str]) -> str:
 
 
 def _rows(channels: list[dict[str, Any]]) -> Iterator[tuple[str, ...]]:
-    """One for each channel; a dataset of very many gets one with their range."""
+    """Yield a table row for each channel. A dataset of very many gets one row with their range."""
     for _, grouped in groupby(channels, key=lambda entry: entry.get("group", entry["dataset"])):
         entries = list(grouped)
         if len(entries) > MOST_LINES_PER_GROUP:

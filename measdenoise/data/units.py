@@ -48,7 +48,7 @@ def seconds_per(unit: str | None) -> float | None:
 
 
 def is_time_unit(unit: str) -> bool:
-    """For a unit that nothing else shows to be one of time, so that "µS" is a conductance."""
+    """True if the unit alone shows that it is one of time. So "µS" counts as a conductance."""
     return counts_from_date(unit) or bool(seconds_per(unit) and not _OTHER_UNITS.fullmatch(_bare(unit)))
 
 
@@ -76,7 +76,7 @@ def split_quantity(value: object) -> tuple[float, str]:
 
 
 def parse_date(text: str) -> datetime | None:
-    """A date without a zone is in UTC."""
+    """The date that a text gives, or None. A date without a zone is in UTC."""
     if not (match := _DATE.fullmatch(" ".join(text.split()))):
         return None
     clock = {name: float(match[name] or 0) for name in ("hours", "minutes", "seconds")}

@@ -141,7 +141,7 @@ def test_damaged_settings_are_refused_clearly(draw, capture, tmp_path):
     ]:
         path.write_bytes(text.encode("utf-8", "surrogateescape"))
         try:
-            make_plan(capture, Options(md.load_settings(path)), follow_links=False)
+            make_plan(capture, Options(md.load_settings(path)), follow_links=False, timeout=None)
         except md.MeasdenoiseError as error:
             assert len(str(error)) < 700  # noqa: PT017
 

@@ -47,7 +47,7 @@ a { color: var(--denoised) } a.doubtful { color: var(--alarm); font-weight: bold
 
 @dataclass(eq=False)
 class Panel:
-    """One channel. `plots` is SVG, or empty beyond `MOST_PLOTS`; other texts are plain."""
+    """The part of the page about one channel. `plots` is SVG, or empty beyond `MOST_PLOTS`; other texts are plain."""
 
     file: str
     name: str
@@ -107,7 +107,7 @@ def _group(panel: Panel) -> str:
 
 
 def _file_row(file: str, status: str, panels: list[Panel], anchors: dict[Panel, str]) -> list[str]:
-    """Its name leads to its first channel on the page, and each count to the first of those counted."""
+    """A file's row in the overview. Its name and each count link to the first channel that they concern."""
     ranked = sorted(panels, key=lambda panel: (_GROUPS.index(_group(panel)), -panel.weight))
 
     def link(text: str, to: list[Panel]) -> str:
@@ -132,7 +132,7 @@ def _plain_row(panel: Panel, anchor: str) -> list[str]:
 
 
 def _table(heading: str, columns: tuple[str, ...], rows: Sequence[Iterable[str]]) -> Iterator[str]:
-    """The cells are HTML."""
+    """Yield a table. Its cells are HTML already, so they are not escaped."""
     if rows:
         yield f'<h2 id="{heading.split()[0]}">{heading}</h2><table>'
         yield f"<tr>{''.join(f'<th>{column}</th>' for column in columns)}</tr>\n"

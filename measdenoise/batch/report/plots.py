@@ -19,7 +19,7 @@ Curve = tuple[str, Doubles, Doubles]  # its CSS class; x from 0 to 1; y
 
 
 def plot(title: str, curves: Sequence[Curve], x_ticks: Sequence[str], x_label: str, logarithmic: bool = False) -> str:
-    """`x_ticks` are spread evenly from one end to the other. If `logarithmic`, y is already a logarithm."""
+    """Draw curves as SVG, with `x_ticks` spread evenly. If `logarithmic`, y is already a logarithm."""
     known = np.concatenate([y[np.isfinite(y)] for _, _, y in curves])
     parts = [f'<svg viewBox="0 0 {WIDTH} {HEIGHT}" role="img"><title>{escape(title)}</title>']
     parts.append(_text(LEFT, TOP - 16, "t", title))
@@ -50,7 +50,7 @@ def envelope(name: str, low: Doubles, high: Doubles) -> Curve:
 
 
 def distinct_labels(numbers: Sequence[float]) -> list[str]:
-    """With enough digits to tell 10 MHz + 1 mHz from 10 MHz."""
+    """Format numbers with enough digits to tell 10 MHz + 1 mHz from 10 MHz."""
     size, spread = max(map(abs, numbers)), max(numbers) / 2 - min(numbers) / 2
     extra = round(math.log10(size / spread / 2)) if 0 < spread < math.inf else 0
     digits = min(3 + max(extra, 0), MOST_DIGITS)
@@ -63,7 +63,7 @@ def _text(x: int, y: int, style: str, text: str) -> str:
 
 
 def _path(x: Doubles, y: Doubles) -> str:
-    """Broken wherever y is not finite."""
+    """An SVG path through the points, broken wherever y is not finite."""
     known = np.flatnonzero(np.isfinite(y))
     pieces = []
     for run in np.split(known, np.flatnonzero(np.diff(known) > 1) + 1) if known.size else ():

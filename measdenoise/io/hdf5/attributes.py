@@ -31,7 +31,7 @@ def attribute_names(handle: Any) -> list[bytes]:
 
 
 def read_attribute(handle: Any, name: bytes) -> Any:
-    """An array; None for references, for what is empty or too long, and for what numpy has no type for."""
+    """The attribute as an array, or None if it is a reference, empty, too long or of no type that numpy has."""
     attribute = h5a.open(handle, name)
     stored, shape = attribute.get_type(), attribute.shape
     dtype = None if stored.get_class() in (h5t.OPAQUE, h5t.TIME) else dtype_of(stored)
@@ -45,7 +45,7 @@ def read_attribute(handle: Any, name: bytes) -> Any:
 
 
 def readable_attributes(handle: Any) -> Iterator[tuple[str, Any]]:
-    """Those that can be copied. Any that a channel's values depend on have been read before."""
+    """Yield the attributes that can be read. Damage to any that values depend on has been reported before."""
     for name in attribute_names(handle):
         try:
             values = read_attribute(handle, name)
@@ -56,7 +56,7 @@ def readable_attributes(handle: Any) -> Iterator[tuple[str, Any]]:
 
 
 def plain(stored: Any) -> Any:
-    """A number, a text or a list of them. One value is the same as an array of one."""
+    """Convert to a number, a text or a list of them. An array of one value gives that value."""
     array = np.asarray(stored).ravel()
     if array.dtype.kind == "f" and array.itemsize == 4:  # through its shortest decimal, so that 0.001 stays 0.001
         array = array.astype(str).astype(np.float64)

@@ -30,7 +30,7 @@ SPARE_DESCRIPTORS = 100
 
 
 class Links:
-    """Raises `InputError`, with a reason that needs no file name before it, for whatever cannot be followed."""
+    """Resolves links. What cannot be followed raises an `InputError`, whose reason needs no file name before it."""
 
     def __init__(self, files: OpenFiles, path: Path, follow_outside: bool) -> None:
         self._files, self._path, self._follow_outside = files, path, follow_outside
@@ -39,7 +39,7 @@ class Links:
         self.linked_files: dict[Path, None] = {}
 
     def resolve(self, start: Location) -> Location:
-        """Where a path leads, as one of hard links only."""
+        """The place that a path leads to, as a path of hard links only."""
         file, reached, hops = start.file, list[str](), 0
         ahead = start.dataset.split("/")
         while ahead:
@@ -124,7 +124,7 @@ class Links:
         return self._sources[source]
 
     def _find_file(self, holder: Path, written: str, by_name_alone: bool = True) -> Path:
-        """As HDF5 finds it: relative to the file that names it; and beside that, if an absolute path is stale."""
+        """Find a linked file as HDF5 does: relative to its holder, or beside that if an absolute path is stale."""
         found = holder.parent / written
         remote = written.startswith(("//", "\\\\")) and not self._follow_outside  # even a look would call that host
         if by_name_alone and os.path.isabs(written) and not remote and not os.path.exists(found):
@@ -142,7 +142,7 @@ class Links:
 
 
 def _most_linked_files() -> int:
-    """HDF5 holds every source open, and gives zeros for those that it cannot."""
+    """The most files to link. HDF5 holds each one open, and gives zeros for those that it cannot."""
     if not hasattr(os, "sysconf"):
         return MOST_LINKED_FILES
     return min(MOST_LINKED_FILES, os.sysconf("SC_OPEN_MAX") - SPARE_DESCRIPTORS)

@@ -34,10 +34,12 @@ class _LimitError(InputError):
 
 
 class Tree:
-    """Attributes:
-    arrays: The datasets and fields that have no fields of their own, with stored names before links to them.
-    faults: Why each remaining name could not be followed, by path.
-    links: Knows the other files that were reached.
+    """All the objects of a file as nodes, listed once.
+
+    Attributes:
+        arrays: The datasets and fields that have no fields of their own, with stored names before links to them.
+        faults: Why each remaining name could not be followed, by path.
+        links: Knows the other files that were reached.
     """
 
     def __init__(self, files: OpenFiles, path: Path, follow_links: bool) -> None:
@@ -112,7 +114,7 @@ class Tree:
                 node.target = known
 
     def _open_cells(self, holder: Node) -> None:
-        """MATLAB keeps what is in cells and arrays of structs under `#refs#`; here it gets its number as a name."""
+        """Add the contents of MATLAB's cells and arrays of structs, which lie under `#refs#`, named by number."""
         self._count(holder, holder.size)
         file, references = self._files[holder.location.file].id, holder.read()
         for number, reference in enumerate([] if references is None else references.flat, 1):

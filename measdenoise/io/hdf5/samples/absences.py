@@ -53,7 +53,7 @@ def open_dataset(files: OpenFiles, location: Location) -> h5d.DatasetID:
 
 
 def limit_metadata_cache(holder: h5f.FileID | h5p.PropFAID) -> None:
-    """Left alone, the cache grows to take hundreds of megabytes."""
+    """Cap HDF5's cache of metadata, which would otherwise grow to hundreds of megabytes."""
     config = holder.get_mdc_config()
     config.set_initial_size = True
     config.min_size = config.initial_size = config.max_size = METADATA_CACHE_BYTES
@@ -76,7 +76,7 @@ def unreadable_because(dataset: h5d.DatasetID) -> str | None:
 
 
 def chunk_shape_of(dataset: h5d.DatasetID, source_chunk: int | None = None) -> tuple[int, ...]:
-    """Empty if it has no chunks. A virtual dataset counts as having its `source_chunk` along its longest axis."""
+    """The shape of a chunk, or (). A virtual dataset counts as having its `source_chunk` along its longest axis."""
     creation, shape = dataset.get_create_plist(), dataset.shape
     if source_chunk:
         return tuple(source_chunk if axis == np.argmax(shape) else 1 for axis in range(len(shape)))
@@ -156,7 +156,7 @@ def _count_chunks(dataset: h5d.DatasetID, chunk_shape: tuple[int, ...]) -> int:
 
 
 def _is_unwritten(dataset: h5d.DatasetID, corner: tuple[int, ...]) -> bool:
-    """Only reading a chunk tells. HDF5 lists wrong offsets for those of a dataset that grows along a later axis."""
+    """Try to read the chunk, since HDF5 lists wrong offsets for a dataset that grows along a later axis."""
     try:
         dataset.read_direct_chunk(corner)
     except (RuntimeError, OSError):  # Damage is reported when the samples themselves are read.

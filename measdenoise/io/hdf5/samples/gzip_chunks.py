@@ -20,7 +20,7 @@ MOST_SURPLUS = 3  # the elements in the chunks that a slice touches, over its ow
 
 
 class Inflater:
-    """Gives None for whatever it does not suit, damage included: HDF5 then reads that, and has the last word."""
+    """Unpacks chunks. It gives None for whatever it cannot read, damage included, and HDF5 then reads that."""
 
     def __init__(self, dataset: h5d.DatasetID, shuffled: bool) -> None:
         self._dataset, self._shuffled = dataset, shuffled
@@ -30,7 +30,7 @@ class Inflater:
 
     @staticmethod
     def of(dataset: h5d.DatasetID) -> Inflater | None:
-        """For plain numbers under gzip, with or without shuffle."""
+        """An inflater for plain numbers under gzip, with or without shuffle; None for any other dataset."""
         creation, stored = dataset.get_create_plist(), dataset.get_type()
         filters = [creation.get_filter(index) for index in range(creation.get_nfilters())]
         codes = [code for code, *_ in filters]
@@ -44,7 +44,7 @@ class Inflater:
         return inflater if inflater._chunk_bytes >= SMALLEST_CHUNK_BYTES else None
 
     def read(self, region: tuple[slice, ...], time_axis: int) -> NDArray[Any] | None:
-        """In memory, the samples of each channel then lie together."""
+        """The region, laid out in memory so that the samples of each channel lie together."""
         starts = [chunk_starts(part, step) for part, step in zip(region, self._chunk, strict=True)]
         grid = [len(each) for each in starts]
         whole = [count * step for count, step in zip(grid, self._chunk, strict=True)]
