@@ -116,7 +116,7 @@ def _stop_as_on_ctrl_c() -> None:
 
 
 def _monitor(options: argparse.Namespace) -> Monitor:
-    from measdenoise.io.hdf5.opening import is_hdf5
+    from measdenoise.io.opening import format_of
     from measdenoise.io.publishing import protect_inputs
     from measdenoise.live import Limit, Monitor, SourceOptions, open_source
 
@@ -132,8 +132,10 @@ def _monitor(options: argparse.Namespace) -> Monitor:
     monitor = Monitor(source, limits=limits, noise_jump=options.noise_jump or None, **plain, **settings)
     if options.log:
         protect_inputs(options.log, getattr(source, "files", ()))
-        if is_hdf5(options.log):
-            raise OutputError(f"{options.log}: this is an HDF5 file, and a log is text; choose another name")
+        if holds_data := format_of(options.log):
+            raise OutputError(
+                f"{options.log}: this is {holds_data.description}, and a log is text; choose another name"
+            )
         try:
             Log(options.log.open("a", encoding="utf-8", errors="backslashreplace"))
         except OSError as error:

@@ -337,10 +337,10 @@ class Session:
 def _make_tracks(channels: Sequence[md.Channel], present: Sequence[Track]) -> list[Track]:
     """Channels on one time base share a clock, so that its timestamps are read once."""
     tracks = {track.channel: track for track in present}
-    clocks: dict[object, Clock] = {track.channel.source.time_base: track.clock for track in present}
+    clocks: dict[object, Clock] = {track.channel.group.time_base: track.clock for track in present}
     for channel in channels:
         if channel not in tracks:
-            if channel.source.time_base not in clocks:
-                clocks[channel.source.time_base] = open_clock(channel)
-            tracks[channel] = Track(md.ChannelReader(channel), clocks[channel.source.time_base])
+            if channel.group.time_base not in clocks:
+                clocks[channel.group.time_base] = open_clock(channel)
+            tracks[channel] = Track(md.ChannelReader(channel), clocks[channel.group.time_base])
     return [tracks[channel] for channel in channels]

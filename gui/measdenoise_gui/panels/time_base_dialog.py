@@ -54,7 +54,7 @@ class TimeBaseDialog(QDialog):
         document, active = self._session.document, self._session.active
         if not (document and active):
             return []
-        length = active.channel.source.layout.samples
+        length = active.channel.group.layout.samples
         alike = [entry for entry in document.entries if entry.channel and entry.channel.samples == length]
         alike.sort(key=lambda entry: not entry.note)
         return [f"/{entry.name}" for entry in alike[:MOST_SUGGESTIONS] if entry.channel != active.channel]

@@ -86,16 +86,16 @@ def tabulate(measurement: Measurement) -> Table:
 
 
 def describe_channel(channel: md.Channel) -> dict[str, str]:
-    source = channel.source
+    group = channel.group
     facts = {
         "Name": channel.name,
         "Label": channel.label,
         "Samples": f"{channel.samples:,}",
-        "Stored as": f"{source.dtype}, {' × '.join(map(str, source.layout.shape))}",
+        "Stored as": f"{group.dtype}, {' × '.join(map(str, group.layout.shape))}",
         "Unit": channel.units or "not stated",
         "Time": channel.time or (None if channel.rate else "not stated"),
         "Time unit": channel.time and (channel.time_units or "not stated"),
-        "Rate": source.rate and f"{quantity(source.rate.hertz, 'Hz', 9)} ({source.rate.origin})",
-        "Notes": "; ".join(source.notes),
+        "Rate": group.rate and f"{quantity(group.rate.hertz, 'Hz', 9)} ({group.rate.origin})",
+        "Notes": "; ".join(group.notes),
     }
     return {name: str(text) for name, text in facts.items() if text}

@@ -53,7 +53,7 @@ class Timeline:
 
 def timeline_of(channel: md.Channel, first: float) -> Timeline:
     """`first` is the time of the first sample, in the channel's `time_units`."""
-    stamps = channel.source.timestamps
+    stamps = channel.group.timestamps
     if not stamps:
         return Timeline(SECONDS, first) if channel.rate else Timeline(SAMPLES)
     if not stamps.seconds_per_unit:
