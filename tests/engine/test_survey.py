@@ -187,3 +187,9 @@ def test_a_range_has_the_values_of_the_whole_record(count):
     y = (5 * np.sin(np.arange(count) / 500) + white(count))[None]
     part = denoise_range(lambda start, stop: (y[:, start:stop], None), count, range(20_001, 22_000), md.Settings("gcv"))
     assert_allclose(part.values, md.denoise(y, method="gcv").values[:, 20_001:22_000], atol=1e-3)
+
+
+@pytest.mark.parametrize("n", [300, 600, 1024])
+def test_a_chance_dip_in_one_band_seldom_casts_doubt_on_a_short_record(n):
+    y = 2 * np.sin(K[:n] / 90) + np.random.default_rng(0).standard_normal((500, n))
+    assert np.mean([found.believed < 0.7 for found in md.survey(y, axis=1).findings]) < 0.015

@@ -77,7 +77,9 @@ def frame_bounds(y: Doubles, layout: Layout, n: int, weights: Doubles, units: Do
     firsts = np.searchsorted(starts, np.arange(layout.rows + 1) * layout.length)
     _quiet_powers(readings, own_weights, firsts, found)
     powers, counts = found[:3], found[3:]
-    overlap = np.diff(firsts) * n / np.maximum(covered, 1)
+    lengths = layout.end - layout.begin
+    seen = np.where(lengths >= n, lengths - n + n / TAPER_REPEATS, 0)  # the tapers hide most of a frame at the ends
+    overlap = np.diff(firsts) * n / np.maximum(np.bincount(layout.begin // layout.length, seen, layout.rows), 1)
     repeats = np.maximum(REPEATS_PER_OVERLAP * overlap, TAPER_REPEATS if n > ONE_MODE else ONE_MODE_REPEATS)
     independent = counts * min(n / ONE_MODE, 1) / repeats[:, None]
     errors = np.reshape([STRICT.error, LENIENT.error], (2, 1, 1)) / np.sqrt(independent + 1e-9)

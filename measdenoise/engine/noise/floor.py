@@ -28,6 +28,7 @@ from measdenoise.engine.simd.ranks import row_quantile
 SMOOTHINGS = {0.8: 0.1, 2.0: 0.3, 5.0: 0.8}  # the width in bands that suits each error
 NARROWEST_SMOOTHING, SMOOTHING_GROWTH = 0.1, 0.25  # the width at 0 Hz, and what each band adds to it
 LOG_BIAS, LARGEST_BIASED = 0.3, 1.3  # the mean of logs lies low by this times the squared error, up to that error
+SURE_ERROR = 0.5  # a band with a larger error than this, and than usual, counts for less
 FURTHEST_SMOOTHED = 3  # standard errors by which smoothing may move a band
 
 # The valley
@@ -216,13 +217,15 @@ def _smoothed(bound: Bound) -> tuple[Doubles, Doubles]:
         level[:, band] = np.where(error[:, band] < UNKNOWN, level[:, band], level[:, band + 1])
     usual = np.maximum(_mean(error[:, BANDS // 2 :]), LEAST_ERROR)
     level += LOG_BIAS * np.minimum(usual, LARGEST_BIASED) ** 2
-    smooth = gain = np.zeros(1)
+    error, smooth, gain = np.maximum(error, usual), np.zeros(1), np.zeros(1)
+    # A bound from one or two readings can lie far too low by chance, so such a band counts for little.
+    sureness = np.minimum(np.maximum(SURE_ERROR, usual) / error, 1) ** 4
     for width, share in zip(SMOOTHINGS, np.eye(len(SMOOTHINGS)), strict=True):
         weight, kernel = np.interp(usual, list(SMOOTHINGS.values()), share), _kernel(width)
-        smooth, gain = smooth + weight * (level @ kernel), gain + weight * np.sqrt((kernel**2).sum(0))
+        smooth = smooth + weight * ((level * sureness) @ kernel) / (sureness @ kernel)
+        gain = gain + weight * np.sqrt((kernel**2).sum(0))
     # A filter's edge is no chance, and must not be smoothed away.
-    error = np.maximum(error, usual)
-    smooth = np.clip(smooth, level - FURTHEST_SMOOTHED * error, level + FURTHEST_SMOOTHED * error)
+    smooth = np.clip(smooth, level - FURTHEST_SMOOTHED * error, level + FURTHEST_SMOOTHED * error / sureness)
     return smooth, np.maximum(error * gain, LEAST_ERROR)
 
 
