@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 SOURCES = """a growing HDF5 file, lsl://NAME, epics://PV,PV, zmq://HOST:PORT, serial://PORT?baud=N,
 - for standard input, replay://FILE?speed=N, or sim:// for a simulator"""
-STOPPING = ("SIGTERM", "SIGHUP", "SIGBREAK")  # as far as the system has them
+STOPPING = ("SIGTERM", "SIGHUP", "SIGBREAK")  # These stop the monitor, as far as the system has them.
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -64,7 +64,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def latency(text: str) -> float:
-    """An int for samples, and else seconds."""
+    """Parse `--latency` into an int for samples, or a float for seconds."""
     number, unit = split_quantity(text)
     if unit in ("samples", "sample") and number.is_integer():
         return int(number)
@@ -74,6 +74,7 @@ def latency(text: str) -> float:
 
 
 def limit(text: str) -> tuple[str, list[float | None]]:
+    """Parse `--limit` into a channel, and its low, high and any hysteresis."""
     name, _, numbers = text.rpartition("=")
     try:
         if name.strip() and numbers.count(":") in (1, 2):
@@ -104,14 +105,17 @@ def execute(options: argparse.Namespace) -> int:
 
 
 def _stop_as_on_ctrl_c() -> None:
-    """A recording is then closed properly. In a script's background job Ctrl-C itself is ignored, and stays so."""
+    """Treat the other stopping signals like Ctrl-C, so that a recording is closed properly.
+
+    In a script's background job Ctrl-C itself is ignored, and stays so.
+    """
 
     def stop(number: int, frame: FrameType | None) -> None:
         handler = signal.getsignal(signal.SIGINT)
         (handler if callable(handler) else signal.default_int_handler)(number, frame)
 
     for number in signal.Signals:
-        if number.name in STOPPING and signal.getsignal(number) == signal.SIG_DFL:  # nohup ignores its own
+        if number.name in STOPPING and signal.getsignal(number) == signal.SIG_DFL:  # nohup must keep its effect.
             signal.signal(number, stop)
 
 
@@ -121,15 +125,21 @@ def _monitor(options: argparse.Namespace) -> Monitor:
     from measdenoise.live import Limit, Monitor, SourceOptions, open_source
 
     given = {key: value for key, value in vars(options).items() if value is not None}
-    reading, settings = (
-        {f.name: given[f.name] for f in fields(kind) if f.name in given} for kind in (SourceOptions, Settings)
-    )
+    reading = {field.name: given[field.name] for field in fields(SourceOptions) if field.name in given}
+    settings = {field.name: given[field.name] for field in fields(Settings) if field.name in given}
     source = open_source(options.source, **reading)
-    plain = {
-        key: getattr(options, key) for key in ("latency", "stale_after", "record", "overwrite", "publish", "threads")
-    }
-    limits = [Limit(name, *numbers) for name, numbers in options.limit]
-    monitor = Monitor(source, limits=limits, noise_jump=options.noise_jump or None, **plain, **settings)
+    monitor = Monitor(
+        source,
+        latency=options.latency,
+        limits=[Limit(name, *numbers) for name, numbers in options.limit],
+        noise_jump=options.noise_jump or None,
+        stale_after=options.stale_after,
+        record=options.record,
+        overwrite=options.overwrite,
+        publish=options.publish,
+        threads=options.threads,
+        **settings,
+    )
     if options.log:
         protect_inputs(options.log, getattr(source, "files", ()))
         if holds_data := format_of(options.log):

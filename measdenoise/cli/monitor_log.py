@@ -8,19 +8,22 @@ from contextlib import suppress
 from queue import SimpleQueue
 from typing import TextIO
 
-READER_PATIENCE = 2.0  # seconds; a reader that takes no line for so long does not keep a stopped monitor alive
+READER_PATIENCE = 2.0  # A stopped monitor gives up on a reader that takes nothing for this many seconds.
 
 
 def detached(stream: TextIO) -> TextIO:
-    """The same output with a buffer of its own. Python waits for the standard streams' buffers when it exits."""
+    """Reopen a stream with a buffer of its own, since Python waits for a standard stream's buffer when it exits."""
     try:
         return open(stream.fileno(), "w", encoding=stream.encoding, errors=stream.errors, closefd=False)
-    except OSError:  # it is no file, and so cannot block
+    except OSError:  # It is no file, and so cannot block.
         return stream
 
 
 class Log(logging.Handler):
-    """Writes from its own thread, since a pipe that nobody reads would otherwise hold up the monitor's."""
+    """Attaches itself to the monitor's logger.
+
+    It writes from a thread of its own, since a pipe that nobody reads would otherwise hold up the monitor.
+    """
 
     def __init__(self, stream: TextIO) -> None:
         super().__init__()
@@ -36,7 +39,7 @@ class Log(logging.Handler):
         self._lines.put(self.format(record))
 
     def flush(self) -> None:
-        """`logging` calls this when Python exits."""
+        """Wait a little for the remaining lines to be written. `logging` calls this when Python exits."""
         self._lines.put(written := threading.Event())
         written.wait(READER_PATIENCE)
 
@@ -46,5 +49,5 @@ class Log(logging.Handler):
             if isinstance(line, threading.Event):
                 line.set()
                 continue
-            with suppress(OSError, ValueError):  # a log that fails must not end a recording
+            with suppress(OSError, ValueError):  # A log that fails must not end a recording.
                 print(line, file=self._stream, flush=True)

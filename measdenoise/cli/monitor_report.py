@@ -20,24 +20,25 @@ from measdenoise.cli.monitor_log import READER_PATIENCE, detached
 from measdenoise.cli.terminal import printable, table_lines
 from measdenoise.engine.inputs import NOT_A_TIME
 from measdenoise.live import Alarm, ChannelStatus, Listener, Monitor, Status, Stretch
-from measdenoise.live.audience import MOST_WAITING_ALARMS
 from measdenoise.live.backlog import Backlog
+from measdenoise.live.sinks.audience import MOST_WAITING_ALARMS
 
 VERSION = 1
 POLL_SECONDS = 0.05
 LINE_VALUES = 2**14
-WRITTEN_CHARACTERS = 2**13  # at one go, so that a slow reader is seen to be reading
+WRITTEN_CHARACTERS = 2**13  # Writes are this short, so that a slow reader is seen to be reading.
+SPARE_LINES = 5  # The table leaves this many lines of the terminal for its headings and the cursor.
 UP_AND_CLEAR = "\x1b[{}F\x1b[J"
 
 
 def report(monitor: Monitor, duration: float | None, interval: float, with_values: bool) -> None:
-    """Until the source ends, `duration` is over or Ctrl-C is pressed."""
+    """Run the monitor and print its state until the source ends, `duration` is over or Ctrl-C is pressed."""
     output = _Table() if sys.stdout.isatty() and not with_values else _JsonLines(with_values)
     monitor.add_listener(output)
     printed: Future[None] = Future()
     with monitor.start(duration), closing(output), suppress(KeyboardInterrupt):
         threading.Thread(target=_print_all, args=(monitor, output, interval, printed), daemon=True).start()
-        while not wait([printed], POLL_SECONDS).done:  # on Windows, Ctrl-C does not interrupt an endless wait
+        while not wait([printed], POLL_SECONDS).done:  # On Windows, Ctrl-C does not interrupt an endless wait.
             pass
     # The recording is closed by now. The rest of the output goes on for as long as somebody reads it.
     before = None
@@ -62,11 +63,12 @@ def _print_all(monitor: Monitor, output: _JsonLines | _Table, interval: float, p
 
 
 class _Output(Listener):
-    """One thread does nothing but print, so a reader that pauses holds up nothing else, and no signal cuts a line."""
+    """Collects events for a thread that only prints, so a slow reader holds up nothing and no signal cuts a line."""
 
     def __init__(self) -> None:
         self._alarms: deque[Alarm] = deque(maxlen=MOST_WAITING_ALARMS)
-        self._stream, self.writes = detached(sys.stdout), 0
+        self._stream = detached(sys.stdout)
+        self.writes = 0
 
     def _write(self, text: str) -> None:
         for start in range(0, len(text), WRITTEN_CHARACTERS):
@@ -80,15 +82,17 @@ class _Output(Listener):
 class _JsonLines(_Output):
     def __init__(self, with_values: bool) -> None:
         super().__init__()
-        self._with_values, self._finals, self._closed = with_values, Backlog(), False
+        self._with_values = with_values
+        self._finals = Backlog()
+        self._closed = False
 
     def final(self, stretch: Stretch) -> None:
-        """Waits for a slow reader. A file is then paused, and a live source's losses are counted."""
+        """Queue values, waiting for a slow reader. A file is then paused, and a live source's losses are counted."""
         if self._with_values:
             self._finals.put_patiently(replace(stretch, result=None), lambda: self._closed)
 
     def close(self) -> None:
-        """The main thread is about to wait for the monitor, which must then not wait for it."""
+        """Stop waiting for the reader, so that the monitor can finish."""
         self._closed = True
 
     def print_events(self) -> None:
@@ -113,11 +117,11 @@ class _Table(_Output):
     def __init__(self) -> None:
         super().__init__()
         self._shown: list[str] = []
-        if sys.platform == "win32":  # its older console shows escape sequences as text
+        if sys.platform == "win32":  # Its older console shows escape sequences as text.
             import colorama
 
             colorama.just_fix_windows_console()
-            self._stream = sys.stdout  # which colorama may have wrapped
+            self._stream = sys.stdout  # colorama may have wrapped it.
 
     def print_events(self) -> None:
         alarms = [self._alarms.popleft() for _ in range(len(self._alarms))]
@@ -126,7 +130,7 @@ class _Table(_Output):
 
     def print_status(self, status: Status) -> None:
         width, height = shutil.get_terminal_size()
-        room = max(height - 5, 1)
+        room = max(height - SPARE_LINES, 1)
         channels = status.channels
         if len(channels) > room:
             channels = sorted(channels, key=lambda channel: not channel.alarms)[: max(room - 1, 1)]
@@ -138,7 +142,8 @@ class _Table(_Output):
         self._redraw([], [line[: width - 1] for line in lines])
 
     def _redraw(self, lasting: list[str], table: list[str]) -> None:
-        erase, self._shown = UP_AND_CLEAR.format(len(self._shown)) if self._shown else "", table
+        erase = UP_AND_CLEAR.format(len(self._shown)) if self._shown else ""
+        self._shown = table
         self._write(erase + "".join(f"{line}\n" for line in (*lasting, *table)))
 
 
@@ -149,12 +154,12 @@ def _row(channel: ChannelStatus) -> tuple[str, ...]:
 
 
 def _finite(fields: dict[str, Any]) -> dict[str, Any]:
-    """JSON has no NaN."""
+    """Replace numbers that are not finite by None, since JSON has no NaN."""
     return {
         key: None if isinstance(value, float) and not math.isfinite(value) else value for key, value in fields.items()
     }
 
 
 def _listed(array: np.ndarray | None) -> Any:
-    """With None for what is missing. Whole-number timestamps stay exact."""
+    """The array as lists, with None for what is missing. Whole-number timestamps stay exact."""
     return None if array is None else np.ma.array(array, mask=~np.isfinite(array) | (array == NOT_A_TIME)).tolist()

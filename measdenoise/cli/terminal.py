@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 
 def printable(text: object) -> str:
-    """One line, with control characters spelt out."""
+    """The text as one line, with control characters spelt out."""
     return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in str(text))
 
 

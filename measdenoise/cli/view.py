@@ -48,10 +48,11 @@ def picture_size(text: str) -> tuple[int, int]:
 
 
 def execute(options: argparse.Namespace) -> int:
-    viewer, plotted = load_viewer(), options.channel or 1
+    viewer = load_viewer()
+    plotted = options.channel or 1  # A number asks for that many of the first channels.
     given = {"follow_links": options.follow_links, "period": options.period}
     if options.screenshot:
-        if options.screenshot.suffix.lower() != ".png" and options.screenshot.is_file():  # as when PNG is forgotten
+        if options.screenshot.suffix.lower() != ".png" and options.screenshot.is_file():  # PNG was perhaps left out.
             raise OutputError(f"{options.screenshot}: it is no PNG, so is never replaced; give the picture a new name")
         viewer.screenshot(options.file, options.screenshot, plotted, options.size, options.dark, **given)
         return 0
@@ -79,7 +80,7 @@ def load_viewer() -> ModuleType:
 
 
 def explain_qt_failure() -> None:
-    """Qt aborts the process when it cannot open a window, so the remedy must be given from its last message."""
+    """Give the remedy if Qt cannot open a window. Qt then aborts the process, so its last message is the cue."""
     from PyQt5.QtCore import QtMsgType, qInstallMessageHandler
 
     def report(kind: QtMsgType, _context: object, message: str | None) -> None:

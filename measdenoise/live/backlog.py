@@ -13,32 +13,34 @@ from measdenoise.live.source import Group
 
 QUEUE_BYTES = 2**28
 POLL_SECONDS = 0.02
-ENTRY_BYTES = 600  # the objects around a stretch's samples
+ENTRY_BYTES = 600  # The Python objects around a stretch's samples take about this much.
 
 
 class Backlog:
-    """When it overflows, all that waits is dropped: one long gap is cheaper to get past than many short ones."""
+    """A queue of stretches. An overflow drops all that waits, since one long gap costs less than many short ones."""
 
     def __init__(self, capacity: int = QUEUE_BYTES) -> None:
-        self._capacity, self._bytes = capacity, 0
+        self._capacity = capacity
+        self._bytes = 0
         self._waiting: list[Stretch] = []
         self._lock = threading.Lock()
 
     @property
     def fill(self) -> float:
+        """The share of the capacity that is in use."""
         return self._bytes / self._capacity
 
     def put(self, stretch: Stretch) -> list[Stretch]:
-        """Never waits. Returns what was dropped to make room."""
+        """Add a stretch without waiting, and return what was dropped to make room."""
         with self._lock:
             dropped: list[Stretch] = []
             if self._bytes + _size(stretch) > self._capacity:
-                dropped, self._waiting, self._bytes = self._waiting, [], 0
+                dropped = self._empty()
             self._append(stretch)
         return dropped
 
     def put_patiently(self, stretch: Stretch, in_vain: Callable[[], object]) -> None:
-        """Never drops. It waits for room, unless that is `in_vain`."""
+        """Add a stretch without dropping any. Wait for room first, until `in_vain()` says that none will come."""
         while self.fill > 1 and not in_vain():
             time.sleep(POLL_SECONDS)
         with self._lock:
@@ -46,7 +48,11 @@ class Backlog:
 
     def take(self) -> list[Stretch]:
         with self._lock:
-            taken, self._waiting, self._bytes = self._waiting, [], 0
+            return self._empty()
+
+    def _empty(self) -> list[Stretch]:
+        taken, self._waiting = self._waiting, []
+        self._bytes = 0
         return taken
 
     def _append(self, stretch: Stretch) -> None:
@@ -59,7 +65,7 @@ def _size(stretch: Stretch) -> int:
 
 
 def joined(stretches: Iterable[Stretch], most_values: int) -> Iterator[Stretch]:
-    """Each group's consecutive stretches as one, until that holds `most_values`."""
+    """Join each group's consecutive stretches, and begin a new one whenever `most_values` are reached."""
     runs: dict[Group, list[Stretch]] = {}
     for stretch in stretches:
         run = runs.setdefault(stretch.group, [])

@@ -1,4 +1,4 @@
-"""One group's way through the engine: its gaps and its timestamps."""
+"""Passing one group's samples through the engine, across gaps and with their timestamps."""
 
 from __future__ import annotations
 
@@ -32,10 +32,10 @@ class Denoiser:
         return self._stream.settled
 
     def push(self, stretch: Stretch) -> Iterator[Stretch]:
-        """Yields what is now final. Samples left out since the last push are a gap."""
+        """Take raw samples, and yield those that are now final. Any left out since the last push are a gap."""
         missing = stretch.start - self.received
         if missing > self._stream.margin or (missing and not self.received):
-            yield from self.flush()  # nothing reaches across such a gap
+            yield from self.flush()  # No fit reaches across such a gap.
             self._restart(stretch.start)
         elif missing:
             t = None
@@ -45,7 +45,7 @@ class Denoiser:
         yield from self._push(stretch.values, stretch.t)
 
     def preview(self) -> Stretch:
-        """All that is not final, and at least enough to hold a noise level."""
+        """Provisional values for all samples that are not final, and for enough samples to hold a noise level."""
         result = self._stream.preview(max(self.received - self.done, DIAGNOSTIC_STEP))
         return Stretch(self._group, result.start, result.values, result=result)
 
@@ -60,7 +60,7 @@ class Denoiser:
     def _restart(self, start: int) -> None:
         self._stream = Stream(start=start, **self._keywords)
         self.received = start
-        self._times: NDArray[Any] | None = None  # the newest, back to `done` at least
+        self._times: NDArray[Any] | None = None  # These are the newest timestamps, back to `done` at least.
 
     def _push(self, values: NDArray[Any], t: NDArray[Any] | None) -> Iterator[Stretch]:
         waiting = self.received - self.done
@@ -77,6 +77,7 @@ class Denoiser:
 
 
 def _times_between(before: Any, after: Any, count: int) -> NDArray[Any]:
+    """Evenly spaced timestamps for the `count` samples that were lost between two others."""
     if NOT_A_TIME in (before, after):
         return np.full(count, NOT_A_TIME)
     return np.asarray(before + (np.arange(1, count + 1) / (count + 1) * (after - before)).astype(after.dtype))

@@ -42,7 +42,7 @@ class Stretch:
 
     @property
     def times(self) -> NDArray[Any] | None:
-        """`t`, for arithmetic: if a whole number is missing, they are all floats, and that one is NaN."""
+        """The timestamps in a form for arithmetic: if one of whole numbers is missing, as floats with NaN there."""
         if self.t is None or not (missing := self.t == NOT_A_TIME).any():
             return self.t
         return np.where(missing, np.nan, self.t)
@@ -53,12 +53,12 @@ class Stretch:
         return self.result.flags[:, start - self.start : stop - self.start] & int(flags) > 0
 
     def pieces(self, most_values: int) -> Iterator[Stretch]:
-        """In order, without `result`."""
+        """Cut it into consecutive stretches of at most `most_values` values, which have no `result`."""
         step = max(most_values // len(self.values), 1)
         return (self.part(start, start + step) for start in range(self.start, self.stop, step))
 
     def part(self, start: int, stop: int) -> Stretch:
-        """Those of these samples that it has, without `result`."""
+        """The samples from `start` to `stop`, as far as it has them. The part has no `result`."""
         start = min(max(start, self.start), self.stop)
         span = slice(start - self.start, max(stop, start) - self.start)
         return Stretch(self.group, start, self.values[:, span], None if self.t is None else self.t[span])
@@ -93,16 +93,19 @@ class Alarm:
 
 
 class Listener:
-    """Override what you need. Calls come from the monitor's threads, and an exception stops the monitor."""
+    """Receives a monitor's events; override those that you need.
+
+    Calls come from the monitor's threads, and an exception stops the monitor.
+    """
 
     def raw(self, stretch: Stretch) -> None:
-        """Called by the thread that reads the source, so it must return at once."""
+        """Raw samples have come. The thread that reads the source calls this, so it must return at once."""
 
     def provisional(self, stretch: Stretch) -> None:
-        """These replace any provisional values given earlier for the same samples."""
+        """Provisional values have come. They replace any given earlier for the same samples."""
 
     def final(self, stretch: Stretch) -> None:
-        """Each sample comes once, in order. A short gap is NaN; after a long one, `start` jumps."""
+        """Final values have come, each once and in order. A short gap is NaN; after a long one, `start` jumps."""
 
     def alarm(self, alarm: Alarm) -> None:
         """An alarm was raised or cleared."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,7 +13,8 @@ from measdenoise.errors import DataError, MeasdenoiseError
 from measdenoise.live.source import MOST_CHANNELS, Block, Group, numbered
 
 VERSION = 1
-LARGEST_FRAME, LARGEST_HEADER = 2**26, 2**22  # bytes
+LARGEST_FRAME = 2**26  # bytes
+LARGEST_HEADER = 2**22  # bytes
 TYPES = ("int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64", "float32", "float64")
 DEFAULT_NAME = "ch"
 
@@ -30,7 +32,7 @@ def encode_frame(group: Group, sequence: int, values: ArrayLike, t: ArrayLike | 
 
 
 def decode_frame(parts: Sequence[bytes | memoryview]) -> tuple[int, Block]:
-    """The sequence number and the samples. Raises `DataError` for anything else than a sound frame."""
+    """Return the sequence number and the samples, or raise `DataError` if the frame is malformed."""
     if len(parts) not in (2, 3):
         raise DataError(f"it has {len(parts)} parts, not 2 or 3")
     if sum(map(len, parts)) > LARGEST_FRAME or len(parts[0]) > LARGEST_HEADER:
@@ -45,7 +47,7 @@ def decode_frame(parts: Sequence[bytes | memoryview]) -> tuple[int, Block]:
         raise DataError("its header is not a JSON object of the documented form") from None
 
 
-def _decode(header: dict[str, object], data: Sequence[bytes | memoryview]) -> tuple[int, Block]:
+def _decode(header: dict[str, Any], data: Sequence[bytes | memoryview]) -> tuple[int, Block]:
     if header["version"] != VERSION:
         raise DataError(f"it has version {header['version']!r:.20}, not {VERSION}")
     sequence, channels, kind = header["sequence"], header["channels"], header["dtype"]
@@ -59,8 +61,14 @@ def _decode(header: dict[str, object], data: Sequence[bytes | memoryview]) -> tu
     if not isinstance(channels, list):
         raise DataError(f"its channels are {channels!r:.20}, not a list of names or a count to {MOST_CHANNELS:,}")
     units = units if isinstance(units, list) else [units] * len(channels)
-    stated = (tuple(unit or None for unit in units), header.get("rate"), len(data) == 2, header.get("time_units"))
-    group = Group(name, tuple(channels), *stated)  # type: ignore[arg-type]
+    group = Group(
+        name,
+        tuple(channels),
+        units=tuple(unit or None for unit in units),
+        rate=header.get("rate"),
+        timed=len(data) == 2,
+        time_units=header.get("time_units"),
+    )
     dtype = np.dtype(str(kind)).newbyteorder("<")
     count, rest = divmod(len(data[0]), dtype.itemsize * len(channels))
     if rest or (group.timed and len(data[1]) != 8 * count):

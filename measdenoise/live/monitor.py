@@ -1,4 +1,4 @@
-"""A source, denoised as it arrives."""
+"""The monitor, which starts, supervises and stops the threads that denoise a live source."""
 
 from __future__ import annotations
 
@@ -18,21 +18,25 @@ from measdenoise.engine.latency import Latency
 from measdenoise.errors import SettingsError
 from measdenoise.live.alarms.limits import Limit
 from measdenoise.live.alarms.silences import SilenceWatch
-from measdenoise.live.audience import Audience
 from measdenoise.live.backlog import QUEUE_BYTES, Backlog
 from measdenoise.live.engine_loop import EngineLoop
 from measdenoise.live.events import Alarm, Listener, Stretch
 from measdenoise.live.feed import Feed
 from measdenoise.live.intake import Intake
-from measdenoise.live.sinks.publishers import open_publisher
+from measdenoise.live.sinks.addresses import open_publisher
+from measdenoise.live.sinks.audience import Audience
 from measdenoise.live.sinks.recorder import Recorder
 from measdenoise.live.source import Group, Source
 from measdenoise.live.sources.addresses import open_source
 from measdenoise.live.status import State, Status
 from measdenoise.live.warming import warm_up
 
-WATCH_SECONDS, WATCH_SHARE = 0.02, 0.2  # between looks at the newest samples; the most time that they may take
-LEAVING_SECONDS = 1.0  # for a source to notice that it should stop
+# The newest samples are looked at this often, or less often if the looks would take more than WATCH_SHARE of the time.
+WATCH_SECONDS = 0.02
+WATCH_SHARE = 0.2
+LONGEST_WATCH_SECONDS = 1.0
+LEAVING_SECONDS = 1.0  # A source gets this long to notice that it should stop.
+INTERRUPTIBLE_SECONDS = 0.2  # On Windows, Ctrl-C does not interrupt an endless wait.
 
 
 class Monitor:
@@ -50,8 +54,8 @@ class Monitor:
         record: A result file to write, with `overwrite` to replace one.
         publish: Addresses at which to publish final values.
         on_final, on_alarm: Called from background threads. An exception in either is logged, and monitoring goes on.
-        listeners: For raw and provisional values too.
-        queue_bytes: The most that may wait for the engine.
+        listeners: These get raw and provisional values too.
+        queue_bytes: The most bytes of samples that may wait for the engine.
         threads, settings: As for `denoise`.
     """
 
@@ -83,17 +87,22 @@ class Monitor:
         self._source = open_source(source) if isinstance(source, str | os.PathLike) else source
         self.name: str = getattr(self._source, "address", type(self._source).__name__)
         self.limits = tuple(limits)
-        self._noise_jump, self._stale_after = noise_jump, stale_after
-        self.record, self._overwrite = None if record is None else Path(record), overwrite
+        self.record = None if record is None else Path(record)
+        self._overwrite = overwrite
+        self._noise_jump = noise_jump
+        self._stale_after = stale_after
         self._publish = [publish] if isinstance(publish, str) else list(publish)
-        self._audience, self._backlog = Audience(on_final, on_alarm), Backlog(queue_bytes)
+        self._backlog = Backlog(queue_bytes)
+        self._audience = Audience(on_final, on_alarm)
         self._audience.listeners = list(listeners)
         self._intake = Intake(self._source, self._new_feed, self._audience, self._backlog)
         self._engine = EngineLoop(self._intake.feeds, self._backlog, self.settings, Latency.of(latency), threads)
-        self._stopping, self._ended, self._finished = threading.Event(), threading.Event(), threading.Event()
+        self._stopping = threading.Event()  # The source is to be read no more.
+        self._input_ended = threading.Event()  # No more samples will be queued.
+        self._finished = threading.Event()  # All values are handed on, and the sinks are closed.
         self._supervisor: threading.Thread | None = None
-        self._error: BaseException | None = None  # until it has been raised
-        self._failure: str | None = None
+        self._error: BaseException | None = None  # `stop` raises this once.
+        self._failure: str | None = None  # Its text stays, for `status`.
 
     @property
     def running(self) -> bool:
@@ -119,7 +128,7 @@ class Monitor:
             warm_up(self.settings)
             undoing.pop_all()
         self._supervisor = self._spawn(self._supervise, duration or float("inf"))
-        atexit.register(self.stop)  # a script that simply ends still gets a whole recording
+        atexit.register(self.stop)  # A script that simply ends still gets a whole recording.
         return self
 
     def stop(self) -> None:
@@ -133,13 +142,13 @@ class Monitor:
                 raise error
 
     def wait(self, timeout: float | None = None) -> bool:
-        """Until the monitor has finished, or for `timeout` seconds. True if it has finished."""
+        """Wait until the monitor has finished, or for `timeout` seconds. Return whether it has finished."""
         return self._finished.wait(timeout)
 
     def run(self, duration: float | None = None) -> Status:
         """Monitor until the source ends or `duration` seconds have passed."""
         with self.start(duration):
-            while not self.wait(0.2):  # on Windows, Ctrl-C does not interrupt an endless wait
+            while not self.wait(INTERRUPTIBLE_SECONDS):
                 pass
         return self.status()
 
@@ -155,9 +164,15 @@ class Monitor:
             feed.track()
 
     def status(self) -> Status:
-        feeds, now = self._intake.current(), time.monotonic()
-        state: State = "live" if feeds else "waiting"
-        state = "ended" if self._finished.is_set() else "stale" if any(feed.stale for feed in feeds) else state
+        feeds = self._intake.current()
+        now = time.monotonic()
+        state: State
+        if self._finished.is_set():
+            state = "ended"
+        elif any(feed.pace.stale for feed in feeds):
+            state = "stale"
+        else:
+            state = "live" if feeds else "waiting"
         channels = [channel for feed in feeds for channel in feed.status(now)]
         notice = self._failure or self._intake.notice
         return Status(self.name, state, self._intake.skipped, notice, self._backlog.fill, channels)
@@ -167,27 +182,31 @@ class Monitor:
         return f"measdenoise-{id(self):x}"
 
     def _spawn(self, work: Callable[..., None], *arguments: object) -> threading.Thread:
-        thread = threading.Thread(None, self._guarded, self._thread_prefix + work.__name__, (work, *arguments))
-        thread.daemon = True
+        name = self._thread_prefix + work.__name__
+        thread = threading.Thread(target=self._guarded, args=(work, *arguments), name=name, daemon=True)
         thread.start()
         return thread
 
     def _guarded(self, work: Callable[..., None], *arguments: object) -> None:
+        """Do the work. If it fails, stop the monitor, and keep the first failure for `stop` to raise."""
         try:
             work(*arguments)
         except BaseException as error:
-            self._error, self._failure = self._error or error, self._failure or str(error)
+            self._error = self._error or error
+            self._failure = self._failure or str(error)
             self._stopping.set()
 
     def _supervise(self, duration: float) -> None:
+        """Run the other threads, and end them in the order in which samples pass through, so that none is lost."""
         announced = threading.Event()
         announcer = self._spawn(self._audience.announce, announced)
-        engine, reader = self._spawn(self._engine.run, self._ended), self._spawn(self._intake.run, self._stopping)
+        engine = self._spawn(self._engine.run, self._input_ended)
+        reader = self._spawn(self._intake.run, self._stopping)
         self._guarded(self._watch, duration)
         self._stopping.set()
-        reader.join(LEAVING_SECONDS)  # a read of standard input cannot be interrupted
+        reader.join(LEAVING_SECONDS)  # A read of standard input cannot be interrupted.
         self._intake.close()
-        self._ended.set()
+        self._input_ended.set()
         engine.join()
         self._guarded(self._conclude)
         self._guarded(self._audience.close)
@@ -196,18 +215,22 @@ class Monitor:
         self._finished.set()
 
     def _watch(self, duration: float) -> None:
-        started, pause = time.monotonic(), WATCH_SECONDS
+        """Track the newest samples and notice silences, until it is time to stop."""
+        started = time.monotonic()
+        pause = WATCH_SECONDS
         silences = SilenceWatch(self.name, self.limits, self._stale_after, started)
         while not self._stopping.wait(pause) and (now := time.monotonic()) - started < duration:
             feeds = self._intake.current()
-            for alarm in silences.judge(feeds, now):
+            for alarm in silences.judge({feed.group: feed.pace for feed in feeds}, now):
                 self._audience.alarm(alarm)
             for feed in feeds:
                 feed.track(always=False)
                 feed.stop_waiting(now)
-            pause = max(WATCH_SECONDS, min((time.monotonic() - now) / WATCH_SHARE, WATCH_SECONDS * len(feeds), 1))
+            longest = min(WATCH_SECONDS * len(feeds), LONGEST_WATCH_SECONDS)
+            pause = max(WATCH_SECONDS, min((time.monotonic() - now) / WATCH_SHARE, longest))
 
     def _conclude(self) -> None:
+        """Decide the alarms that still wait for later samples, since none will come."""
         for feed in self._intake.feeds.values():
             feed.track()
             feed.stop_waiting(float("inf"))

@@ -17,11 +17,11 @@ from measdenoise.errors import DataError, SettingsError
 
 MOST_CHANNELS = 10_000
 LONGEST_NAME = 256
-_NAME = re.compile(f"[^\\0\\ud800-\\udfff]{{1,{LONGEST_NAME}}}")  # all that HDF5 can store
+_NAME = re.compile(f"[^\\0\\ud800-\\udfff]{{1,{LONGEST_NAME}}}")  # HDF5 cannot store the other characters.
 LONGEST_GAP = 2**32  # samples
 UNIX_TIME = "s since 1970-01-01 00:00:00 UTC"
-RATES = (1e-9, 1e12)
-PATIENCE = 0.05  # seconds that a source waits for samples before it yields None
+RATES = (1e-9, 1e12)  # These are the least and the greatest, in Hz.
+PATIENCE = 0.05  # A source waits for samples for this many seconds before it yields None.
 
 
 @dataclass(frozen=True)
@@ -104,7 +104,7 @@ class Source(Protocol):
 
 
 def events_of(source: Source) -> AbstractContextManager[Iterator[Event]]:
-    """One connection, which is closed on leaving."""
+    """Connect to a source for the length of a `with` block."""
     events = source.read()
     return closing(events) if isinstance(events, Generator) else nullcontext(events)
 
@@ -138,5 +138,5 @@ class SourceOptions:
 
 
 def numbered(name: str, count: int) -> tuple[str, ...]:
-    """Names for channels that have none."""
+    """Make up names for channels that have none, such as `ch[0]` and `ch[1]`."""
     return (name,) if count == 1 else tuple(f"{name}[{number}]" for number in range(count))

@@ -1,4 +1,4 @@
-"""How a monitor stands at one moment."""
+"""The state of a monitor and its channels at one moment."""
 
 from __future__ import annotations
 
@@ -10,11 +10,12 @@ from measdenoise.live.events import AlarmKind
 from measdenoise.live.source import Group
 
 State = Literal["waiting", "live", "stale", "ended"]
+NOTABLE_QUEUE = 0.25  # The headline mentions a queue that is fuller than this.
 
 
 @dataclass(frozen=True)
 class ChannelStatus:
-    """Numbers that are not known yet are NaN.
+    """The state of one channel. Numbers that are not known yet are NaN.
 
     Attributes:
         group, row: Where the channel's samples are in a `Stretch`.
@@ -23,8 +24,9 @@ class ChannelStatus:
         samples: How many have arrived.
         lost: How many never arrived.
         dropped: How many arrived and were not denoised, because the monitor could not keep up.
-        lag, lag_samples: The seconds for which the oldest sample that is not final has waited; how many wait.
-        alarms: Those that are raised.
+        lag: The seconds for which the oldest sample that is not final has waited.
+        lag_samples: How many samples are not final.
+        alarms: The kinds of alarm that are raised.
     """
 
     name: str
@@ -43,7 +45,7 @@ class ChannelStatus:
 
     @property
     def reading(self) -> str:
-        """Such as "24.318 ± 0.021 °C", with as many digits as the uncertainty warrants."""
+        """The value as text, such as "24.318 ± 0.021 °C", with as many digits as its uncertainty warrants."""
         if not math.isfinite(self.value):
             return "–"
         text = f"{self.value:.7g}"
@@ -58,11 +60,13 @@ class ChannelStatus:
 
 @dataclass(frozen=True)
 class Status:
-    """Attributes:
-    state: "waiting" before the first sample, and "stale" while any group is.
-    skipped: How many frames or lines were malformed or too large.
-    notice: The latest thing that went wrong, such as why the source cannot be reached.
-    queue: How full the queue before the engine is, from 0 to 1.
+    """The state of a monitor.
+
+    Attributes:
+        state: "waiting" before the first sample, and "stale" while any group is.
+        skipped: How many frames or lines were malformed or too large.
+        notice: The latest thing that went wrong, such as why the source cannot be reached.
+        queue: How full the queue before the engine is, from 0 to 1.
     """
 
     source: str
@@ -76,5 +80,5 @@ class Status:
     def headline(self) -> str:
         parts = [f"{self.source}: {self.state}"]
         parts += [f"{self.skipped:,} skipped"] if self.skipped else []
-        parts += [f"queue {self.queue:.0%} full"] if self.queue > 0.25 else []
+        parts += [f"queue {self.queue:.0%} full"] if self.queue > NOTABLE_QUEUE else []
         return ", ".join(parts)

@@ -30,60 +30,103 @@ SLOPE_GAINS = np.array([0.0] * len(_LEVEL_GAINS) + [gain**2 / (2 - gain) for gai
 # A drift is a slope that fades, about as fast as its filter forgets.
 PERSISTENCE = np.array([1.0] * (len(GAINS) - len(_DRIFT_GAINS)) + [1 - gain / 2 for gain in _DRIFT_GAINS])
 FILTERS = len(GAINS)
-SWITCH = 0.001  # the chance at each sample that the best model changes
-UNFORESEEN = 4.5  # half the squared error of a prediction, in its own standard errors
-FAR = 10.0  # times the predictor's usual error
+PREDICTOR = FILTERS  # Among the models, the predictor comes after the filters.
+MODELS = FILTERS + 1
+
+SWITCH = 0.001  # This is the chance, at each sample, that another model becomes the best.
+GREATEST_SURPRISE = 30.0  # One sample lowers the logarithm of a model's weight by at most this, against the best.
+UNFORESEEN = 4.5  # No model foresaw a sample if each is surprised by more than this, which is 3 standard errors.
+FAR = 10.0  # A sample is set aside if the predictor misses it by this many times its usual error.
+OUT_OF_SCALE = 1e12  # At this many noise levels from the mean, the models start afresh.
+
 TAPS = 32
-TAP_STEP = 0.1  # of the predictor's normalised least-mean-squares update
-MEMORY = 100  # samples over which the predictor's mean and error are averaged
+TAP_STEP = 0.1  # This is the step of the predictor's normalised least-mean-squares update.
+MEMORY = 100  # The predictor's mean and error are averaged over this many samples.
+LEAST_PREDICTOR_GAIN = 0.1
+FIRST_ERROR_VARIANCE = 2.0  # Predicting one sample by the last one doubles the variance of the noise.
+GREATEST_ERROR_RATIO = 25  # A squared error counts as at most this many times the usual one.
 
 
 class Tracked(NamedTuple):
-    """Channels × samples: values, their standard errors, and which samples were too far off to learn from."""
+    """Arrays of channels × samples: the values, their standard errors, and which were too far off to learn from."""
 
     values: Doubles
     errors: Doubles
     set_aside: Mask
 
 
+class _State(NamedTuple):
+    """All that the tracker remembers. Each array has one row for each channel.
+
+    Attributes:
+        level, slope, weight: Each model's estimate, its change with each sample, and how far the model is trusted.
+        past, taps: The samples that the predictor goes by, newest first, and its coefficient for each.
+        seen: How many samples the models have learnt from. With 0, they start afresh at the next.
+        mean: The running mean of the samples, around which the predictor works.
+        error_variance: The predictor's mean squared error, in units of the noise's variance. It is S/σ².
+        last_reading, was_far: The previous sample, and whether it was far from its prediction.
+    """
+
+    level: Doubles
+    slope: Doubles
+    weight: Doubles
+    past: Doubles
+    taps: Doubles
+    seen: Doubles
+    mean: Doubles
+    error_variance: Doubles
+    last_reading: Doubles
+    was_far: Mask
+
+
 class Tracker:
     """Follows several channels, sample by sample. With a `period`, it follows them around the circle."""
 
     def __init__(self, channels: int, period: float | None = None) -> None:
-        self._period, self._recent = period, np.empty((channels, 0))  # these samples show which range angles keep to
-        self._filters = np.zeros((channels, 3, FILTERS + 1))
-        self._predictors = np.zeros((channels, 2, TAPS))
-        self._states = np.zeros((channels, 5))
+        self._period = float(period or 0)
+        self._recent = np.empty((channels, 0))  # These raw samples show which range angles keep to.
+        self._state = _State(
+            level=np.zeros((channels, MODELS)),
+            slope=np.zeros((channels, MODELS)),
+            weight=np.zeros((channels, MODELS)),
+            past=np.zeros((channels, TAPS)),
+            taps=np.zeros((channels, TAPS)),
+            seen=np.zeros(channels),
+            mean=np.zeros(channels),
+            error_variance=np.zeros(channels),
+            last_reading=np.zeros(channels),
+            was_far=np.zeros(channels, bool),
+        )
 
     def restart(self) -> None:
-        """The next sample does not follow the last."""
-        self._states[:] = 0
+        """Forget the past, because the next sample does not follow the last."""
+        self._state.seen[:] = 0
 
     def follow(self, samples: Floats, noise: Doubles) -> Tracked:
-        """For channels × samples. Where `noise` is 0 or NaN, samples pass unchanged."""
+        """Smooth the next samples, given as channels × samples. Where `noise` is 0 or NaN, they pass unchanged."""
         values = np.array(samples, np.float64, order="C")
         tracked = Tracked(values, np.empty(values.shape), np.zeros(values.shape, bool))
-        noise, period = np.array(noise, np.float64), float(self._period or 0)
-        _follow(*tracked, noise, period, self._filters, self._predictors, self._states)
-        if period:
+        _follow(tracked, np.array(noise, np.float64), self._period, self._state)
+        if self._period:
             raw = np.hstack([self._recent, samples])
-            wrapped = angles.wrapped(values, raw, slice(self._recent.shape[1], raw.shape[1]), period)
+            wrapped = angles.wrapped(values, raw, slice(self._recent.shape[1], raw.shape[1]), self._period)
             np.copyto(values, wrapped, where=values != samples)
             self._recent = raw[:, -angles.NEARBY :]
         return tracked
 
 
 @compiled
-def _follow(
-    values: Doubles, errors: Doubles, set_aside: Mask, noise: Doubles, period: float,
-    filters: Doubles, predictors: Doubles, states: Doubles,
-) -> None:  # fmt: skip
-    surprise, gains = np.empty(FILTERS + 1), np.empty(FILTERS + 1)
+def _follow(tracked: Tracked, noise: Doubles, period: float, state: _State) -> None:
+    """Replace the samples in `tracked.values` by their estimates, fill in the rest of it, and update `state`."""
+    values, errors, set_aside = tracked
+    surprise = np.empty(MODELS)  # This is half the squared error of each prediction, in its own standard errors.
+    gains = np.empty(MODELS)  # This is each model's α.
     for row in range(len(values)):
-        level, slope, weight = filters[row, 0], filters[row, 1], filters[row, 2]
-        past, taps, sigma = predictors[row, 0], predictors[row, 1], noise[row]
-        seen, mean, miss = states[row, 0], states[row, 1], states[row, 2]
-        previous, was_far = states[row, 3], states[row, 4] > 0
+        sigma = noise[row]
+        level, slope, weight = state.level[row], state.slope[row], state.weight[row]
+        past, taps = state.past[row], state.taps[row]
+        seen, mean, error_variance = state.seen[row], state.mean[row], state.error_variance[row]
+        last_reading, was_far = state.last_reading[row], state.was_far[row]
         for i in range(values.shape[1]):
             y = reading = values[row, i]
             if not math.isfinite(y):
@@ -92,55 +135,74 @@ def _follow(
             if period and seen:
                 y -= period * np.rint((y - past[0]) / period)
 
-            # Errors count in noise levels, so that no unit can overflow their squares.
-            foreseen, energy, inverse = 0.0, float(TAPS), 1 / sigma
+            # Predict the sample. Errors count in noise levels, so that no unit can overflow their squares.
+            inverse = 1 / sigma
+            foreseen = 0.0
+            energy = float(TAPS)
             for k in range(TAPS):
                 foreseen += taps[k] * (past[k] - mean)
                 energy += ((past[k] - mean) * inverse) ** 2
-            level[FILTERS] = mean + foreseen
-            error = (y - level[FILTERS]) * inverse
-            is_far = seen > 0 and sigma > 0 and error**2 > FAR**2 * miss
-            set_aside[row, i] = is_far and (reading == previous or not was_far)
-            previous, was_far, errors[row, i] = reading, is_far, sigma
+            level[PREDICTOR] = mean + foreseen
+            error = (y - level[PREDICTOR]) * inverse
+
+            # Set aside the first sample that is far off, and its repeats. A second, different one is a true change.
+            is_far = seen > 0 and sigma > 0 and error**2 > FAR**2 * error_variance
+            set_aside[row, i] = is_far and (reading == last_reading or not was_far)
+            last_reading, was_far = reading, is_far
+            errors[row, i] = sigma
             if set_aside[row, i]:
                 continue
-            if not (seen and sigma > 0 and abs(y - mean) < 1e12 * sigma):
-                level[:], slope[:], weight[:], past[:], taps[:] = y, 0, 1 / (FILTERS + 1), y, 0
-                seen, mean, miss = 1, y, 2
+
+            # Start afresh from this sample if there is nothing to go by.
+            if not (seen and sigma > 0 and abs(y - mean) < OUT_OF_SCALE * sigma):
+                level[:] = past[:] = mean = y
+                slope[:] = taps[:] = 0
+                weight[:] = 1 / MODELS
+                error_variance = FIRST_ERROR_VARIANCE
+                seen = 1
                 continue
             seen += 1
 
+            # Teach the predictor.
             for k in range(TAPS):
                 taps[k] += TAP_STEP * error / (energy + error**2) * (past[k] - mean) * inverse
             for k in range(TAPS - 1, 0, -1):
                 past[k] = past[k - 1]
             past[0] = y
-            gains[FILTERS] = max(1 - 1 / miss, 0.1)
-            miss = max(miss + (min(error**2, 25 * miss) - miss) / min(seen, MEMORY), 1.0)
+            gains[PREDICTOR] = max(1 - 1 / error_variance, LEAST_PREDICTOR_GAIN)
+            squared_error = min(error**2, GREATEST_ERROR_RATIO * error_variance)
+            error_variance = max(error_variance + (squared_error - error_variance) / min(seen, MEMORY), 1.0)
             mean += (y - mean) / min(seen, MEMORY)
 
+            # Let each filter predict. While few samples have come, it does no more than average them.
             for k in range(FILTERS):
                 level[k] += slope[k]
                 slope[k] *= PERSISTENCE[k]
                 gains[k] = max(GAINS[k], 1 / seen)
-            for k in range(FILTERS + 1):
+
+            # Weigh each model by the likelihood that it gave the sample, and correct it.
+            for k in range(MODELS):
                 surprise[k] = 0.5 * ((y - level[k]) * inverse) ** 2 * (1 - gains[k])
-            least, total = surprise.min(), 0.0
-            for k in range(FILTERS + 1):
-                weight[k] *= math.sqrt(1 - gains[k]) * math.exp(max(least - surprise[k], -30.0))
+            least_surprise = surprise.min()
+            total = 0.0
+            for k in range(MODELS):
+                weight[k] *= math.sqrt(1 - gains[k]) * math.exp(max(least_surprise - surprise[k], -GREATEST_SURPRISE))
                 total += weight[k]
                 if k < FILTERS:
                     slope[k] += SLOPE_GAINS[k] * (y - level[k])
                 level[k] += gains[k] * (y - level[k])
+
+            # Mix the estimates. The variance is that of each, plus their spread.
             change = variance = 0.0
-            for k in range(FILTERS + 1):
+            for k in range(MODELS):
                 weight[k] /= total
                 change += weight[k] * (level[k] - y)
-            for k in range(FILTERS + 1):
+            for k in range(MODELS):
                 variance += weight[k] * (gains[k] + ((level[k] - y - change) * inverse) ** 2)
-                weight[k] = (1 - SWITCH) * weight[k] + SWITCH / (FILTERS + 1)
-            if least > UNFORESEEN:
+                weight[k] = (1 - SWITCH) * weight[k] + SWITCH / MODELS
+            if least_surprise > UNFORESEEN:
                 change, variance = 0.0, 1.0
-            values[row, i], errors[row, i] = reading + change, sigma * math.sqrt(variance)
-        states[row, 0], states[row, 1], states[row, 2] = seen, mean, miss
-        states[row, 3], states[row, 4] = previous, was_far
+            values[row, i] = reading + change
+            errors[row, i] = sigma * math.sqrt(variance)
+        state.seen[row], state.mean[row], state.error_variance[row] = seen, mean, error_variance
+        state.last_reading[row], state.was_far[row] = last_reading, was_far

@@ -1,4 +1,4 @@
-"""The first call of each compiled loop loads or compiles it, which must not stall a monitor that is running."""
+"""Loading the compiled loops in advance, since the first call of each would stall a monitor that is running."""
 
 from __future__ import annotations
 
@@ -13,17 +13,21 @@ from measdenoise.live.tracker import Tracker
 
 def warm_up(settings: Settings) -> None:
     """Take the engine down every path that samples may lead to under these settings."""
-    rng, k = np.random.default_rng(0), np.arange(2**14)  # long enough to show a weak tone
+    rng = np.random.default_rng(0)
+    k = np.arange(2**14)  # This is long enough to show a weak tone.
     plain = vars(replace(settings, hum=None, max_bandwidth=None, noise=None, period=None))
     white = rng.normal(size=len(k))
-    tone, lattice = white + 0.2 * np.sin(0.7 * k), np.rint(0.3 * white + 3 * np.sin(k / 900))
-    rising, heavy_tailed = white * np.where(k > 9000, 4, 1), rng.standard_t(3, len(k))
-    denoise([tone, lattice, rising, heavy_tailed], **plain)
+    tone = white + 0.2 * np.sin(0.7 * k)
+    quantised = np.rint(0.3 * white + 3 * np.sin(k / 900))
+    rising = white * np.where(k > 9000, 4, 1)
+    heavy_tailed = rng.standard_t(3, len(k))
+    denoise([tone, quantised, rising, heavy_tailed], **plain)
     if settings.hum or settings.max_bandwidth:
         denoise(white[:2000], rate=1000, method=settings.method, hum=50, max_bandwidth=100)
     k = k[:4200]
-    for height in (5, 5000):  # single and double precision
-        y = height * (np.sin(k / 9) * (k > 3000) + (k > 1000) + 3 * (k == 500)) + rng.normal(size=(2, len(k)))
+    for height in (5, 5000):  # The engine takes the first in single precision, and the second in double.
+        burst, step, spike = np.sin(k / 9) * (k > 3000), k > 1000, 3 * (k == 500)
+        y = height * (burst + step + spike) + rng.normal(size=(2, len(k)))
         y[:, 2000:2003] = np.nan
         denoise(y, **plain)
         for kind in (np.float64, np.int64):

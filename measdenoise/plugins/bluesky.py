@@ -21,7 +21,8 @@ with importing("bluesky"):
 Document = Any
 Subscriber = Callable[[str, Document], object]
 
-_EXTRAS = {"values": "_denoised", "std": "_denoised_std", "derivative": "_derivative"}
+# The arrays of a `Result` that become new fields, each with the suffix of its name.
+_SUFFIXES = {"values": "_denoised", "std": "_denoised_std", "derivative": "_derivative"}
 
 
 class DenoiseCallback(DocumentRouter):
@@ -43,14 +44,16 @@ class DenoiseCallback(DocumentRouter):
         super().__init__()
         if latency is not None:
             check_number("latency", latency, 0, 2**62, whole=True)
-        self._fields, self._stream = [fields] if isinstance(fields, str) else fields, stream
+        self._fields = [fields] if isinstance(fields, str) else fields
+        self._stream = stream
         self._keywords = {"latency": latency, **settings}
         self._timed = settings.get("rate") is None
         self._keywords |= {"time_unit": 1.0} if self._timed else {}
         self._settings = Stream(**self._keywords).settings
         self._subscribers: list[Subscriber] = []
+        # Both are keyed by the uid of the raw run's start.
         self._runs: dict[str, Any] = {}
-        self._series: dict[str, _Series] = {}  # by the uid of the run's start
+        self._series: dict[str, _Series] = {}
 
     def subscribe(self, subscriber: Subscriber) -> None:
         self._subscribers.append(subscriber)
@@ -65,21 +68,23 @@ class DenoiseCallback(DocumentRouter):
         run = self._runs.get(doc["run_start"])
         if run is None or doc.get("name") != self._stream:
             return
-        self._finish(doc["run_start"])  # a second descriptor means that a device was configured anew
+        self._finish(doc["run_start"])  # A second descriptor means that a device was configured anew.
         fields = self._choose_fields(doc, run.start_doc)
         keys = {name: dict(key) for name, key in doc["data_keys"].items() if not key.get("external")}
         owners = {device: [name for name in names if name in keys] for device, names in _owners(doc).items()}
         hints = {device: dict(hint) for device, hint in doc.get("hints", {}).items()}
+        added = {
+            kind: suffix for kind, suffix in _SUFFIXES.items() if kind == "values" or getattr(self._settings, kind)
+        }
         for field in fields:
-            for kind, suffix in _EXTRAS.items():
-                if kind == "values" or getattr(self._settings, kind):
-                    keys[field + suffix] = _derived_key(
-                        field, keys[field], self._settings.derivative * (kind == "derivative")
-                    )
-                    for device in (device for device, names in owners.items() if field in names):
-                        owners[device].append(field + suffix)
-                        if kind == "values" and field in (hinted := hints.get(device, {}).get("fields", ())):
-                            hints[device]["fields"] = [*hinted, field + suffix]
+            for kind, suffix in added.items():
+                order = self._settings.derivative if kind == "derivative" else 0
+                keys[field + suffix] = _derived_key(field, keys[field], order)
+            for device, names in owners.items():
+                if field in names:
+                    names.extend(field + suffix for suffix in added.values())
+                    if field in (hinted := hints.get(device, {}).get("fields", ())):
+                        hints[device]["fields"] = [*hinted, field + added["values"]]
         composed = run.compose_descriptor(self._stream, keys, hints, doc.get("configuration"), owners, time=doc["time"])
         self._series[doc["run_start"]] = _Series(doc["uid"], fields, composed, Stream(**self._keywords), self._timed)
         self._send("descriptor", composed.descriptor_doc)
@@ -128,7 +133,10 @@ class _Series:
     """The events of one descriptor, held back until their values are final."""
 
     def __init__(self, descriptor: str, fields: list[str], composed: Any, stream: Stream, timed: bool) -> None:
-        self.descriptor, self._fields, self._composed, self._stream = descriptor, fields, composed, stream
+        self.descriptor = descriptor
+        self._fields = fields
+        self._composed = composed
+        self._stream = stream
         self._timed = timed
         self._waiting: deque[Document] = deque()
 
@@ -142,25 +150,28 @@ class _Series:
         return self._events(self._stream.flush())
 
     def _events(self, result: Result) -> list[Document]:
-        keys, events = self._composed.descriptor_doc["data_keys"], []
+        keys = self._composed.descriptor_doc["data_keys"]
+        events = []
         for at in range(result.values.shape[-1]):
             raw = self._waiting.popleft()
-            data, stamps = (
-                {name: raw[part][name] for name in keys if name in raw[part]} for part in ("data", "timestamps")
-            )
-            for kind, suffix in _EXTRAS.items():
-                for row, field in enumerate(self._fields if getattr(result, kind) is not None else ()):
-                    data[field + suffix], stamps[field + suffix] = float(getattr(result, kind)[row, at]), stamps[field]
+            data = {name: raw["data"][name] for name in keys if name in raw["data"]}
+            stamps = {name: raw["timestamps"][name] for name in keys if name in raw["timestamps"]}
+            for kind, suffix in _SUFFIXES.items():
+                if (array := getattr(result, kind)) is not None:
+                    for row, field in enumerate(self._fields):
+                        data[field + suffix] = float(array[row, at])
+                        stamps[field + suffix] = stamps[field]
             events.append(self._composed.compose_event(data, stamps, raw["seq_num"], time=raw["time"], validate=False))
         return events
 
 
 def _owners(descriptor: Document) -> dict[str, list[str]]:
-    """The fields of each device. The model lets a descriptor leave that out."""
+    """The fields of each device. If the descriptor does not say, each field counts as its own device."""
     return descriptor.get("object_keys") or {name: [name] for name in descriptor["data_keys"]}
 
 
 def _derived_key(field: str, raw: Document, order: int) -> Document:
+    """Describe a new field, which is the derivative of this `order` of the field that `raw` describes."""
     key = {"source": f"measdenoise:{field}", "dtype": "number", "shape": []}
     if raw.get("units"):
         key["units"] = raw["units"] + ("", "/s", "/s^2")[order]

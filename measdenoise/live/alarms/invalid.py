@@ -14,14 +14,15 @@ from measdenoise.live.alarms.limits import LONGEST_WAIT
 from measdenoise.live.events import Alarm, Stretch
 from measdenoise.live.source import Group
 
-LONG_RUN = 16  # readings; the engine bridges a few
-MISSING, HELD = "has no valid readings", "is stuck, clipped or sending a code"
+LONG_RUN = 16  # This many invalid readings in a row raise the alarm. The engine bridges a few.
+MISSING = "has no valid readings"
+HELD = "is stuck, clipped or sending a code"
 
-_Key = tuple[int, str]  # a row, and what is wrong with its readings
+_Key = tuple[int, str]  # This is a row, and what is wrong with its readings: MISSING or HELD.
 
 
 class InvalidWatch:
-    """Raised once a channel has had no measurement for `LONG_RUN` samples or `LONGEST_WAIT` seconds.
+    """Raises an alarm once a channel has had no measurement for `LONG_RUN` samples or `LONGEST_WAIT` seconds.
 
     Missing readings show in the raw samples. Codes, stuck readings and rails show later, in the engine's flags.
 
@@ -30,10 +31,12 @@ class InvalidWatch:
     """
 
     def __init__(self, group: Group, rows: Iterable[int]) -> None:
-        self._group, self._rows = group, sorted(set(rows))
-        self._runs: dict[_Key, tuple[int, float]] = {}  # each unfinished run's first sample, and when that was seen
-        self._long: set[_Key] = set()
-        self._held: dict[int, float] = {}  # the value of each unfinished run that the engine has flagged
+        self._group = group
+        self._rows = sorted(set(rows))
+        # Each run of invalid readings that has not ended has its first sample here, and the time when that was seen.
+        self._runs: dict[_Key, tuple[int, float]] = {}
+        self._long: set[_Key] = set()  # These runs are long enough for an alarm.
+        self._held: dict[int, float] = {}  # This is the flagged value that each row is still repeating.
         self._judged = 0
         self.active: set[int] = set()
 
@@ -47,7 +50,8 @@ class InvalidWatch:
             yield from self._follow((row, MISSING), ~np.isfinite(raw.values[row]), raw.start, now)
 
     def judge_denoised(self, denoised: Stretch, now: float) -> Iterator[Alarm]:
-        fresh, self._judged = denoised.part(self._judged, denoised.stop), max(self._judged, denoised.stop)
+        fresh = denoised.part(self._judged, denoised.stop)
+        self._judged = max(self._judged, denoised.stop)
         assert denoised.result is not None
         # Without noise, a ramp that comes to rest looks clipped, but it is only a set point.
         noisy = denoised.result.tally["doubt"][:, None] != Doubt.NO_NOISE
@@ -64,17 +68,22 @@ class InvalidWatch:
                 yield from self._follow((row, HELD), held, fresh.start, now)
 
     def overdue(self, now: float, received: int) -> Iterator[Alarm]:
+        """Raise the alarms of runs that have few samples, but have lasted too long."""
         for key, (first, since) in self._runs.items():
-            may_have_ended = key[1] == HELD and self._judged < received
+            _, fault = key
+            may_have_ended = fault == HELD and self._judged < received
             if key not in self._long and now - since > LONGEST_WAIT and not may_have_ended:
                 yield from self._change(key, first)
 
     def _follow(self, key: _Key, invalid: Mask, origin: int, now: float) -> Iterator[Alarm]:
+        """Follow the runs in `invalid`, which begins at sample `origin` and may continue an earlier run."""
         if key not in self._runs and not invalid.any():
             return
-        (first, since), end = self._runs.pop(key, (origin, now)), origin + len(invalid)
-        edges = np.diff(invalid, prepend=first < origin, append=False)
-        starts, stops = np.r_[[first] * (first < origin), origin + np.flatnonzero(edges)].reshape(-1, 2).T
+        first, since = self._runs.pop(key, (origin, now))
+        end = origin + len(invalid)
+        continues = first < origin
+        edges = np.diff(invalid, prepend=continues, append=False)
+        starts, stops = np.r_[[first] * continues, origin + np.flatnonzero(edges)].reshape(-1, 2).T
         if stops[-1] == end:
             self._runs[key] = int(starts[-1]), since if starts[-1] == first else now
         counting = (stops - starts >= LONG_RUN) | ((starts == first) & (key in self._long))
@@ -85,7 +94,7 @@ class InvalidWatch:
                 yield from self._change(key, int(stop))
 
     def _change(self, key: _Key, sample: int) -> Iterator[Alarm]:
-        """A run has proved long, or has ended. The alarm lasts while there is one of either kind."""
+        """Note that a run has proved long, or has ended. The alarm lasts while a row has one of either kind."""
         self._long ^= {key}
         row, fault = key
         active = (row, MISSING) in self._long or (row, HELD) in self._long

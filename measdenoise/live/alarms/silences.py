@@ -3,39 +3,55 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from measdenoise.live.alarms.limits import Limit
 from measdenoise.live.events import Alarm
-from measdenoise.live.feed import Feed
-from measdenoise.live.pace import STALE_SECONDS
+from measdenoise.live.source import Group
+from measdenoise.live.timing import STALE_SECONDS, Pace
+
+
+class _Silence(NamedTuple):
+    """`name` is that of a source or a group, or the channel of a limit."""
+
+    name: str
+    is_limit: bool = False
+
+    def alarm(self, active: bool) -> Alarm:
+        if self.is_limit:
+            message = f"the limit on {self.name!r} matches {'no channel so far' if active else 'a channel'}"
+        else:
+            message = f"{'no samples' if active else 'samples'} are coming from {self.name}"
+        return Alarm("stale", self.name, active, message, time.time())
 
 
 class SilenceWatch:
-    """For a source that has not begun, a group that has stopped, and a limit that has no channel to guard."""
+    """Reports a source that has not begun, a group that has stopped, and a limit that has no channel to guard."""
 
     def __init__(self, source: str, limits: Sequence[Limit], stale_after: float | None, started: float) -> None:
-        self._source, self._limits, self._stale_after = source, limits, stale_after
-        self._patience, self._changed_at = stale_after or 2 * STALE_SECONDS, started
-        self._feeds: list[Feed] = []
-        self._unmatched: list[str] = []
-        self._raised: dict[tuple[str, bool], None] = {}  # names, and whether each is that of a limit
+        self._source = source
+        self._limits = limits
+        self._stale_after = stale_after
+        self._patience = stale_after or 2 * STALE_SECONDS
+        self._waiting_since = started  # The wait is first for any group, and from then on for the limits' channels.
+        self._groups: list[Group] = []
+        self._unmatched: list[_Silence] = []
+        self._raised: dict[_Silence, None] = {}  # This is a set that keeps its order.
 
-    def judge(self, feeds: list[Feed], now: float) -> Iterator[Alarm]:
-        if feeds != self._feeds:
-            self._changed_at, self._feeds = self._changed_at if self._feeds else now, feeds
-            unmatched = (limit for limit in self._limits if not any(limit.rows_of(feed.group) for feed in feeds))
-            self._unmatched = [limit.channel for limit in unmatched]
-        for feed in feeds:
-            feed.stale = feed.pace.is_overdue(now, self._stale_after)
-        raised = dict.fromkeys((feed.group.name, False) for feed in feeds if feed.stale)
-        if now - self._changed_at > self._patience:
-            raised |= dict.fromkeys([(name, True) for name in self._unmatched] if feeds else [(self._source, False)])
-        changes = [(key, False) for key in self._raised if key not in raised]
-        changes += [(key, True) for key in raised if key not in self._raised]
-        self._raised = raised
-        for (name, is_limit), active in changes:
-            message = f"{'no samples' if active else 'samples'} are coming from {name}"
-            if is_limit:
-                message = f"the limit on {name!r} matches {'no channel so far' if active else 'a channel'}"
-            yield Alarm("stale", name, active, message, time.time())
+    def judge(self, paces: Mapping[Group, Pace], now: float) -> Iterator[Alarm]:
+        """Mark the groups that are stale now, and yield the alarms that have changed."""
+        if list(paces) != self._groups:
+            if not self._groups:
+                self._waiting_since = now
+            self._groups = list(paces)
+            unmatched = (limit for limit in self._limits if not any(map(limit.rows_of, paces)))
+            self._unmatched = [_Silence(limit.channel, is_limit=True) for limit in unmatched]
+        for pace in paces.values():
+            pace.check_staleness(now, self._stale_after)
+        silences = [_Silence(group.name) for group, pace in paces.items() if pace.stale]
+        if now - self._waiting_since > self._patience:
+            silences += self._unmatched if paces else [_Silence(self._source)]
+        before, self._raised = self._raised, dict.fromkeys(silences)
+        yield from (silence.alarm(active=False) for silence in before if silence not in self._raised)
+        yield from (silence.alarm(active=True) for silence in self._raised if silence not in before)

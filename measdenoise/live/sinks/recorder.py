@@ -16,7 +16,7 @@ from measdenoise.live.events import Listener, Stretch
 from measdenoise.live.source import Group
 
 FLUSH_SECONDS = 0.2
-WRITTEN_VALUES = 2**20  # at one go
+WRITTEN_VALUES = 2**20  # Raw stretches are joined up to this many values for one write.
 
 
 class Recorder(Listener):
@@ -24,12 +24,14 @@ class Recorder(Listener):
 
     def __init__(self, path: Path, overwrite: bool, source: str, inputs: Iterable[Path], settings: Settings) -> None:
         protect_inputs(path, inputs)
-        if any(path.resolve() == other.resolve() for other in inputs):  # its writer may not have started yet
+        if any(path.resolve() == other.resolve() for other in inputs):  # Its writer may not have started yet.
             raise OutputError(f"{path}: this is the file to be monitored; choose another name")
         check_output(path, overwrite)
-        self._path, self._recording = path, Recording(path, overwrite, source, settings)
+        self._path = path
+        self._recording = Recording(path, overwrite, source, settings)
         self._groups: dict[Group, RecordedGroup] = {}
-        self._raw, self._final = Backlog(), Backlog()
+        self._raw = Backlog()
+        self._final = Backlog()
         self._closing = threading.Event()
         self._failure: Exception | None = None
         self._writer = threading.Thread(target=self._write_often, name="measdenoise recorder", daemon=True)
@@ -42,7 +44,7 @@ class Recorder(Listener):
             raise OutputError(f"{self._path}: the disk cannot keep up with the source; record on a faster one")
 
     def final(self, stretch: Stretch) -> None:
-        """Waits for the disk, which in turn fills the engine's queue."""
+        """Queue final values. If the disk is behind this waits, and the engine's queue fills instead."""
         self._final.put_patiently(stretch, lambda: self._failure)
 
     def close(self) -> None:
@@ -63,7 +65,7 @@ class Recorder(Listener):
             self._failure = error
 
     def _write_waiting(self) -> None:
-        finals = self._final.take()  # first, since the raw samples of these are then sure to be in hand
+        finals = self._final.take()  # Taken first, these are sure to have their raw samples in the other queue.
         self._write_raw()
         flushed = time.monotonic()
         for stretch in finals:

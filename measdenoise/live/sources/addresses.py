@@ -18,6 +18,7 @@ from measdenoise.errors import SettingsError
 from measdenoise.live.source import Block, Event, Group, Notice, Source, SourceOptions, events_of
 
 ENTRY_POINTS = "measdenoise.sources"
+# For each scheme, its module in this folder and its class. It is imported only when it is used.
 BUILT_IN = {
     "file": "growing_file:GrowingFileSource",
     "replay": "replay:ReplaySource",
@@ -28,15 +29,16 @@ BUILT_IN = {
     "stdin": "text.standard_input:StandardInputSource",
     "sim": "simulator:Simulator",
 }
-_FILES = ("file", "replay")  # these choose their own channels and time base, as `run` does
+_FILES = ("file", "replay")  # These choose their own channels and time base, as `run` does.
 _SERIAL_PORT = re.compile(r"(?i:COM)\d+(\?.*)?|/dev/(tty|cu\.|pts/|serial/).+")
 _REMEMBERED_GROUPS = 20_000
 
 
 def open_source(address: str | os.PathLike[str], **options: Any) -> Source:
     """The source at an address, with the keywords of `SourceOptions`. Nothing is connected until it is read."""
-    written, chosen = os.fspath(address), SourceOptions(**options)
-    if not written or re.search(r"[\0\ud800-\udc7f\udd00-\udfff]", written):  # the other surrogates stand for bytes
+    written = os.fspath(address)
+    chosen = SourceOptions(**options)
+    if not written or re.search(r"[\0\ud800-\udc7f\udd00-\udfff]", written):  # The other surrogates stand for bytes.
         raise SettingsError(f"the source {written!r:.60} must be an address or a file's name")
     scheme, location = _split(written) if isinstance(address, str) else _split_path(written)
     if scheme in BUILT_IN:
@@ -51,22 +53,28 @@ def open_source(address: str | os.PathLike[str], **options: Any) -> Source:
 
 
 def _split(address: str) -> tuple[str, str]:
-    """The scheme, and the rest."""
+    """Split an address into its scheme and the rest."""
     if not (match := re.fullmatch(r"([a-z][a-z0-9+.-]+)://(.*)", address, re.DOTALL | re.IGNORECASE | re.ASCII)):
         return _split_path(address)
     return match[1].lower(), match[2]
 
 
 def _split_path(path: str) -> tuple[str, str]:
-    return "stdin" if path == "-" else "serial" if _SERIAL_PORT.fullmatch(path) else "file", path
+    """Give an address without a scheme the one that it implies."""
+    if path == "-":
+        return "stdin", path
+    return "serial" if _SERIAL_PORT.fullmatch(path) else "file", path
 
 
 class _Addressed:
     """A source, with the user's choice of channels and rate applied."""
 
     def __init__(self, address: str, source: Source, options: SourceOptions) -> None:
-        self.address, self._source, self._options = address, source, options
+        self.address = address
+        self._source = source
+        self._options = options
         self.files: Sequence[Path] = getattr(source, "files", ())
+        # For each of the source's groups, the group to show and its rows; None if none of its channels is chosen.
         self._narrowed: dict[Group, tuple[Group, list[int]] | None] = {}
 
     def read(self) -> Iterator[Event]:
@@ -92,7 +100,7 @@ class _Addressed:
         if narrowed := self._narrowed[group]:
             group, rows = narrowed
             values = np.atleast_2d(block.values)
-            if len(rows) < len(block.group.channels):  # the monitor refuses a block that is left with no rows
+            if len(rows) < len(block.group.channels):  # A malformed block is left with no rows, and so is refused.
                 values = values[rows if len(values) == len(block.group.channels) else []]
             yield replace(block, group=group, values=values)
         else:

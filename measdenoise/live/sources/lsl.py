@@ -16,13 +16,14 @@ from measdenoise.live.sources.stamps import StampedLosses
 LSL_TIME_UNITS = "s since the start of this computer's LSL clock"
 CONNECT_SECONDS = 2.0
 POLL_SECONDS = 0.005
-PULLED_VALUES, BUFFERED_VALUES = 2**18, 2**25
-IRREGULAR_RATE = 100  # what liblsl takes a stream without a rate for, in sizing its buffer
-LONGEST_BUFFER = 360
+PULLED_VALUES = 2**18
+BUFFERED_VALUES = 2**25
+IRREGULAR_RATE = 100  # liblsl sizes the buffer of a stream without a rate as if it had this one.
+LONGEST_BUFFER = 360  # seconds
 
 
 def buffer_length(channels: int, rate: float | None) -> int:
-    """In seconds, as liblsl wants it. It sets that much memory aside."""
+    """The length of a buffer in seconds, chosen to bound the memory that liblsl sets aside for it."""
     return max(min(int(BUFFERED_VALUES / (channels + 8) / (rate or IRREGULAR_RATE)), LONGEST_BUFFER), 1)
 
 
@@ -43,7 +44,7 @@ class LslSource:
                 raise ConnectionError("no LSL stream has the {} {!r}".format(*self._search))
             time.sleep(PATIENCE)
             yield None
-        time.sleep(PATIENCE)  # for any namesake to answer
+        time.sleep(PATIENCE)  # This lets other streams of the same name answer.
         found = resolver.results()
         del resolver
         if len(found) != 1:
@@ -63,7 +64,7 @@ class LslSource:
         # A host's name does not tell whose clock it keeps. One offset for the connection keeps exact timestamps exact.
         offset = inlet.time_correction(CONNECT_SECONDS)
         inlet.open_stream(CONNECT_SECONDS)
-        group = _describe(inlet.info(CONNECT_SECONDS))  # without this call, a pull after the outlet's death hangs
+        group = _describe(inlet.info(CONNECT_SECONDS))  # Without this call, a pull after the outlet's death hangs.
         losses = self._losses.setdefault(group, StampedLosses(group.rate or 1))
         lost: int | None = 0 if group.rate else None
         most = max(PULLED_VALUES // len(group.channels), 1)
@@ -71,7 +72,8 @@ class LslSource:
             samples, stamps = inlet.pull_chunk(0.0, most, as_numpy=True)
             if len(stamps):
                 t = np.asarray(stamps, np.float64) + offset
-                block, lost = Block(group, samples.T, t, lost), 0
+                block = Block(group, samples.T, t, lost)
+                lost = 0
                 yield from losses.split(block, t) if group.rate else [block]
             if len(stamps) < most:
                 time.sleep(POLL_SECONDS)
@@ -79,12 +81,14 @@ class LslSource:
 
 
 def _describe(info: Any) -> Group:
-    name, count = info.name()[: LONGEST_NAME - 10], info.channel_count()
-    labels, units, channel = [], [], info.desc().child("channels").child("channel")
+    name = info.name()[: LONGEST_NAME - 10]  # This leaves room to number the channels.
+    count = info.channel_count()
+    labels, units = [], []
+    channel = info.desc().child("channels").child("channel")
     while not channel.empty():
         labels.append(channel.child_value("label")[:LONGEST_NAME])
         units.append(channel.child_value("unit")[:LONGEST_NAME] or None)
         channel = channel.next_sibling("channel")
     names = tuple(labels) if len(labels) == count and all(labels) else numbered(name, count)
     stated = tuple(units) if len(units) == count else ()
-    return Group(name, names, stated, info.nominal_srate() or None, True, LSL_TIME_UNITS)
+    return Group(name, names, stated, info.nominal_srate() or None, timed=True, time_units=LSL_TIME_UNITS)

@@ -8,7 +8,7 @@ BLOCK_SECONDS = 0.02
 
 
 def ticks() -> Iterator[float]:
-    """The seconds since the start, in even steps, each once it has come. After a delay, none is left out."""
+    """Yield the seconds since the start in even steps, each once it has come. After a delay, none is left out."""
     started = time.monotonic()
     for count in itertools.count(1):
         time.sleep(max(started + count * BLOCK_SECONDS - time.monotonic(), 0))

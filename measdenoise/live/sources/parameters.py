@@ -1,4 +1,4 @@
-"""The parts of an address after its scheme."""
+"""Parsing the part of an address that follows its scheme."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ _HOST_AND_PORT = re.compile(r"(?:([\w.*-]*|\[[\w:.%]+\]):)?([0-9]{1,5})/?", re.A
 
 
 def split_parameters(location: str, **allowed: tuple[float, float, float]) -> tuple[str, dict[str, float]]:
-    """The place, and `?name=value&…` as numbers.
+    """Split `PLACE?name=value&…` into the place and the parameters, which are numbers.
 
     `allowed` gives each parameter's default, least and greatest value. If the least is an int, so must the value be.
     """

@@ -12,7 +12,7 @@ from measdenoise.live.source import LONGEST_GAP, MOST_CHANNELS, PATIENCE, Event,
 from measdenoise.live.sources.parameters import tcp_endpoint
 
 QUEUED_FRAMES = 1000
-HEARTBEAT_MS = 2000  # finds a host that went away without closing the connection
+HEARTBEAT_MS = 2000  # Heartbeats find a host that went away without closing the connection.
 
 
 class ZeroMqSource:
@@ -21,7 +21,7 @@ class ZeroMqSource:
         if not (endpoint := tcp_endpoint(location)) or "*" in endpoint:
             raise SettingsError(f"zmq://{location} must be zmq://HOST:PORT, or zmq://PORT for this computer")
         self._endpoint = endpoint
-        self._expected: dict[str, int] = {}
+        self._expected: dict[str, int] = {}  # This is the next sequence number of each group.
 
     def read(self) -> Iterator[Event]:
         zmq = self._zmq
@@ -29,8 +29,10 @@ class ZeroMqSource:
         try:
             socket = context.socket(zmq.SUB)
             # ZeroMQ hangs up on a part above `maxmsgsize` before storing it, and does not call again by itself.
-            socket.rcvhwm, socket.maxmsgsize = QUEUED_FRAMES, 2 * LARGEST_FRAME
-            socket.heartbeat_ivl, socket.heartbeat_timeout = HEARTBEAT_MS, 5 * HEARTBEAT_MS
+            socket.maxmsgsize = 2 * LARGEST_FRAME
+            socket.rcvhwm = QUEUED_FRAMES
+            socket.heartbeat_ivl = HEARTBEAT_MS
+            socket.heartbeat_timeout = 5 * HEARTBEAT_MS
             socket.ipv6 = "[" in self._endpoint
             socket.subscribe(b"")
             hung_up = socket.get_monitor_socket(zmq.EVENT_DISCONNECTED)
@@ -48,9 +50,10 @@ class ZeroMqSource:
         try:
             sequence, block = decode_frame(parts)
         except DataError as error:
-            return Notice(f"skipped a frame: {error}", 1)
+            return Notice(f"skipped a frame: {error}", skipped=1)
         name = block.group.name
         lost = sequence - self._expected.get(name, sequence)
         if name in self._expected or len(self._expected) < MOST_CHANNELS:
             self._expected[name] = sequence + block.values.shape[1]
-        return replace(block, lost=lost if 0 <= lost <= LONGEST_GAP else None)  # else the publisher has started anew
+        has_restarted = not 0 <= lost <= LONGEST_GAP
+        return replace(block, lost=None if has_restarted else lost)

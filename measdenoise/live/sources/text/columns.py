@@ -18,13 +18,13 @@ STAMP_UNITS = {"clock": "s", "zoned": UNIX_TIME} | dict.fromkeys(("date", "momen
 _WITH_UNIT = re.compile(r"(.+?) ?[(\[]([^()\[\]]+)[)\]]")
 _UNIT_APART = re.compile(r"(?<=[^\s)\]]) (?=[(\[])")
 _STARTS_AS_A_ROW = re.compile(r"[-+(]?[\d.,:/ T-]*\d[-)Z]?")
-_MEASURED = re.compile(r"[-+]?\d*[.,]\d+")  # whole numbers do name columns
+_MEASURED = re.compile(r"[-+]?\d*[.,]\d+")  # A decimal number is no title, though a whole one can be.
 
 
 def titles_in(text: str, separator: str | None) -> list[str]:
-    """The fields of a line that may be the header of rows with this separator; else none."""
+    """The fields of a line, if it may be the header of rows with this separator; otherwise an empty list."""
     text = text.lstrip("# ")
-    if separator_of(text) != separator:  # as a greeting of two words is no header
+    if separator_of(text) != separator:  # A greeting of two words is no header.
         return []
     try:
         fields = fields_of(text if separator else _UNIT_APART.sub("", text), separator)
@@ -37,18 +37,20 @@ def titles_in(text: str, separator: str | None) -> list[str]:
 
 
 def find_header(texts: Sequence[str], row: Row) -> tuple[list[str], list[str]]:
-    """A title for each of the row's columns from the last of `texts` that has them, and the lines that gave them."""
+    """Find the last header among `texts` that fits the row. Return its titles, and the lines that gave them."""
     count = len(row.numbers)
     fitting: list[tuple[list[str], str]] = []
     for text in texts:
         titles = titles_in(text, row.separator)
-        if titles and not titles[-1] and not (fitting and len(titles) == len(fitting[-1][0])):  # or a unit left empty
+        # An empty last field comes from a closing separator, unless it is a unit below a line of as many names.
+        if titles and not titles[-1] and not (fitting and len(titles) == len(fitting[-1][0])):
             titles.pop()
         if titles and len(titles) in (count, count - row.open_ended):
             fitting.append((titles, text))
     if not fitting:
         return [], []
-    (names, above), (last, text) = fitting[-2:][0], fitting[-1]
+    last, text = fitting[-1]
+    names, above = fitting[-2] if len(fitting) > 1 else fitting[-1]
     if above == text or len(names) != len(last) or not _are_units(last, names):
         return last, [text]
     units = [unit.strip("()[]-") for unit in last]
@@ -63,10 +65,11 @@ def _are_units(fields: list[str], above: list[str]) -> bool:
 
 
 class Columns:
-    """The layout of `row`, with the `titles` of any header."""
+    """The columns of lines that are like `row`. `titles` are those of the header, if there is one."""
 
     def __init__(self, name: str, row: Row, titles: list[str], options: SourceOptions) -> None:
-        self._row, self._count = row, len(titles) or len(row.numbers) - row.open_ended
+        self._row = row
+        self._count = len(titles) or len(row.numbers) - row.open_ended
         self.titles = list(row.labels) if len(row.labels) == self._count else titles
         if row.labels and len(row.labels) + len(row.stamps) == self._count > len(row.labels):
             labels, stamped = iter(row.labels), dict(row.stamps)
@@ -76,15 +79,17 @@ class Columns:
         spare = numbered("ch", self._count)
         names = [own[:LONGEST_NAME] or spare[at] for at, (own, _) in enumerate(split)]
         units = [unit and unit[:LONGEST_NAME] for _, unit in split]
-        self._times, time_units = self._find_time(names, options.time), None
+        self._times = self._find_time(names, options.time)
+        time_units = None
         if self._times:
             at = self._times[0]
             stamp = dict(row.stamps).get(at)
             stated = options.time_units or units[at] or unit_in_name(names[at])
             time_units = STAMP_UNITS[stamp] if stamp else stated
         self._kept = [at for at in range(self._count) if at not in self._times]
-        kept_names, kept_units = tuple(names[at] for at in self._kept), tuple(units[at] for at in self._kept)
-        self.group = Group(name, kept_names, kept_units, None, bool(self._times), time_units)
+        kept_names = tuple(names[at] for at in self._kept)
+        kept_units = tuple(units[at] for at in self._kept)
+        self.group = Group(name, kept_names, kept_units, timed=bool(self._times), time_units=time_units)
 
     @property
     def separator(self) -> str | None:
@@ -95,7 +100,7 @@ class Columns:
         return 0 <= spare <= row.open_ended and row.labels == self._row.labels and row.stamps == self._row.stamps
 
     def was_a_sample(self, text: str) -> bool:
-        """For a line that is no row: it has these columns and some numbers, and no timestamp would show it missing."""
+        """True if a damaged line has these columns and some numbers, and no timestamp would show that it is missing."""
         fields = text.split(self.separator)
         return not self._times and len(fields) == self._count > 1 and any(map(_MEASURED.search, fields))
 
@@ -104,7 +109,7 @@ class Columns:
         return Block(self.group, table[self._kept], table[self._times].sum(0) if self._times else None, lost)
 
     def _find_time(self, names: list[str], given: str | None) -> list[int]:
-        """The columns whose sum is the time: a date and a time of day may stand apart."""
+        """The columns whose sum is the time. There are two if a date and a time of day stand apart."""
         if given is not None:
             numbers = [str(at) for at in range(len(names))]
             if len(names) < 2 or given not in (*names, *numbers):

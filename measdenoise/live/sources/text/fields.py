@@ -1,4 +1,4 @@
-"""One line of text as numbers."""
+"""Parsing one line of text into numbers."""
 
 from __future__ import annotations
 
@@ -8,9 +8,9 @@ import re
 from datetime import UTC, datetime
 from typing import Literal, NamedTuple
 
-Stamp = Literal["date", "clock", "moment", "zoned"]  # a moment has both date and clock; if zoned, also a time zone
+Stamp = Literal["date", "clock", "moment", "zoned"]  # A moment has a date and a clock, and "zoned" adds a zone.
 
-MISSING = ("", "na", "n/a", "#n/a", "null", "none", "ovf")  # the last is Arduino's
+MISSING = ("", "na", "n/a", "#n/a", "null", "none", "ovf")  # Arduino prints the last on overflow.
 _NOT_A_VALUE = rf"(?!(?:nan|inf|{'|'.join(MISSING[1:])})\s)"
 _LABEL = re.compile(rf"(?<![^\s,;]){_NOT_A_VALUE}([^\W\d][^\0-\x1f,;:=]{{0,99}}?) ?[:=] *", re.IGNORECASE)
 _QUOTED = re.compile(r'"[^"]*"')
@@ -20,10 +20,14 @@ _DATE = re.compile(r"\d{4}-\d\d-\d\d(T.+)?")
 
 
 class Row(NamedTuple):
-    """Attributes:
-    numbers: NaN for a missing value. Dates are in seconds since 1970, and times of day in seconds.
-    stamps: The columns that hold those, by position.
-    open_ended: The line ends with its separator: either a value is missing, or a loop printed one after each.
+    """One parsed line.
+
+    Attributes:
+        numbers: NaN for a missing value. Dates are in seconds since 1970, and times of day in seconds.
+        separator: What parts the fields; None for spaces.
+        labels: The names in a line such as `oven:181.5,flow:2.03`.
+        stamps: The position and kind of each column that holds a date or a time of day.
+        open_ended: The line ends with its separator: either a value is missing, or a loop printed one after each.
     """
 
     numbers: list[float]
@@ -52,11 +56,11 @@ def fields_of(text: str, separator: str | None) -> list[str]:
 
 
 def parse_row(text: str) -> Row:
-    """Raises `ValueError` with the reason, as it would follow "a line that"."""
+    """Parse a line, or raise `ValueError` with a reason that can follow the words "a line that"."""
     separator = separator_of(text)
     try:
         return Row(list(map(float, text.split(separator))), separator)
-    except ValueError:  # anything but plain numbers takes the slow way
+    except ValueError:  # Anything but plain numbers takes the slow way.
         pass
     labels = tuple(_LABEL.findall(text)) if ":" in text or "=" in text else ()
     bare = _DATE_THEN_CLOCK.sub("T", _LABEL.sub("", text) if labels else text)
@@ -71,7 +75,8 @@ def parse_row(text: str) -> Row:
     if len(marks) > 1:
         raise ValueError("has numbers with both points and commas, of which either may group thousands")
     stamps = tuple((at, kind) for at, (_, kind) in enumerate(values) if kind)
-    return Row([number for number, _ in values], separator, labels, stamps, len(fields) > 1 and not fields[-1])
+    open_ended = len(fields) > 1 and not fields[-1]
+    return Row([number for number, _ in values], separator, labels, stamps, open_ended)
 
 
 def _value(field: str) -> tuple[float, Stamp | None]:

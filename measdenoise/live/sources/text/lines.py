@@ -1,4 +1,4 @@
-"""Lines of numbers, as loggers and microcontrollers print them."""
+"""Reading lines of numbers, as loggers and microcontrollers print them."""
 
 from __future__ import annotations
 
@@ -11,8 +11,10 @@ from measdenoise.live.sources.text.columns import Columns, find_header, titles_i
 from measdenoise.live.sources.text.fields import Row, parse_row, separator_of
 
 LONGEST_LINE = 2**18  # bytes
-HEADER_LINES, COMMENT_LINES = 3, 16  # the latest of each, among which a header is sought
-PROOF = 8  # lines
+# A header is sought among this many of the latest lines of text, and of the latest comments.
+HEADER_LINES = 3
+COMMENT_LINES = 16
+PROOF = 8  # Once this many lines have fitted the columns, only a new header changes them.
 
 
 class LineReader:
@@ -22,22 +24,28 @@ class LineReader:
     """
 
     def __init__(self, name: str, options: SourceOptions) -> None:
-        self._name, self._options = name, options
-        self._rest, self._overlong, self._cut_off = b"", False, False
+        self._name = name
+        self._options = options
+        self._rest = b""  # This is the line that has not ended yet.
+        self._overlong = False  # That line is too long, and its start has been discarded.
+        self._cut_off = False  # That line may have begun before the connection did.
         self._lost: int | None = 0
         self._columns: Columns | None = None
         self._fitted = 0
         self._header: list[str] = []
-        self._texts: deque[tuple[str, str]] = deque()  # lines that may be a header, each with why it is no row
+        self._texts: deque[tuple[str, str]] = deque()  # These may be a header. Each has the reason why it is no row.
         self._comments: deque[str] = deque(maxlen=COMMENT_LINES)
-        self._run: list[Row] = []  # lines that agree with one another, and wait to settle the columns
+        self._run: list[Row] = []  # These rows agree with one another, and wait to settle the columns.
         self._rows: list[Row] = []
         self._events: list[Block | Notice] = []
-        self._skipped, self._reason = 0, ""
+        self._skipped = 0
+        self._reason = ""
 
     def connect(self, midway: bool) -> None:
-        """Lines have been missed, and if `midway`, perhaps the start of the next."""
-        self._rest, self._cut_off, self._lost = b"", midway, None
+        """Note a new connection. Lines were missed before it, and if `midway`, perhaps the start of the next too."""
+        self._rest = b""
+        self._cut_off = midway
+        self._lost = None
 
     def take(self, data: bytes) -> Iterator[Block | Notice]:
         *lines, self._rest = (self._rest + data).replace(b"\r", b"\n").split(b"\n")
@@ -56,7 +64,7 @@ class LineReader:
         if self._run and not self._columns:
             self._settle()
         self._skip_run()
-        self._skip_texts(0)
+        self._skip_texts(kept=0)
         yield from self._gathered()
 
     def _take_line(self, text: str) -> None:
@@ -90,12 +98,12 @@ class LineReader:
             self._skip_texts(HEADER_LINES)
         elif text not in self._header:
             self._skip(reason)
-            if self._columns and self._columns.was_a_sample(text):  # later ones must keep their place in time
+            if self._columns and self._columns.was_a_sample(text):  # Later samples must keep their place in time.
                 self._end_block()
                 self._lost = None if self._lost is None else self._lost + 1
 
     def _notice_header(self, text: str) -> None:
-        """A device that starts anew may send its columns in another order, or others beside them."""
+        """Forget the columns at a new header. A device that starts anew may reorder them, or add others."""
         if self._columns and text not in self._header:
             titles, known = titles_in(text, self._columns.separator), self._columns.titles
             if titles != known and len(set(titles) & set(known) - {""}) > 1:
@@ -103,6 +111,7 @@ class LineReader:
                 self._columns = None
 
     def _take_early(self, row: Row) -> None:
+        """Take a row that does not fit the columns, while those are unknown or not yet proven."""
         if self._run and _shape(row) != _shape(self._run[0]):
             self._skip_run()
         self._run.append(row)
@@ -117,16 +126,19 @@ class LineReader:
         return found if found[0] else find_header(self._comments, row)
 
     def _settle(self) -> None:
+        """Adopt the columns of the rows that wait."""
         self._end_block()
         titles, self._header = self._find_header(self._run[0])
         self._columns = Columns(self._name, self._run[0], titles, self._options)
-        self._rows, self._run, self._fitted = self._run, [], len(self._run)
-        self._texts = deque(each for each in self._texts if each[0] not in self._header)
-        self._skip_texts(0)
+        self._fitted = len(self._run)
+        self._rows, self._run = self._run, []
+        self._texts = deque((text, reason) for text, reason in self._texts if text not in self._header)
+        self._skip_texts(kept=0)
         self._comments.clear()
 
     def _skip(self, reason: str, count: int = 1) -> None:
-        self._skipped, self._reason = self._skipped + count, reason
+        self._skipped += count
+        self._reason = reason
 
     def _skip_run(self) -> None:
         if self._run:
@@ -146,7 +158,8 @@ class LineReader:
         self._end_block()
         if self._skipped:
             self._events.insert(0, Notice(f"skipped a line that {self._reason}", self._skipped))
-        events, self._events, self._skipped = self._events, [], 0
+        events, self._events = self._events, []
+        self._skipped = 0
         return iter(events)
 
 
@@ -155,5 +168,5 @@ def _shape(row: Row) -> object:
 
 
 def _is_blank(row: Row) -> bool:
-    """As a spreadsheet saves an empty row."""
+    """True for a line of separators only, which is how a spreadsheet saves an empty row."""
     return row.open_ended and all(map(math.isnan, row.numbers))

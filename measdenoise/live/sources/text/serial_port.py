@@ -12,7 +12,9 @@ from measdenoise.live.sources.parameters import split_parameters
 from measdenoise.live.sources.text.lines import LineReader
 
 BITS_PER_BYTE = 10
-LATE_BYTES, LATE_SECONDS = 4, 0.02  # a silence this long shows that no line was under way on connecting
+# A silence of this many bytes plus this many seconds shows that no line was under way on connecting.
+LATE_BYTES = 4
+LATE_SECONDS = 0.02
 
 
 class SerialSource:
@@ -21,7 +23,8 @@ class SerialSource:
         self._port, chosen = split_parameters(location, baud=(115_200, 50, 1e8))
         if not self._port:
             raise SettingsError("serial:// needs a port, as in serial:///dev/ttyUSB0 or serial://COM3")
-        self._baud, self._lines = int(chosen["baud"]), LineReader(self._port[-LONGEST_NAME:], options)
+        self._baud = int(chosen["baud"])
+        self._lines = LineReader(self._port[-LONGEST_NAME:], options)
 
     def read(self) -> Iterator[Event]:
         with self._serial.Serial(self._port, self._baud, timeout=PATIENCE, exclusive=True) as port:

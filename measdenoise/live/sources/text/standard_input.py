@@ -22,7 +22,8 @@ class StandardInputSource:
 
     def read(self) -> Iterator[Event]:
         is_file = stat.S_ISREG(os.fstat(0).st_mode)
-        while data := os.read(0, READ_BYTES):  # unbuffered, since a thread that waits in a buffer stops Python's exit
+        # The read is unbuffered, since a thread that waits inside a buffer keeps Python from exiting.
+        while data := os.read(0, READ_BYTES):
             for event in self._lines.take(data):
                 yield replace(event, can_wait=is_file) if isinstance(event, Block) else event
             yield None

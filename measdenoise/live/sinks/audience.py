@@ -12,6 +12,7 @@ from typing import TypeVar
 from measdenoise.live.events import Alarm, Listener, Stretch
 
 MOST_WAITING_ALARMS = 10_000
+POLL_SECONDS = 0.01
 
 log = logging.getLogger("measdenoise.live")
 log.addHandler(logging.NullHandler())
@@ -20,13 +21,17 @@ _Event = TypeVar("_Event")
 
 
 class Audience(Listener):
-    """Alarms wait for `announce`, so that a callback that takes long, as sending mail does, delays no samples."""
+    """One listener that stands for all.
+
+    `on_alarm` is called from `announce`, in a thread of its own, so that a slow callback delays no samples.
+    """
 
     def __init__(
         self, on_final: Callable[[Stretch], object] | None, on_alarm: Callable[[Alarm], object] | None
     ) -> None:
         self.listeners: Sequence[Listener] = ()
-        self._on_final, self._on_alarm = on_final, on_alarm
+        self._on_final = on_final
+        self._on_alarm = on_alarm
         self._alarms: deque[Alarm] = deque(maxlen=MOST_WAITING_ALARMS)
 
     def raw(self, stretch: Stretch) -> None:
@@ -51,19 +56,19 @@ class Audience(Listener):
             self._alarms.append(alarm)
 
     def announce(self, finished: threading.Event) -> None:
-        """Call `on_alarm` until `finished`."""
-        while not finished.wait(0.01) or self._alarms:
+        """Call `on_alarm` with each alarm, until `finished` is set and none is left."""
+        while not finished.wait(POLL_SECONDS) or self._alarms:
             while self._alarms:
                 _call(self._on_alarm, self._alarms.popleft())
 
     def close(self) -> None:
-        with ExitStack() as stack:  # each is closed even if another fails
+        with ExitStack() as stack:  # Each is closed even if another fails.
             for listener in self.listeners:
                 stack.callback(listener.close)
 
 
 def _call(callback: Callable[[_Event], object] | None, event: _Event) -> None:
-    """A fault in the user's code must not end a recording."""
+    """Call the user's code, and only log its failure, which must not end a recording."""
     try:
         if callback:
             callback(event)

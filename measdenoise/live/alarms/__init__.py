@@ -1,0 +1,1 @@
+"""The watches that raise and clear alarms, one for each kind."""

@@ -1,0 +1,98 @@
+"""When a group's samples arrive, and what follows from that: staleness, losses, and which samples are due.
+
+All times are those of `time.monotonic`, so they go on when a source stalls or has no rate.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import deque
+from typing import NamedTuple
+
+from measdenoise.engine.latency import Latency
+from measdenoise.live.source import LONGEST_GAP
+
+# By default, a group is stale after a silence that exceeds both these seconds and so many of its longest recent pause.
+STALE_SECONDS = 2.0
+STALE_PAUSES = 3
+FIRST_STALE_SECONDS = 10.0  # This holds until the pace is known.
+PAUSES_KEPT = 16
+# Once the oldest sample has waited for the share DUE of the latency, all that have waited for SETTLED are made final.
+DUE = 0.75
+SETTLED = 0.4
+
+
+class _Arrival(NamedTuple):
+    """The samples before number `stop` had come at `time`."""
+
+    stop: int
+    time: float
+
+
+class Pace:
+    """How fast a group's samples come.
+
+    Attributes:
+        heard_at: When the group last gave a sign of life.
+        stale: Whether it had been silent for too long at the last `check_staleness`.
+    """
+
+    def __init__(self, rate: float | None) -> None:
+        self.heard_at = math.nan
+        self.stale = False
+        self._rate = rate
+        self._first = self._last = _Arrival(0, math.nan)
+        self._pauses: deque[float] = deque(maxlen=PAUSES_KEPT)
+
+    def hear(self, now: float, nothing_lost: bool) -> None:
+        """Note a sign of life. If nothing was lost, the pause before it belongs to the pace, however long it was."""
+        if nothing_lost and now > self.heard_at:
+            self._pauses.append(now - self.heard_at)
+        self.heard_at = now
+
+    def count(self, received: int, now: float) -> None:
+        self._last = _Arrival(received, now)
+        if not self._first.stop:
+            self._first = self._last
+
+    def missed(self, arrived: int, now: float) -> int:
+        """Estimate how many samples were lost before the `arrived` ones, given that the source reports some loss."""
+        first, last = self._first, self._last
+        if not last.stop:
+            return 0
+        rate = self._rate or ((last.stop - first.stop) / (last.time - first.time) if last.time > first.time else 0)
+        return min(max(round((now - last.time) * rate) - arrived, 1), LONGEST_GAP)
+
+    def check_staleness(self, now: float, stale_after: float | None) -> None:
+        if stale_after is None:
+            pauses = [*self._pauses.copy(), *([1 / self._rate] if self._rate else [])]
+            stale_after = max(STALE_SECONDS, STALE_PAUSES * max(pauses)) if pauses else FIRST_STALE_SECONDS
+        self.stale = now - self.heard_at > stale_after
+
+
+class Deadlines:
+    """The arrival of each block that is not yet wholly final. Its owner guards it with a lock."""
+
+    def __init__(self) -> None:
+        self._blocks: deque[_Arrival] = deque()
+
+    def add(self, stop: int, now: float) -> None:
+        self._blocks.append(_Arrival(stop, now))
+
+    def forget(self, done: int) -> None:
+        """Drop the blocks that are final, now that all samples before `done` are."""
+        while self._blocks and self._blocks[0].stop <= done:
+            self._blocks.popleft()
+
+    def lag(self, now: float) -> float:
+        """The seconds for which the oldest sample that is not final has waited."""
+        return now - self._blocks[0].time if self._blocks else 0.0
+
+    def due(self, latency: Latency, done: int, received: int, now: float) -> int:
+        """The sample before which values should be made final, if the work will be finished at `now`."""
+        if received - done > latency.samples:
+            return received - latency.look_ahead
+        if self.lag(now) >= DUE * latency.seconds:
+            old = (block.stop for block in self._blocks if now - block.time >= SETTLED * latency.seconds)
+            return min(max(old, default=done), received)
+        return done
