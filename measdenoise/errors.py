@@ -4,10 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from measdenoise.batch.summary import FileSummary
 
 
 class MeasdenoiseError(Exception):
@@ -44,17 +40,6 @@ class WriteError(OutputError):
 
 class CancelledError(MeasdenoiseError):
     """The caller's `cancelled` callback stopped the work."""
-
-
-class IncompleteError(InputError):
-    """Some channels failed. The others were written, and `summary` describes both."""
-
-    def __init__(self, message: str, summary: FileSummary) -> None:
-        super().__init__(message)
-        self.summary = summary
-
-    def __reduce__(self) -> tuple[object, ...]:
-        return type(self), (str(self), self.summary)
 
 
 class ClusterError(MeasdenoiseError):

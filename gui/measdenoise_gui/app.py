@@ -19,6 +19,7 @@ from PyQt5.QtGui import QFont
 from PyQt5.QtWidgets import QApplication
 
 import measdenoise as md
+from measdenoise.io.publishing import protect_inputs
 from measdenoise_gui.chrome import FIRST_SIZE
 from measdenoise_gui.exporting import encode_png, write_file
 from measdenoise_gui.preferences import Preferences
@@ -86,7 +87,7 @@ def screenshot(
 ) -> None:
     """Draw the finished view, with default settings and no display. An error in the window is raised."""
     if path:
-        md.protect_inputs(output, [path])
+        protect_inputs(output, [path])
     app = application(offscreen=True)
     window = Window()
     try:
@@ -105,7 +106,7 @@ def screenshot(
         if (message := window.session.message) and message.is_error:
             raise md.InputError(message.text)
         if window.session.document:
-            md.protect_inputs(output, window.session.document.files)
+            protect_inputs(output, window.session.document.files)
         write_file(output, encode_png(window.grab().toImage()), overwrite)
     finally:
         window.shut_down()

@@ -13,6 +13,7 @@ from PyQt5.QtSvg import QSvgGenerator
 from PyQt5.QtWidgets import QApplication
 
 import measdenoise as md
+from measdenoise.io.publishing import protect_inputs, publishing
 from measdenoise_gui.model.exports import Progress, export_csv, export_hdf5
 from measdenoise_gui.panels.file_dialogs import ask_to_open, ask_to_save
 from measdenoise_gui.panels.task_bar import TaskBar
@@ -103,7 +104,7 @@ class Exporter:
     def _ask(self, title: str, ending: str, write: Callable[[Path], object]) -> None:
         def chosen(path: Path) -> None:
             if document := self._session.document:
-                md.protect_inputs(path, document.files)
+                protect_inputs(path, document.files)
             write(path)
 
         ask_to_save(self._stack, title, self._suggestion(ending), chosen)
@@ -150,5 +151,5 @@ def encode_png(image: QImage) -> bytes:
 
 
 def write_file(path: Path, content: bytes, overwrite: bool = True) -> None:
-    with md.publishing(path, overwrite) as scratch:
+    with publishing(path, overwrite) as scratch:
         scratch.write_bytes(content)

@@ -13,6 +13,7 @@ from typing import Any
 from PyQt5.QtCore import QStandardPaths
 
 import measdenoise as md
+from measdenoise.io.publishing import publishing
 from measdenoise_gui.model.choices import Choices
 
 VERSION = 1
@@ -61,7 +62,7 @@ class Preferences:
         layout = self.layout | {CHECKSUM: _checksum(self.layout)}
         with suppress(OSError, md.OutputError):  # a read-only home must not keep the window from closing
             path.parent.mkdir(parents=True, exist_ok=True)
-            with md.publishing(path, overwrite=True) as scratch:
+            with publishing(path, overwrite=True) as scratch:
                 scratch.write_text(json.dumps(asdict(self) | {"layout": layout}, indent=1), "utf-8")
 
     def remember(self, path: Path) -> None:

@@ -10,14 +10,14 @@ from typing import Any
 from measdenoise.batch.options import Options
 from measdenoise.batch.planning.plan import make_plan
 from measdenoise.batch.rerun import run_record
-from measdenoise.batch.summary import Failure, FileSummary
+from measdenoise.batch.summary import Failure, FileSummary, IncompleteError
 from measdenoise.batch.workers.cluster import ClusterWorkers
 from measdenoise.batch.workers.executing import Execution, Progress
 from measdenoise.batch.workers.local import LocalWorkers
 from measdenoise.data.channels import Channel, OpenInputs
 from measdenoise.data.settings import check_number
 from measdenoise.engine.blocks.threads import default_threads
-from measdenoise.errors import IncompleteError, InputError, ReadError
+from measdenoise.errors import InputError, ReadError
 from measdenoise.io.guard import file_stamp
 from measdenoise.io.isolation import STALL_SECONDS
 from measdenoise.io.publishing import check_output, default_output, protect_inputs, publishing

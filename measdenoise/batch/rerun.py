@@ -10,7 +10,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from measdenoise import __version__
 from measdenoise.batch.options import Options
 from measdenoise.batch.summary import FileSummary
 from measdenoise.data.settings import NoiseProfile
@@ -19,6 +18,7 @@ from measdenoise.io.guard import file_stamp
 from measdenoise.io.publishing import already_exists
 from measdenoise.io.results.provenance import path_as_stored, to_json
 from measdenoise.io.results.reading import read_result
+from measdenoise.version import __version__
 
 
 def run_record(path: Path, stamps: Mapping[Path, object], options: Options, summary: FileSummary) -> dict[str, Any]:

@@ -12,6 +12,7 @@ import numpy as np
 from measdenoise.data.channels import Channel, Skipped
 from measdenoise.data.result import Flag, Result
 from measdenoise.data.verdict import TALLY, Verdict, combined
+from measdenoise.errors import InputError
 from measdenoise.io.results.provenance import verdict_as_json
 
 
@@ -103,6 +104,17 @@ def omissions_as_json(failures: list[Failure], skipped: list[Skipped], unused_ov
         "undecided": [entry.name for entry in skipped if entry.undecided],
         "unused_overrides": unused_overrides,
     }
+
+
+class IncompleteError(InputError):
+    """Some channels failed. The others were written, and `summary` describes both."""
+
+    def __init__(self, message: str, summary: FileSummary) -> None:
+        super().__init__(message)
+        self.summary = summary
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (str(self), self.summary)
 
 
 def channel_as_json(channel: Channel, samples: int, notes: tuple[str, ...]) -> dict[str, Any]:

@@ -21,7 +21,7 @@ from measdenoise.data.units import seconds_per, split_quantity
 from measdenoise.errors import OutputError, cannot_write
 
 if TYPE_CHECKING:
-    from measdenoise.live import Monitor
+    from measdenoise.live.monitor import Monitor
 
 SOURCES = """a growing HDF5 file, lsl://NAME, epics://PV,PV, zmq://HOST:PORT, serial://PORT?baud=N,
 - for standard input, replay://FILE?speed=N, or sim:// for a simulator"""
@@ -122,7 +122,10 @@ def _stop_as_on_ctrl_c() -> None:
 def _monitor(options: argparse.Namespace) -> Monitor:
     from measdenoise.io.opening import format_of
     from measdenoise.io.publishing import protect_inputs
-    from measdenoise.live import Limit, Monitor, SourceOptions, open_source
+    from measdenoise.live.alarms.limits import Limit
+    from measdenoise.live.monitor import Monitor
+    from measdenoise.live.source import SourceOptions
+    from measdenoise.live.sources.addresses import open_source
 
     given = {key: value for key, value in vars(options).items() if value is not None}
     reading = {field.name: given[field.name] for field in fields(SourceOptions) if field.name in given}

@@ -18,10 +18,12 @@ import numpy as np
 
 from measdenoise.cli.monitor_log import READER_PATIENCE, detached
 from measdenoise.cli.terminal import printable, table_lines
-from measdenoise.engine.inputs import NOT_A_TIME
-from measdenoise.live import Alarm, ChannelStatus, Listener, Monitor, Status, Stretch
+from measdenoise.data.time_base import NOT_A_TIME
 from measdenoise.live.backlog import Backlog
+from measdenoise.live.events import Alarm, Listener, Stretch
+from measdenoise.live.monitor import Monitor
 from measdenoise.live.sinks.audience import MOST_WAITING_ALARMS
+from measdenoise.live.status import ChannelStatus, Status
 
 VERSION = 1
 POLL_SECONDS = 0.05

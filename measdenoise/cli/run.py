@@ -6,7 +6,7 @@ import argparse
 from pathlib import Path
 from typing import Any, get_args
 
-from measdenoise.batch.folders.outcome import Outcome
+from measdenoise.batch.outcome import Outcome
 from measdenoise.cli.input_options import PERIOD_HELP, add_input_options
 from measdenoise.cli.run_report import print_outcome, print_problems, print_totals, print_unused_overrides
 from measdenoise.cli.terminal import printable, say

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, groupby
 from typing import Any
 
-from measdenoise.batch.folders.outcome import OWN_RESULT, Outcome
+from measdenoise.batch.outcome import OWN_RESULT, Outcome
 from measdenoise.cli.terminal import complain, counted, hertz, say, say_table
 
 MOST_LINES_PER_GROUP = 64

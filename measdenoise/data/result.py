@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from enum import IntFlag
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -82,6 +82,9 @@ class Result:
         return tuple(map(Verdict.of, self.tally))
 
 
+_Arrays = TypeVar("_Arrays", Result, Diagnostics)
+
+
 def concatenate(parts: Sequence[Result]) -> Result:
     """Join the consecutive results of a `Stream`."""
     parts = [part for part in parts if part.flags.size] or parts[:1]
@@ -112,3 +115,13 @@ def cut(result: Result, start: int, stop: int) -> Result:
     samples = result.diagnostics.sample[described]
     diagnostics = replace(result.diagnostics, sample=samples, **parts(result.diagnostics, described))
     return replace(result, **parts(result, own), diagnostics=diagnostics, start=start)
+
+
+def rows_of(result: Result, rows: slice | int) -> Result:
+    """Some channels of a channels-by-samples result, or one of them as 1-D arrays. The tally is left as it is."""
+    return replace(_with_rows(result, rows), diagnostics=_with_rows(result.diagnostics, rows), axis=-1)
+
+
+def _with_rows(record: _Arrays, rows: slice | int) -> _Arrays:
+    arrays = {entry.name: getattr(record, entry.name) for entry in fields(record)}
+    return replace(record, **{name: array[rows] for name, array in arrays.items() if getattr(array, "ndim", 0) == 2})

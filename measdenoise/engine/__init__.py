@@ -1,1 +1,1 @@
-"""Arrays only: windows, the noise model, blending and the stream."""
+"""From arrays to arrays. `pipeline` lists the stages, and `arrays` and `stream` are the two ways into them."""

@@ -14,7 +14,7 @@ from measdenoise.engine.inputs import Rows, Times, as_rows, as_times, check_last
 from measdenoise.engine.job import Job, check_options, seconds_per_step
 from measdenoise.engine.noise.profiles import Profiles, as_setting
 from measdenoise.engine.pipeline import margin
-from measdenoise.engine.sampling import Read, Stretch, is_read_whole, sample_of_record
+from measdenoise.engine.sampling import Read, Stretch, is_read_whole, reading, sample_of_record
 from measdenoise.errors import DataError
 
 
@@ -138,7 +138,7 @@ class Record:
         return int(self.rows.shape[1])
 
     def read(self, start: int, stop: int) -> Stretch:
-        return self.rows[:, start:stop], None if self.times is None else self.times[start:stop]
+        return reading(self.rows, self.times)(start, stop)
 
     def noise(self) -> Profiles:
         return self.job.noise_of(self.read, self.count)

@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from measdenoise.data.axis_evidence import FEWEST_SAMPLES, may_rival, speaks_for_other
+from measdenoise.data.time_base import NOT_A_TIME
 from measdenoise.errors import DataError
 
 Rows = NDArray[Any]  # channels × samples, of any real type; missing samples are NaN or infinite
 Times = NDArray[Any]  # int64 or floating
-NOT_A_TIME = np.iinfo(np.int64).min
 TALL_TABLE = 50  # rows for each column
 
 

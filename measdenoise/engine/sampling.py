@@ -7,7 +7,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from measdenoise.engine.inputs import NOT_A_TIME, Rows, Times
+from measdenoise.data.time_base import NOT_A_TIME
+from measdenoise.engine.inputs import Rows, Times
 
 Stretch = tuple[Rows, Times | None]
 Read = Callable[[int, int], Stretch]  # from a start to a stop
@@ -18,6 +19,16 @@ STREAM_STRETCH, STREAM_STRETCHES = 1 << 12, 8
 FIRST_CHECKPOINT, CHECKPOINT_STEP = 1 << 13, 1 << 17
 WIDEST_SPACING = 1 << 16  # of a stream's stretches, so that it forgets what is over half a million samples old
 GAP = 128  # missing samples between stretches
+
+
+def reading(rows: Rows, times: Times | None, first: int = 0) -> Read:
+    """A `Read` of samples that are in memory, and whose first has this number."""
+
+    def read(start: int, stop: int) -> Stretch:
+        held = slice(start - first, stop - first)
+        return rows[:, held], None if times is None else times[held]
+
+    return read
 
 
 def is_read_whole(count: int) -> bool:

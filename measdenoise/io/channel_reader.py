@@ -4,21 +4,18 @@ from __future__ import annotations
 
 import threading
 from contextlib import ExitStack
-from dataclasses import fields, replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from measdenoise.data.channels import Channel, Reader
-from measdenoise.data.result import Diagnostics, Result
+from measdenoise.data.result import Result, rows_of
 from measdenoise.data.settings import Settings
 from measdenoise.engine.arrays import denoise_range, samples_needed
 from measdenoise.engine.inspection import Inspection, inspect
 from measdenoise.engine.sampling import Stretch
 from measdenoise.errors import DataError
-
-_Arrays = TypeVar("_Arrays", Result, Diagnostics)
 
 
 class ChannelReader:
@@ -78,13 +75,3 @@ class ChannelReader:
         if self._reader is None:
             self._reader = self._handles.enter_context(self.channel.group.open())
         return self._reader
-
-
-def rows_of(result: Result, rows: slice | int) -> Result:
-    """Some channels of a channels-by-samples result, or one of them as 1-D arrays. The tally is left as it is."""
-    return replace(_with_rows(result, rows), diagnostics=_with_rows(result.diagnostics, rows), axis=-1)
-
-
-def _with_rows(record: _Arrays, rows: slice | int) -> _Arrays:
-    arrays = {entry.name: getattr(record, entry.name) for entry in fields(record)}
-    return replace(record, **{name: array[rows] for name, array in arrays.items() if getattr(array, "ndim", 0) == 2})

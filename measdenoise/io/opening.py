@@ -65,12 +65,6 @@ def list_channels(
     return open_file(path, choices, follow_links, timeout).channels
 
 
-def read_attributes(channel: Channel) -> dict[str, dict[str, str]]:
-    """The attributes of its dataset and of each group above it, innermost first, by path. Long values are cut."""
-    with channel.group.open() as reader:
-        return reader.attributes()
-
-
 def open_growing(path: Path) -> GrowingFile:
     """Follow a file that another program is writing, or has yet to create. See `vet_growing` for its guard."""
     return _format_to_try(path).growing(path)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from measdenoise.data.result import DIAGNOSTIC_STEP, Result
 from measdenoise.data.settings import Settings
-from measdenoise.engine.inputs import NOT_A_TIME
+from measdenoise.data.time_base import NOT_A_TIME
 from measdenoise.engine.stream import Stream
 from measdenoise.live.events import Stretch
 from measdenoise.live.source import Group

@@ -7,12 +7,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
-import numpy as np
 from numpy.typing import NDArray
 
 from measdenoise.data.arraytypes import Mask
 from measdenoise.data.result import Flag, Result
-from measdenoise.engine.inputs import NOT_A_TIME
+from measdenoise.data.time_base import with_nan
 from measdenoise.live.source import Group
 
 AlarmKind = Literal["high", "low", "invalid", "noise", "stale"]
@@ -43,9 +42,7 @@ class Stretch:
     @property
     def times(self) -> NDArray[Any] | None:
         """The timestamps in a form for arithmetic: if one of whole numbers is missing, as floats with NaN there."""
-        if self.t is None or not (missing := self.t == NOT_A_TIME).any():
-            return self.t
-        return np.where(missing, np.nan, self.t)
+        return None if self.t is None else with_nan(self.t)
 
     def flagged(self, flags: Flag, start: int, stop: int) -> Mask:
         """Which of its samples from `start` to `stop` carry any of these `flags`. It must have a `result`."""

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from measdenoise import __version__
 from measdenoise.data.result import Result
 from measdenoise.data.settings import check_number
 from measdenoise.engine.stream import Stream
 from measdenoise.errors import ChannelError
 from measdenoise.extras import importing
+from measdenoise.version import __version__
 
 with importing("bluesky"):
     from event_model import DocumentRouter, compose_run

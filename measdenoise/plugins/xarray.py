@@ -16,7 +16,7 @@ from measdenoise.data.units import seconds_per
 from measdenoise.engine.arrays import Record, denoise, denoise_range
 from measdenoise.engine.inputs import as_rows, as_times
 from measdenoise.engine.noise.profiles import Profiles, as_setting, blank
-from measdenoise.engine.sampling import Stretch, surveyed_spans
+from measdenoise.engine.sampling import Stretch, reading, surveyed_spans
 from measdenoise.engine.stream import Stream
 from measdenoise.errors import DataError, SettingsError
 from measdenoise.extras import importing
@@ -193,11 +193,7 @@ def _denoise_within(
 ) -> Result:
     rows, _ = as_rows(chunk, -1)
     times, own_unit = (None, None) if t is None else as_times(t, rows.shape[1])
-
-    def read(start: int, stop: int) -> Stretch:
-        held = slice(start - first, stop - first)
-        return rows[:, held], None if times is None else times[held]
-
+    read = reading(rows, times, first)
     return denoise_range(read, length, wanted, Settings(**settings), rate, own_unit or time_unit, threads)
 
 

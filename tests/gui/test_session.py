@@ -170,7 +170,8 @@ def test_a_file_can_be_listed_while_it_is_being_read(tmp_path):
     reader = md.ChannelReader(*md.list_channels(path))
     reader.read(0, 10)
     assert md.list_channels(path) == [reader.channel]
-    assert md.read_attributes(reader.channel)["/y"]["units"] == "V"
+    with reader.channel.group.open() as opened:
+        assert opened.attributes()["/y"]["units"] == "V"
     reader.release()
 
 

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import signal
 
 import measdenoise as md
-from measdenoise.engine.inputs import NOT_A_TIME
+from measdenoise.data.time_base import NOT_A_TIME
 from measdenoise.live.tracker import Tracker
 
 ONE = md.Group("probe", ("a",), ("V",), 100.0)

@@ -30,7 +30,7 @@ class DetailsPanel(QTreeWidget):
             self._session.errands.drop("attributes")
             if channel:
                 self.addTopLevelItems(_rows(describe_channel(channel)))
-                self._session.errands.start("attributes", lambda: md.read_attributes(channel), self._add_attributes)
+                self._session.errands.start("attributes", lambda: _attributes(channel), self._add_attributes)
 
     def _add_attributes(self, holders: dict[str, dict[str, str]]) -> None:
         for path, attributes in holders.items():
@@ -51,3 +51,8 @@ def _rows(facts: dict[str, str]) -> list[QTreeWidgetItem]:
         for column, text in enumerate(pair):
             row.setToolTip(column, plain_tooltip(text))
     return rows
+
+
+def _attributes(channel: md.Channel) -> dict[str, dict[str, str]]:
+    with channel.group.open() as reader:
+        return reader.attributes()

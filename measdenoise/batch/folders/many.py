@@ -13,9 +13,9 @@ from queue import SimpleQueue
 from typing import Any
 
 from measdenoise.batch.folders.inputs import Entry, find_inputs
-from measdenoise.batch.folders.outcome import Outcome, Request, Status
 from measdenoise.batch.folders.side_files import check_side_files, write_report, write_summary
 from measdenoise.batch.options import Options
+from measdenoise.batch.outcome import Outcome, Request, Status
 from measdenoise.batch.report.page import Panel, Report
 from measdenoise.data.settings import check_number
 from measdenoise.errors import CancelledError, MeasdenoiseError, ReadError, WriteError

@@ -8,13 +8,13 @@ from dataclasses import replace
 
 from measdenoise.batch.files import denoise_file
 from measdenoise.batch.folders.inputs import Entry
-from measdenoise.batch.folders.outcome import OWN_RESULT, Outcome, Request
 from measdenoise.batch.options import Options
+from measdenoise.batch.outcome import OWN_RESULT, Outcome, Request
 from measdenoise.batch.planning.plan import make_plan
 from measdenoise.batch.rerun import finished_summary
-from measdenoise.batch.summary import channel_as_json, omissions_as_json
+from measdenoise.batch.summary import IncompleteError, channel_as_json, omissions_as_json
 from measdenoise.data.channels import Channel
-from measdenoise.errors import IncompleteError, MeasdenoiseError
+from measdenoise.errors import MeasdenoiseError
 from measdenoise.io.publishing import check_output, make_folder, protect_inputs, sweep
 from measdenoise.io.results.csv_export import export_csv
 from measdenoise.io.results.reading import is_result

@@ -9,13 +9,13 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from measdenoise import __version__
 from measdenoise.batch.folders.inputs import Entry
-from measdenoise.batch.folders.outcome import Outcome
+from measdenoise.batch.outcome import Outcome
 from measdenoise.batch.report.page import GENERATOR, Report
 from measdenoise.errors import OutputError
 from measdenoise.io.opening import format_of
 from measdenoise.io.publishing import already_exists, check_output, make_folder, protect_inputs, publishing
+from measdenoise.version import __version__
 
 SUMMARY_VERSION = 1
 SUMMARY_VERSION_KEY = "measdenoise_summary_version"

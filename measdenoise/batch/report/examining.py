@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from measdenoise.batch.folders.outcome import Outcome
+from measdenoise.batch.outcome import Outcome
 from measdenoise.batch.planning.blocks import BLOCK_SAMPLES, batch_width, batches, spans
 from measdenoise.batch.report.doubts import doubts, remarks
 from measdenoise.batch.report.page import Panel, limit_plots

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from html import escape
 
-from measdenoise import __version__
-from measdenoise.batch.folders.outcome import Outcome
+from measdenoise.batch.outcome import Outcome
+from measdenoise.version import __version__
 
 MOST_PLOTS = 5000
 GENERATOR = '<meta name="generator" content="measdenoise">'

@@ -9,7 +9,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from measdenoise import __version__
 from measdenoise.batch.planning.tasks import Piece, Task
 from measdenoise.batch.workers.denoising import Denoised, Readers, denoise_piece, survey_task
 from measdenoise.data.channels import OpenInputs
@@ -17,6 +16,7 @@ from measdenoise.data.settings import NoiseProfile
 from measdenoise.errors import ClusterError, InputError, MeasdenoiseError
 from measdenoise.extras import install_command
 from measdenoise.io.guard import file_stamp
+from measdenoise.version import __version__
 
 PIECE_SAMPLES = 2**22
 CONNECT_SECONDS = 10

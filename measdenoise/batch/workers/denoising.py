@@ -15,7 +15,7 @@ from measdenoise.data.channels import Reader
 from measdenoise.data.result import Result
 from measdenoise.data.settings import NoiseProfile
 from measdenoise.engine.arrays import denoise_range, survey_record
-from measdenoise.engine.sampling import Stretch
+from measdenoise.engine.sampling import Stretch, reading
 from measdenoise.errors import InputError
 
 DAMAGED = "has corrupt chunks, whose samples are marked as missing; restore the file from a copy"
@@ -47,11 +47,7 @@ def denoise_piece(piece: Piece, readers: Readers, threads: int, surveyed: NoiseP
     """Read and denoise a piece. `surveyed` is the survey of its task, if the piece needs one."""
     task, first = piece.task, piece.needed.start
     (samples, times), damage = _read(task, readers, piece.needed)
-
-    def read(start: int, stop: int) -> Stretch:
-        held = slice(start - first, stop - first)
-        return samples[:, held], None if times is None else times[held]
-
+    read = reading(samples, times, first)
     settings = replace(task.settings, noise=surveyed) if surveyed else task.settings
     rate, time_unit = task.group.rate_and_time_unit
     result = denoise_range(read, task.group.layout.samples, piece.span, settings, rate, time_unit, threads)

@@ -12,9 +12,9 @@ from measdenoise.batch.planning.tasks import Part, Piece, Task
 from measdenoise.batch.summary import ChannelSummary, Failure, Tally
 from measdenoise.batch.workers.denoising import Damage, Denoised
 from measdenoise.data.channels import Channel
+from measdenoise.data.result import rows_of
 from measdenoise.data.settings import NoiseProfile
 from measdenoise.errors import CancelledError, DataError, InputError, SettingsError
-from measdenoise.io.channel_reader import rows_of
 from measdenoise.io.results.group_writing import GroupWriter
 from measdenoise.io.results.writing import ResultWriter
 

@@ -12,7 +12,6 @@ from typing import Any
 import h5py
 import numpy as np
 
-from measdenoise import __version__
 from measdenoise.data.channels import ChannelGroup, OpenInputs
 from measdenoise.data.plain_profiles import as_plain
 from measdenoise.data.settings import NoiseProfile, Settings
@@ -22,6 +21,7 @@ from measdenoise.io.hdf5.opening import OpenFiles, reporting_damage
 from measdenoise.io.hdf5.records import Hdf5Group
 from measdenoise.io.results.creating import nexus_group, write_texts
 from measdenoise.io.results.schema import PROCESS, SETTINGS, SOURCE_ATTRIBUTES, SOURCE_FILE
+from measdenoise.version import __version__
 
 # Under their own names these would make viewers take the copy for data.
 _STRUCTURAL = ("NX_class", "signal", "axes", "default", "target", "CLASS", "NAME")

@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 
 from measdenoise.data.result import DIAGNOSTIC_STEP, Result
 from measdenoise.data.settings import Settings
+from measdenoise.data.time_base import NOT_A_TIME
 from measdenoise.data.units import seconds_per
 from measdenoise.errors import cannot_write
 from measdenoise.io.results import schema
@@ -181,7 +182,7 @@ class RecordedGroup:
             self._time.put(samples.start, t[None])
 
     def _create_time(self, dtype: np.dtype[Any]) -> _GrowingArray:
-        unknown = np.nan if dtype.kind == "f" else np.iinfo(np.int64).min
+        unknown = np.nan if dtype.kind == "f" else NOT_A_TIME
         time = _create_growing(self._parts[0].data, schema.TIME, (), dtype, unknown)
         if self._clock.has_timestamps:
             set_known(time, {"units": self._clock.time_units, schema.SOURCE: self._name})

@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from measdenoise.data.arraytypes import Doubles, Indices, Mask, Real
+from measdenoise.data.time_base import NOT_A_TIME
 from measdenoise.engine.clean.timing import outages
 from measdenoise.engine.clean.timing.outages import STRETCH
-from measdenoise.engine.inputs import NOT_A_TIME, Times
+from measdenoise.engine.inputs import Times
 from measdenoise.engine.simd.compiled import compiled_in_place, inlined, inner
 from measdenoise.engine.simd.lanes import LANE_NUMBERS, LANES, highest, like, load, lowest, store, where
 from measdenoise.engine.simd.workspace import working

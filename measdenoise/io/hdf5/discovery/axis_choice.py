@@ -52,7 +52,7 @@ def choose_axis(node: Node, time_axes: TimeAxes, choice: TimeChoice, notes: list
 def _by_timestamps(
     node: Node, lengths: dict[int, int], axis: int, stamps: Hdf5Timestamps, time_axes: TimeAxes, notes: list[str]
 ) -> int | None:
-    """Hdf5Timestamps that match one axis give either the time of each sample, or the start of each triggered record."""
+    """Find the time axis from timestamps that match an axis. They time each sample, or start each triggered record."""
     rate = find_rate(node, [])
     apart = time_axes.usual_step(stamps) * rate.hertz if rate else math.nan  # in samples
     if _agree(apart, 1):
@@ -87,7 +87,10 @@ def _within_records(node: Node, lengths: dict[int, int], records: int, apart: fl
 
 
 def _is_contradicted(node: Node, lengths: dict[int, int], axis: int) -> bool:
-    """Files often hold many more records than each has samples, so an axis that could be a record is a rival too."""
+    """Whether the samples speak for another axis than `axis`.
+
+    Files often hold many more records than each has samples, so an axis that could be a record is a rival too.
+    """
     return any(
         speaks_for_other(node.shape or (), axis, other, partial(probe_region, node))
         for other, length in lengths.items()

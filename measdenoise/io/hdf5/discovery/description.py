@@ -21,7 +21,7 @@ from measdenoise.io.hdf5.standards import statement_about
 
 
 def describe(path: Path, node: Node, axis: int, time_axes: TimeAxes, notes: list[str]) -> Hdf5Group:
-    """The dataset with its time base and unit. Doubts are added to `notes`."""
+    """Describe a dataset as a group of channels, with its time base and unit. Doubts are added to `notes`."""
     rate, stamps = find_rate(node, notes), time_axes.timestamps(node, axis, notes)
     if rate and stamps and not stamps.segments:
         rate, stamps = _reconcile(node, rate, stamps, time_axes.usual_step(stamps), notes)
@@ -59,7 +59,11 @@ def describe(path: Path, node: Node, axis: int, time_axes: TimeAxes, notes: list
 def _reconcile(
     node: Node, rate: Rate, stamps: Hdf5Timestamps, seconds: float, notes: list[str]
 ) -> tuple[Rate | None, Hdf5Timestamps | None]:
-    """Keep both if they agree. Else the timestamps stand, unless they lack a unit and the rate is the dataset's own."""
+    """Settle between a stated rate and timestamps.
+
+    Both are kept if they agree. Otherwise the timestamps stand, unless they lack a unit and the rate is the dataset's
+    own.
+    """
     if math.isclose(seconds * rate.hertz, 1, rel_tol=RATE_TOLERANCE):
         return rate, stamps if stamps.units else replace(stamps, units="s", seconds_per_unit=1.0)
     if not stamps.seconds_per_unit and rate.origin.startswith(f"{node.path}@"):
@@ -69,17 +73,17 @@ def _reconcile(
     return None, stamps
 
 
-def with_choice(source: Hdf5Group, node: Node, time_axes: TimeAxes, choice: TimeChoice) -> Hdf5Group:
-    """The source with the user's time base in place of the file's."""
+def with_choice(stored: Hdf5Group, node: Node, time_axes: TimeAxes, choice: TimeChoice) -> Hdf5Group:
+    """The group with the user's time base in place of the file's."""
     if choice.rate:
-        return replace(source, rate=Rate(float(choice.rate), 0.0, "given"), timestamps=None)
+        return replace(stored, rate=Rate(float(choice.rate), 0.0, "given"), timestamps=None)
     if choice.time:
         given = time_axes.given(node, choice.time)
-        if given and given.layout.samples == source.layout.samples:
-            source = replace(source, rate=None, timestamps=replace(given, given=True))
+        if given and given.layout.samples == stored.layout.samples:
+            stored = replace(stored, rate=None, timestamps=replace(given, given=True))
         else:
-            source = replace(source, notes=(*source.notes, f"{choice.time} does not give a time for each sample"))
-    if choice.time_units and source.timestamps and not (source.timestamps.segments and source.timestamps.units):
-        stamps = replace(source.timestamps, units=choice.time_units, seconds_per_unit=seconds_per(choice.time_units))
-        source = replace(source, rate=None, timestamps=stamps)
-    return source
+            stored = replace(stored, notes=(*stored.notes, f"{choice.time} does not give a time for each sample"))
+    if choice.time_units and stored.timestamps and not (stored.timestamps.segments and stored.timestamps.units):
+        stamps = replace(stored.timestamps, units=choice.time_units, seconds_per_unit=seconds_per(choice.time_units))
+        stored = replace(stored, rate=None, timestamps=stamps)
+    return stored

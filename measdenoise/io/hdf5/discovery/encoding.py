@@ -87,7 +87,7 @@ def _unit_of_field(table: Node, number: int) -> Fact | None:
 
 
 def _shared_units(node: Node) -> Fact | None:
-    """The unit stated on the nearest group above. A unit of time there is that of the time axis."""
+    """The unit stated on the nearest group above, unless it is one of time, which belongs to the time axis."""
     if node.fact(*conventions.UNIT):
         return None
     group = node.group
@@ -140,7 +140,7 @@ def _fill(node: Node) -> list[float]:
 
 
 def _readings(number: float, node: Node) -> list[float]:
-    """What a number in an attribute may be among doubles: a float32 such as -999.9 is read as its shortest decimal."""
+    """The doubles that a number in an attribute may stand for. A float32 such as -999.9 also means its decimal."""
     with np.errstate(over="ignore"):
         single = np.float32(number)
     is_double = node.dtype is not None and node.dtype.kind == "f" and node.dtype.itemsize > 4

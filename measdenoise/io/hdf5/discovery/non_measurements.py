@@ -55,7 +55,7 @@ def too_large(node: Node) -> str | None:
 
 
 def mostly_empty(node: Node) -> str | None:
-    """Catches a tiny file whose result would fill a disk with NaN."""
+    """Why a dataset is refused if little of it was ever written. Its result would fill a disk with NaN."""
     if node.size > MOST_SPARSE_SAMPLES:
         dataset = node.open()
         if Absences(dataset).held < LEAST_SHARE * math.prod(dataset.shape):
@@ -81,33 +81,33 @@ def marked_as(node: Node) -> str | None:
     return "an axis" if words[:1] == ["axis"] and all(word.isdigit() for word in words[1:]) else None
 
 
-def named_as(node: Node, source: Hdf5Group) -> str | None:
-    """What the name says, if the numbers agree. Fractions under a name such as `refractive_index` are data."""
+def named_as(node: Node, stored: Hdf5Group) -> str | None:
+    """What the name says that a dataset is, if its numbers agree. Fractions under `refractive_index` are data."""
     # NeXus logs are all called `value` or `value_log/value`.
     name = next(holder.name for holder in node.whole.lineage() if holder.name not in ("value", "value_log"))
-    if (kind := conventions.kind_by_name(name)) and source.units in _COUNTING_UNITS:
-        head = probe(node, source.layout)
+    if (kind := conventions.kind_by_name(name)) and stored.units in _COUNTING_UNITS:
+        head = probe(node, stored.layout)
         return kind if np.array_equal(head, np.round(head)) else None
     if conventions.TOTAL_WORDS.intersection(conventions.words(name)):
-        steps = steps_of(probe(node, source.layout))
+        steps = steps_of(probe(node, stored.layout))
         # A total falls only when it is reset, and noise falls as often as it rises.
         if steps.size and np.count_nonzero(steps < 0) <= RESETS * np.count_nonzero(steps):
             return "a running total"
     return None
 
 
-def holds_text(node: Node, source: Hdf5Group) -> str | None:
-    """Catches XML, JSON and logs that are stored as an array of bytes."""
+def holds_text(node: Node, stored: Hdf5Group) -> str | None:
+    """Why a dataset is skipped if it is XML, JSON or a log that is stored as an array of bytes."""
     if not (node.is_integer and node.is_vector and node.dtype and node.dtype.itemsize == 1):
         return None
-    stored = probe(node, source.layout).astype(np.int64).astype(np.uint8).tobytes().rstrip(b"\0")
-    text = stored.decode(errors="replace").removesuffix("\ufffd")  # the probe may end within a letter
+    head = probe(node, stored.layout).astype(np.int64).astype(np.uint8).tobytes().rstrip(b"\0")
+    text = head.decode(errors="replace").removesuffix("\ufffd")  # the probe may end within a letter
     is_text = _PRINTABLE.fullmatch(text) and _SIGNS_OF_TEXT.search(text) and len(set(text)) >= FEWEST_LETTERS
     return "text stored as bytes" if is_text else None
 
 
 def among_settings(node: Node) -> str | None:
-    """Catches the tables in a header or configuration. For datasets that have no time base of their own."""
+    """Why a dataset without a time base of its own is skipped if it is a table in a header or configuration."""
     for holder in node.lineage():
         last = _last_word(holder)
         # `sweepSpec` is a specification, but `mass_spec` a spectrometer, whose group holds few single values.
@@ -117,12 +117,15 @@ def among_settings(node: Node) -> str | None:
     return None
 
 
-def per_event(node: Node, source: Hdf5Group, paced: bool) -> str | None:
-    """What the name says, if each value is unrelated to the one before. A `paced` energy is a meter's."""
-    in_list = source.layout.axis == 0 and conventions.EVENT_WORDS.intersection(map(_last_word, (node, node.group)))
+def per_event(node: Node, stored: Hdf5Group, paced: bool) -> str | None:
+    """The quantity that a dataset's name gives for each event, if no value is related to the one before.
+
+    An energy that is `paced` by a clock comes from a meter, and is a measurement.
+    """
+    in_list = stored.layout.axis == 0 and conventions.EVENT_WORDS.intersection(map(_last_word, (node, node.group)))
     if not (in_list or (not paced and conventions.EVENT_QUANTITIES.intersection(conventions.words(node.name)))):
         return None
-    head = probe(node, source.layout).astype(np.float64)
+    head = probe(node, stored.layout).astype(np.float64)
     return None if is_ordered(head[None], alike=True) else conventions.PER_EVENT
 
 
@@ -130,23 +133,23 @@ def _last_word(node: Node) -> str:
     return "".join(conventions.words(node.name)[-1:])
 
 
-def first_channel_looks_like(node: Node, source: Hdf5Group) -> str | None:
+def first_channel_looks_like(node: Node, stored: Hdf5Group) -> str | None:
     """What the first samples show the first channel to be, if not a measurement."""
-    head, alone = probe(node, source.layout), source.layout.channels == 1
-    may_be_a_ramp = alone and not node.is_integer and (source.rate or source.units)
+    head, alone = probe(node, stored.layout), stored.layout.channels == 1
+    may_be_a_ramp = alone and not node.is_integer and (stored.rate or stored.units)
     if steps_evenly(head) and not may_be_a_ramp:
         return "evenly spaced values: an axis or a counter"
-    if not (node.is_integer and alone and head.size > 1 and source.units in _COUNTING_UNITS):
+    if not (node.is_integer and alone and head.size > 1 and stored.units in _COUNTING_UNITS):
         return None
     steps = steps_of(head)
     if steps.min() >= 0 and np.mean(steps > 0) >= 0.5:
         return "integers that only rise: a counter"
     # A quiet start says little about a long recording.
-    seen_whole = source.layout.samples <= PROBE_SAMPLES
-    if source.units in _NO_UNIT and np.isin(head, (0, 1)).all() and (seen_whole or steps.any()):
+    seen_whole = stored.layout.samples <= PROBE_SAMPLES
+    if stored.units in _NO_UNIT and np.isin(head, (0, 1)).all() and (seen_whole or steps.any()):
         return "only 0 and 1: flags"
-    if source.units in _NO_UNIT and seen_whole and np.isin(head, (1, 2)).all():
+    if stored.units in _NO_UNIT and seen_whole and np.isin(head, (1, 2)).all():
         return "only 1 and 2: a state or label"
-    if source.units in _NO_UNIT and seen_whole and np.mean(steps != 0) < RARELY and np.all(abs(head) < 100):
+    if stored.units in _NO_UNIT and seen_whole and np.mean(steps != 0) < RARELY and np.all(abs(head) < 100):
         return "small integers that rarely change: a state or label"
     return None

@@ -83,7 +83,7 @@ def stated_time_unit(node: Node) -> str | None:
 
 
 def _stated_rates(holder: Node, node: Node, prefix: str) -> list[tuple[Fact, float]]:
-    """Each rate, then each interval, on `holder`, in Hz; NaN if it cannot be understood."""
+    """The rates and then the intervals that `holder` states, each in Hz, or as NaN if it cannot be understood."""
     found = []
     for fact, number, unit in _quantities(holder, conventions.RATE, _RATE_SUFFIXES, prefix):
         found.append((fact, number * (hertz_per(unit or "Hz") or math.nan)))

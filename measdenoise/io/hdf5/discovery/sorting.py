@@ -29,35 +29,35 @@ MOST_CHANNELS_IN_A_FILE = 1_000_000
 
 
 class Sorter:
-    """Describes every dataset first, since whether one is a channel can depend on the others."""
+    """Sorts the datasets of a file. All are described first, since whether one is a channel depends on the others."""
 
     def __init__(self, path: Path, tree: Tree, choices: TimeChoices) -> None:
         self._path, self._tree, self._choices, self._time_axes = path, tree, choices, TimeAxes(tree)
         self._skipped = [Skipped(name[1:], reason, fault=True) for name, reason in tree.faults.items()]
-        self._sources: dict[Node, Hdf5Group] = {}  # as the file describes them
+        self._described: dict[Node, Hdf5Group] = {}  # as the file describes them
         self._chosen: dict[Node, Hdf5Group] = {}  # with the user's time bases
         self._coordinates: set[object] = set()
         for node in tree.arrays:
             with self._guarding(node):
                 if skipped := self._describe(node):
                     self._skipped.append(skipped)
-        if sum(source.layout.channels for source in self._sources.values()) > MOST_CHANNELS_IN_A_FILE:
+        if sum(stored.layout.channels for stored in self._described.values()) > MOST_CHANNELS_IN_A_FILE:
             raise InputError(f"{path}: holds more than {MOST_CHANNELS_IN_A_FILE:,} channels, which is the limit")
         self._check_given_times()
-        self._any_timed = any(source.bandwidth_unit == "Hz" for source in self._sources.values())
-        stamps = (source.timestamps for source in self._chosen.values())
+        self._any_timed = any(stored.bandwidth_unit == "Hz" for stored in self._described.values())
+        stamps = (stored.timestamps for stored in self._chosen.values())
         self._given_times = {(each.location, each.column) for each in stamps if each and each.given}
         self._lengths_under: dict[Node, set[int]] = defaultdict(set)
-        for node, source in self._sources.items():
+        for node, stored in self._described.items():
             for group in node.lineage():
-                self._lengths_under[group].add(source.layout.samples)
+                self._lengths_under[group].add(stored.layout.samples)
         # Arrays by how many rows they have, filed under their group and the one above it.
         self._arrays_by_rows: dict[tuple[Node, int], Hdf5Group] = {
-            (group, rows): source
-            for node, source in self._sources.items()
-            for rows in source.layout.channel_shape
+            (group, rows): stored
+            for node, stored in self._described.items()
+            for rows in stored.layout.channel_shape
             if rows >= FEWEST_SAMPLES and not non_measurements.marked_as(node)
-            if rows != source.layout.samples or record_intervals(node)
+            if rows != stored.layout.samples or record_intervals(node)
             for group in (node.group, node.group.group)
         }
 
@@ -65,7 +65,7 @@ class Sorter:
         channels: list[Channel] = []
         listed: dict[object, str] = {}
         # Of several names for one dataset, that with a time base is listed; then a stored name before a link.
-        for node in sorted(self._chosen, key=lambda n: (not self._sources[n].has_time_base, bool(n.target), n.path)):
+        for node in sorted(self._chosen, key=lambda n: (not self._described[n].has_time_base, bool(n.target), n.path)):
             with self._guarding(node):
                 channels += self._channels_of(node, listed)
         return sorted(channels, key=lambda channel: channel.dataset), self._skipped
@@ -98,17 +98,17 @@ class Sorter:
             marked = non_measurements.marked_as(node)
             reason = marked or f"{count:,} channels, above the limit of {non_measurements.MOST_CHANNELS:,}"
             return Skipped(name, reason, fault=not marked)
-        source = describe(self._path, node, axis, self._time_axes, notes)
+        stored = describe(self._path, node, axis, self._time_axes, notes)
         self._coordinates.update(other.identity for other in declared_coordinates(node))
-        self._sources[node], self._chosen[node] = source, with_choice(source, node, self._time_axes, choice)
+        self._described[node], self._chosen[node] = stored, with_choice(stored, node, self._time_axes, choice)
         return None
 
     def _check_given_times(self) -> None:
         used: dict[str, bool] = defaultdict(bool)
-        for source in self._chosen.values():
-            if name := self._choices.for_dataset(source.name).time:
-                stamps = source.timestamps
-                is_itself = stamps and (stamps.location, source.layout.channels) == (source.location, 1)
+        for stored in self._chosen.values():
+            if name := self._choices.for_dataset(stored.name).time:
+                stamps = stored.timestamps
+                is_itself = stamps and (stamps.location, stored.layout.channels) == (stored.location, 1)
                 used[name] |= bool(stamps and stamps.given and not is_itself)
         for name, fits in used.items():
             if not fits:
@@ -118,74 +118,74 @@ class Sorter:
                 )
 
     def _channels_of(self, node: Node, listed: dict[object, str]) -> list[Channel]:
-        stated, source = self._sources[node], self._chosen[node]
+        stated, stored = self._described[node], self._chosen[node]
         if summary := self._summary_of_others(node, stated):
-            source = source if source.rate is not stated.rate else replace(source, rate=None)
-        timed = replace(stated, timestamps=source.timestamps) if source.timestamps else stated
+            stored = stored if stored.rate is not stated.rate else replace(stored, rate=None)
+        timed = replace(stated, timestamps=stored.timestamps) if stored.timestamps else stated
         if reason := listed.get(node.identity) or self._not_a_measurement(node, timed) or summary:
-            self._skipped.append(Skipped(source.name, reason, source))
+            self._skipped.append(Skipped(stored.name, reason, stored))
             return []
         if reason := non_measurements.mostly_empty(node):
-            self._skipped.append(Skipped(source.name, reason, source, fault=True))
+            self._skipped.append(Skipped(stored.name, reason, stored, fault=True))
             return []
-        statement, columns = statement_about(node), range(source.layout.channels)
-        left_out = dict(statement.skip_columns or {}) if statement.axis in (None, source.layout.axis) else {}
-        left_out |= {column: "a time axis" for location, column in self._given_times if location == source.location}
+        statement, columns = statement_about(node), range(stored.layout.channels)
+        left_out = dict(statement.skip_columns or {}) if statement.axis in (None, stored.layout.axis) else {}
+        left_out |= {column: "a time axis" for location, column in self._given_times if location == stored.location}
         if 0 not in left_out and (reason := non_measurements.first_channel_looks_like(node, stated)):
             left_out[0] = reason
-        self._skipped += [Skipped(source.channel_name(column), why, source) for column, why in left_out.items()]
-        listed[node.identity] = left_out[0] if len(left_out) == len(columns) else f"another name for {source.name}"
-        return [Channel(source, column) for column in columns if column not in left_out]
+        self._skipped += [Skipped(stored.channel_name(column), why, stored) for column, why in left_out.items()]
+        listed[node.identity] = left_out[0] if len(left_out) == len(columns) else f"another name for {stored.name}"
+        return [Channel(stored, column) for column in columns if column not in left_out]
 
-    def _not_a_measurement(self, node: Node, source: Hdf5Group) -> str | None:
+    def _not_a_measurement(self, node: Node, stored: Hdf5Group) -> str | None:
         if self._tree.root.fact(conventions.key(VERSION_ATTRIBUTE)):
             return None if node.name == (RAW if RAW in node.group.members else SIGNAL) else "part of a result"
         if self._time_axes.is_clock(node):
             return "a time axis"
-        if mark := non_measurements.marked_as(node) or non_measurements.named_as(node, source):
+        if mark := non_measurements.marked_as(node) or non_measurements.named_as(node, stored):
             return mark
         if node.identity in self._coordinates:
             return "a coordinate"
-        if reason := non_measurements.holds_text(node, source) or self._not_a_series(node, source):
+        if reason := non_measurements.holds_text(node, stored) or self._not_a_series(node, stored):
             return reason
-        own_time = source.timestamps or statement_about(node).rate or _has_rate_from(node.group, source)
-        if source.layout.samples < non_measurements.FEWEST_SAMPLES_WITHOUT_TIME and not own_time:
+        own_time = stored.timestamps or statement_about(node).rate or _has_rate_from(node.group, stored)
+        if stored.layout.samples < non_measurements.FEWEST_SAMPLES_WITHOUT_TIME and not own_time:
             return f"fewer than {non_measurements.FEWEST_SAMPLES_WITHOUT_TIME} samples, and no time base of its own"
-        if source.has_time_base:
+        if stored.has_time_base:
             return None
         # A file that declares its axes would have declared time here too.
-        dimension = self._time_axes.dimensions(node)[source.layout.axis]
+        dimension = self._time_axes.dimensions(node)[stored.layout.axis]
         declared = (dimension.coordinate or node.group.text("nxclass")) and not nexus.is_signal(node)
         return "does not run along time" if declared and self._any_timed and not dimension.is_time else None
 
-    def _not_a_series(self, node: Node, source: Hdf5Group) -> str | None:
-        """Catches lists whose entries have nothing to do with their neighbours, unless they are declared a series."""
-        statement, stamps = statement_about(node), source.timestamps
-        declared = statement.rate or statement.time or self._time_axes.dimensions(node)[source.layout.axis].is_time
-        if declared or nexus.is_signal(node) or _has_rate_from(node.whole, source) or (stamps and stamps.given):
+    def _not_a_series(self, node: Node, stored: Hdf5Group) -> str | None:
+        """Why a list is skipped if its entries are unrelated to their neighbours, and it is no declared series."""
+        statement, stamps = statement_about(node), stored.timestamps
+        declared = statement.rate or statement.time or self._time_axes.dimensions(node)[stored.layout.axis].is_time
+        if declared or nexus.is_signal(node) or _has_rate_from(node.whole, stored) or (stamps and stamps.given):
             return None
-        array = self._arrays_by_rows.get((node.group, source.layout.samples))
-        if array and array.layout != source.layout:
+        array = self._arrays_by_rows.get((node.group, stored.layout.samples))
+        if array and array.layout != stored.layout:
             return f"one value for each record or channel of {array.name}"
         if stamps and not stamps.segments:
-            return non_measurements.per_event(node, source, paced=not self._time_axes.is_random(stamps))
+            return non_measurements.per_event(node, stored, paced=not self._time_axes.is_random(stamps))
         if reason := non_measurements.among_settings(node):
             return reason
-        return None if _has_rate_from(node.group, source) else non_measurements.per_event(node, source, paced=False)
+        return None if _has_rate_from(node.group, stored) else non_measurements.per_event(node, stored, paced=False)
 
-    def _summary_of_others(self, node: Node, source: Hdf5Group) -> str | None:
-        """Catches decimated copies, which lie under the recording's rate without sharing it."""
+    def _summary_of_others(self, node: Node, stored: Hdf5Group) -> str | None:
+        """Why a dataset is skipped if it is a decimated copy, which lies under a rate without sharing it."""
         for holder in node.lineage():
             if count := holder.fact(*conventions.SAMPLE_COUNT):
                 true_count = isinstance(count.value, int | float) and count.value in self._lengths_under[holder]
-                if true_count and count.value != source.layout.samples:
+                if true_count and count.value != stored.layout.samples:
                     return f"not the {count.value} samples that {count.origin} states for the recording"
                 break
-            if source.rate and source.rate.origin.rpartition("@")[0] == holder.path:
+            if stored.rate and stored.rate.origin.rpartition("@")[0] == holder.path:
                 break
         return None
 
 
-def _has_rate_from(holder: Node, source: Hdf5Group) -> bool:
+def _has_rate_from(holder: Node, stored: Hdf5Group) -> bool:
     """True if the rate is stated on or within `holder`, rather than handed down from a group above it."""
-    return bool(source.rate and source.rate.origin.startswith((f"{holder.path}@", f"{holder.path.rstrip('/')}/")))
+    return bool(stored.rate and stored.rate.origin.startswith((f"{holder.path}@", f"{holder.path.rstrip('/')}/")))

@@ -123,7 +123,7 @@ class TimeAxes:
         return None if column is None else self._remember(clock, _timestamps_in(clock, layout, column, None))
 
     def usual_step(self, stamps: Hdf5Timestamps) -> float:
-        """In seconds, or as stored if the timestamps have no unit; NaN if they never rise."""
+        """The typical interval in seconds, or as stored if the timestamps have no unit. NaN if they never rise."""
         return self._quartiles(stamps)[1] * (stamps.seconds_per_unit or 1)
 
     def is_random(self, stamps: Hdf5Timestamps) -> bool:
@@ -193,7 +193,7 @@ class TimeAxes:
         return self._with_auxiliary_time(node, found + [Dimension()] * (rank - len(found)))
 
     def _with_auxiliary_time(self, node: Node, dimensions: list[Dimension]) -> list[Dimension]:
-        """CF lets `coordinates` name a time along a dimension such as `obs`."""
+        """The dimensions with any time that `coordinates` names along one of them, as CF allows for `obs`."""
         if any(dimension.is_time for dimension in dimensions) or Dimension("", node).is_time:
             return dimensions
         times = [other for other in netcdf.coordinates_of(node) if other.is_vector and Dimension("", other).is_time]

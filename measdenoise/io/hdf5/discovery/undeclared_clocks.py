@@ -18,7 +18,7 @@ def holds_values(node: Node) -> bool:
 
 
 def is_clock(node: Node) -> bool:
-    """Named or labelled as time, and advancing: `T` may be a temperature, and `dead_time` a measurement."""
+    """True if it is named or labelled as time and also advances. A `T` or a `dead_time` may be a measurement."""
     if not node.is_vector:
         return False
     units = unit_of(node)
@@ -46,7 +46,11 @@ class Clocks:
             self._by_word.setdefault(min(subject, default=""), []).append(clock)
 
     def best_for(self, node: Node) -> list[Node]:
-        """For `imu_acc`: `imu_time` before `time`, and that before `unix_time`. Never `gps_time` beside a `gps`."""
+        """The clocks whose names suit this dataset best.
+
+        For `imu_acc`, `imu_time` comes before `time`, and that before `unix_time`. A `gps_time` beside a `gps` is
+        never taken.
+        """
         own_words = set(conventions.words(node.path.removeprefix(self._group.path)))
         filed = (clock for word in ("", *sorted(own_words)) for clock in self._by_word.get(word, []))
         best = [clock for clock in filed if self._subjects[clock] <= own_words]

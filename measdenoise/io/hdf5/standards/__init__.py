@@ -31,7 +31,7 @@ _BUILT_IN = (
 
 
 def statement_about(node: Node) -> Statement:
-    """That of the first convention that knows this dataset. Plugins come first."""
+    """What the first convention that knows this dataset says about it. Plugins are asked first."""
     if node.statement is None:
         node.statement = next(filter(None, (read(node) for read in (*plugins(), *_BUILT_IN))), Statement())
     return node.statement

@@ -48,7 +48,7 @@ def read(node: Node) -> Statement | None:
 
 
 def _segments(rows: NDArray[Any]) -> tuple[tuple[int, float], ...] | None:
-    """Each row has a segment's time in microseconds, and its first and last sample."""
+    """Where and when each segment starts, from rows of its time in microseconds and its first and last sample."""
     if rows.shape[1:] != (3,) or rows[0, 1] != 0 or not np.all(rows[1:, 1] > rows[:-1, 1]):
         return None
     return tuple((int(first), time * MICROSECOND) for time, first, _ in rows.tolist())

@@ -68,7 +68,7 @@ def _ragged_lengths(group: Node) -> set[int]:
 
 @lru_cache(1)
 def is_netcdf(root: Node) -> bool:
-    """Older files are marked only on their dimensions."""
+    """True if the netCDF library wrote the file. Older ones are marked only on their dimensions."""
     marks = ("ncproperties", "netcdf4dimid")
     return any(mark in node.attribute_names for node in (root, *root.members.values()) for mark in marks)
 
@@ -79,7 +79,7 @@ def is_unsigned(node: Node) -> bool:
 
 
 def default_fill(node: Node) -> list[float]:
-    """It marks missing values whatever the fill mode. Bytes have none, since any of their values may be a reading."""
+    """The library's mark for missing values, whatever the fill mode. Bytes have none, as any may be a reading."""
     if node.dtype is None or node.location.field or node.attribute("fillvalue"):
         return []
     return [_DEFAULT_FILLS[kind]] if (kind := node.dtype.str[1:]) in _DEFAULT_FILLS else []

@@ -88,7 +88,7 @@ def companions_of(node: Node) -> tuple[Companion, ...]:
 
 
 def _with_corrections(statement: Statement, node: Node) -> Statement:
-    """Unlike in CF, the offset is added before scaling. Arrays of either are left to `companions_of`."""
+    """Add a field's offset and factor, unless they are arrays. Unlike in CF, the offset comes before the factor."""
     stated = {role: found for role in _ROLES if (found := _correction(node, role))}
     numbers = {role: found[0] for role, found in stated.items() if isinstance(found, list) and len(found) == 1}
     if stated.keys() & _SCALING:
@@ -124,7 +124,7 @@ def _corrects_another(node: Node) -> bool:
 
 
 def _is_plotted(node: Node) -> bool:
-    """A scan may move a motor called `energy_offset` beside one called `energy`."""
+    """True for a signal or an axis, which corrects nothing: a scan may move `energy_offset` beside `energy`."""
     return is_signal(node) or node.name in node.group.names("axes")
 
 

@@ -41,7 +41,7 @@ def read(node: Node) -> Statement | None:
 
 
 def _time_axis(data: Node, stamps: Node | None) -> int | None:
-    """Writers only warn of a transposed matrix, so the lists of times and of channels decide; None if they cannot."""
+    """The axis that the lists of times and channels show to be time, if any. Writers allow a transposed matrix."""
     shape = data.shape or ()
     if len(shape) != 2:
         return 0

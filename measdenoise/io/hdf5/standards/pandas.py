@@ -43,7 +43,7 @@ def read(node: Node) -> Statement | None:
 
 
 def _with_time(statement: Statement, holder: Node, blocks: list[Node]) -> Statement:
-    """The index if it holds times; else the one column that does."""
+    """Add the time base: the index if it holds times, and otherwise the one column that does."""
     index = holder.members.get("index") or holder.members.get("axis1")
     if index and index.is_numeric:
         pickled = _INDEX_NAME.search(holder.group.text("info") or "")

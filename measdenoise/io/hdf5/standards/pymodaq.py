@@ -32,7 +32,7 @@ def read(node: Node) -> Statement | None:
 
 
 def _attribute(node: Node, key: str) -> str:
-    """The repr as text, without its quotes. It is never evaluated."""
+    """An attribute's Python repr as text, without its quotes. It is never evaluated."""
     stored = node.text(key) or ""
     if not stored.startswith('{"module"'):
         return ""

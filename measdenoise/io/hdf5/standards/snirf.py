@@ -26,7 +26,7 @@ def read(node: Node) -> Statement | None:
 
 
 def _timing(node: Node) -> Statement:
-    """`time` has either an entry for each sample, or only the start and the spacing."""
+    """The time base. The dataset `time` has either an entry for each sample, or only the start and the spacing."""
     block, time = node.group, node.group.members.get("time")
     unit = block.group.text("timeunit") or "s"
     if time and time.shape and time.size == (node.shape or (0,))[0]:
@@ -40,7 +40,7 @@ def _timing(node: Node) -> Statement:
 
 
 def _units(block: Node) -> set[str]:
-    """Those of its channels, with "" for a channel that has none. An auxiliary block states its own."""
+    """The units of a block's channels, with "" for one that has none. An auxiliary block states its own."""
     lists = [member for name, member in block.members.items() if name.startswith("measurementList")]
     stated = (holder.members.get("dataUnit") for holder in lists or [block])
     return {unit if isinstance(unit, str) else "" for each in stated for unit in (_values(each) if each else [""])}

@@ -1,0 +1,1 @@
+"""The two methods of fitting clean samples under known noise."""

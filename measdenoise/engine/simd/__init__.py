@@ -1,0 +1,1 @@
+"""Vector loops and their compilation. Nothing outside this folder touches numba's internals."""
