@@ -124,9 +124,10 @@ class Referee(NamedTuple):
 
 
 @inlined
-def _extra_residual(held: Lanes, move: Lanes, rate: float) -> Lanes:
-    """Return ((held + move)² − held²) × rate, where `held` is the holder's residual."""
-    return move * rate * (move + 2 * held)
+def _extra_and_distance(held: Lanes, move: Lanes, rate: float, charged: Lanes) -> tuple[Lanes, Lanes]:
+    """Return ((held + move)² − held²) × rate + charged, and move² × rate. `held` is the holder's residual."""
+    weighted = move * rate
+    return weighted * (move + 2 * held) + charged, weighted * move
 
 
 @inlined
@@ -223,7 +224,6 @@ def _compare(
 ) -> tuple[Lanes, Lanes, Lanes, Lanes]:
     """For the samples from `at` on, return the moves in value and in freedom, the extra price and the distance."""
     slot = np.uintp(at) // np.uintp(SLOT)
-    rate = referee.residual_rate[slot]
     held = load(holder.change, at)
     held_dof = load(holder.dof, at)
     reached = load(challenger.weight, at) > 0
@@ -231,8 +231,9 @@ def _compare(
     change = min(max(load(challenger.change, at) * inverse, -LARGEST_CHANGE), LARGEST_CHANGE)
     move = where(reached, change - held, 0)
     dof_move = where(reached, load(challenger.dof, at) * inverse - held_dof, 0)
-    charged = _extra_charge(held_dof, dof_move, reached, terms)
-    return move, dof_move, _extra_residual(held, move, rate) + charged * referee.dof_rate[slot], move * rate * move
+    charged = _extra_charge(held_dof, dof_move, reached, terms) * referee.dof_rate[slot]
+    extra, distance = _extra_and_distance(held, move, referee.residual_rate[slot], charged)
+    return move, dof_move, extra, distance
 
 
 @inner

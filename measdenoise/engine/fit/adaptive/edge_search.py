@@ -19,31 +19,33 @@ CORNER = np.repeat([1.0, -1, -1, 1], 4)
 THRESHOLD = 3.7  # standard deviations; low, since the full test follows
 # An edge stands out from the response on at least one side by this factor. An oscillation's peaks reach only π/2.
 ISOLATION = 3.2
-NEAREST, FARTHEST = 5, 16  # strides that make up a side
+NEAREST, FARTHEST = 5, 16  # a side runs from this many strides away to this many
 REACH = FARTHEST + len(CORNER) // 2 + 1  # strides
 
 
 def search(y: Doubles, layout: Layout, noise: Noise, strides: list[int]) -> list[Indices]:
-    """For each of some rising powers of two, the flat positions of suspects among the wanted samples."""
-    sums, sizes = working("sums", layout.size // 2), working("responses", (2, layout.length // 2 + 4 * FARTHEST))
-    found, suspects, summed = working("suspects", layout.size // 2, np.intp), [], 1
+    """For each stride, a rising power of two, return the flat positions of suspects among the wanted samples."""
+    sums = working("sums", layout.size // 2)
+    sizes = working("responses", (2, layout.length // 2 + 4 * FARTHEST))
+    found = working("suspects", layout.size // 2, np.intp)
+    suspects = []
+    summed = 1
     for stride in strides:
         while summed < stride:
             _halve(sums if summed > 1 else y, summed, layout.widened(REACH * strides[-1]), sums)
             summed *= 2
-        colours = noise.seen_through(_response(stride))
-        suspects.append(found[: _suspects(sums, stride, layout, noise.variance, colours, sizes, found)] * stride)
+        colours = noise.seen_through(_noise_response(stride))
+        count = _suspects(sums, stride, layout, noise.variance, colours, sizes, found)
+        suspects.append(found[:count] * stride)
     return suspects
 
 
 @compiled_in_place
 def _halve(series: Doubles, summed: int, layout: Layout, sums: Doubles) -> None:
-    """From sums of `summed` samples to sums of twice as many, for the wanted ones. It may work in place."""
+    """Turn sums of `summed` samples into sums of twice as many, for the wanted ones. It may work in place."""
     for row in range(layout.rows):
-        first, last = (
-            (row * layout.length + layout.first) // (2 * summed),
-            (row * layout.length + layout.last) // (2 * summed),
-        )
+        first = (row * layout.length + layout.first) // (2 * summed)
+        last = (row * layout.length + layout.last) // (2 * summed)
         whole = last - (last - first) % LANES
         for i in range(first, whole, LANES):
             a, b = load(series, 2 * i), load(series, 2 * i + LANES)
@@ -56,55 +58,61 @@ def _halve(series: Doubles, summed: int, layout: Layout, sums: Doubles) -> None:
 def _suspects(
     sums: Doubles, stride: int, layout: Layout, variance: Doubles, colours: Doubles, sizes: Doubles, found: Indices
 ) -> int:
+    """Fill in `found` with the strides at which a filter's response is high and isolated, and return their number.
+
+    `colours` holds the share of each row's noise variance that passes the two filters. `sizes` is room for responses.
+    """
     count = 0
     for segment in range(len(layout.begin)):
         row = layout.begin[segment] // layout.length
-        first, last = (row * layout.length + layout.first) // stride, (row * layout.length + layout.last) // stride
-        low, high = (
-            max(-(-layout.begin[segment] // stride), first - REACH),
-            min(layout.end[segment] // stride, last + REACH),
-        )
+        first = (row * layout.length + layout.first) // stride
+        last = (row * layout.length + layout.last) // stride
+        low = max(-(-layout.begin[segment] // stride), first - REACH)
+        high = min(layout.end[segment] // stride, last + REACH)
         if high <= low:
             continue
         _responses(sums[low:high], STEP, sizes[0])
         _responses(sums[low:high], CORNER, sizes[1])
         for start in range(max(low, first), min(high, last), LANES):
-            stop, within = min(start + LANES, high, last), start * stride - row * layout.length
-            least, near = np.inf, slice(within // SLOT, (within + (stop - 1 - start) * stride) // SLOT + 1)
-            for slot in range(near.start, near.stop):
+            stop = min(start + LANES, high, last)
+            within = start * stride - row * layout.length
+            # Most groups of strides hold nothing above the threshold, even for the least noise among them.
+            least = np.inf
+            for slot in range(within // SLOT, (within + (stop - 1 - start) * stride) // SLOT + 1):
                 least = min(least, variance[row, slot] * min(colours[row, 0], colours[row, 1]))
-            if highest(
-                max(load(sizes[0], FARTHEST + start - low), load(sizes[1], FARTHEST + start - low))
-            ) <= THRESHOLD * math.sqrt(least):
+            largest = highest(max(load(sizes[0], FARTHEST + start - low), load(sizes[1], FARTHEST + start - low)))
+            if largest <= THRESHOLD * math.sqrt(least):
                 continue
             for i in range(start, stop):
                 slot = (within + (i - start) * stride) // SLOT
+                at = FARTHEST + i - low
                 for kind in range(2):
-                    at, limit = (
-                        FARTHEST + i - low,
-                        THRESHOLD**2 * variance[row, slot] * colours[row, kind],
-                    )
+                    limit = THRESHOLD**2 * variance[row, slot] * colours[row, kind]
                     if sizes[kind, at] * sizes[kind, at] > limit and _is_isolated_peak(sizes[kind, at - FARTHEST :]):
-                        found[count], count = i, count + 1
+                        found[count] = i
+                        count += 1
                         break
     return count
 
 
 @inner
 def _is_isolated_peak(size: Doubles) -> bool:
-    """Of entry `FARTHEST`."""
-    peak, before, after = size[FARTHEST], 0.0, 0.0
+    """Return whether entry `FARTHEST` tops the two on either side, and stands out from the mean of a whole side."""
+    peak = size[FARTHEST]
     if peak <= max(size[FARTHEST - 1], size[FARTHEST - 2]) or peak < max(size[FARTHEST + 1], size[FARTHEST + 2]):
         return False
+    before = after = 0.0
     for lag in range(NEAREST, FARTHEST + 1):
-        before, after = before + size[FARTHEST - lag], after + size[FARTHEST + lag]
+        before += size[FARTHEST - lag]
+        after += size[FARTHEST + lag]
     return peak * (FARTHEST + 1 - NEAREST) > ISOLATION * min(before, after)
 
 
 @inner
 def _responses(sums: Doubles, taps: Doubles, size: Doubles) -> None:
-    """Entry `FARTHEST` + i is the size of the response before stride i; 0 where the filter does not fit, and beyond."""
-    first, count = FARTHEST + len(taps) // 2, max(len(sums) - len(taps) + 1, 0)
+    """Fill in entry `FARTHEST` + i with the size of the response before stride i, or 0 if the filter does not fit."""
+    first = FARTHEST + len(taps) // 2
+    count = max(len(sums) - len(taps) + 1, 0)
     for i in range(0, count, LANES):
         response = like(sums, 0)
         for tap in range(len(taps)):
@@ -117,5 +125,6 @@ def _responses(sums: Doubles, taps: Doubles, size: Doubles) -> None:
 
 
 @lru_cache(8)
-def _response(stride: int) -> Doubles:
+def _noise_response(stride: int) -> Doubles:
+    """Return how much of each band's noise passes the two filters, as a table for `Noise.seen_through`."""
     return table(np.hstack([band_response(np.repeat(taps, stride)[:, None]) for taps in (STEP, CORNER)]))

@@ -18,6 +18,10 @@ BACKGROUNDS = 3  # an edge stands on a constant, a line or a parabola
 RISE_TIMES = 0.5 * 2 ** (np.arange(14) / 2)  # samples
 FASTEST_RISE, SLOWEST_RISE = 1 / 400, 1 / 16  # of the window; anything slower is smooth
 LEEWAY = 1 / 12  # of the window: how far from its middle the edge may lie
+# How closely the shapes are spaced, in the full set and in the coarse one.
+CORNERS_PER_WINDOW, COARSE_CORNERS_PER_WINDOW = 64, 24
+EDGES_PER_RISE_TIME, CLOSEST_SPACING = 3, 0.5  # the coarse set has one for each rise time, and at most one a sample
+COARSE_RISE_STEP = 3  # the coarse set takes every third rise time
 
 
 @dataclass(frozen=True)
@@ -25,11 +29,14 @@ class Shapes:
     """Every shape at every position, for windows of one length. The last axis counts them.
 
     Attributes:
+        x: Each sample's distance from the window's middle.
         smooth: A table of the modes of the background, and of the rival explanation.
-        edges, profiles: As a table, and as shapes × samples. With each edge comes its integral, a corner.
-        along: The two's projections on the background's modes (modes × 2 × shapes).
-        edge_size, overlap, corner_size: The two without each background, made orthogonal (backgrounds × shapes).
-        spacings: Between positions of the same shape.
+        edges: The shapes as a table. Each is tried alone and with its integral, a corner that changes the slope.
+        profiles: The same shapes as a plain array (shapes × samples).
+        along: The projections of each edge and its corner on the background's modes (modes × 2 × shapes).
+        edge_size: The length of each edge once each background is taken out of it (backgrounds × shapes).
+        overlap, corner_size: Likewise, the length of its corner's part along the edge, and that of the rest.
+        spacings: The distance between neighbouring positions of the same shape.
     """
 
     x: Doubles
@@ -48,18 +55,11 @@ class Shapes:
 
 @lru_cache(8)
 def shapes(n: int, coarse: bool) -> Shapes:
-    """The `coarse` set has few rise times and positions: enough to tell whether the full one is worth trying."""
+    """Return the shapes for `n` samples. The `coarse` set only tells whether the full one is worth trying."""
     x = np.arange(n) - (n - 1) / 2
-    rises = RISE_TIMES[(n * SLOWEST_RISE >= RISE_TIMES) & (n * FASTEST_RISE <= RISE_TIMES)][:: -3 if coarse else 1]
-    kinds = [("step", 0.0, 1.0), ("corner", 0.0, max(1, n // (24 if coarse else 64)))]
-    kinds += [
-        (form, rise, max(1, rise) if coarse else max(0.5, rise / 3))
-        for rise in rises
-        for form in ("settling", "blurred")
-    ]
     listed = [
         (form, rise, spacing, spacing * k)
-        for form, rise, spacing in kinds
+        for form, rise, spacing in _kinds(n, coarse)
         for k in range(-int(n * LEEWAY / spacing), int(n * LEEWAY / spacing) + 1)
     ]
     edges = np.column_stack([_shape(form, x - position, rise) for form, rise, _, position in listed])
@@ -76,15 +76,37 @@ def shapes(n: int, coarse: bool) -> Shapes:
     overlap = product(0, 1) / edge_size
     corner_size = np.sqrt(product(1, 1) - overlap**2)
     return Shapes(
-        x, table(smooth), table(edges), edges.T.copy(), along, edge_size, overlap, corner_size, positions, rise_times,
-        spacings, forms == "corner",
-    )  # fmt: skip
+        x=x,
+        smooth=table(smooth),
+        edges=table(edges),
+        profiles=edges.T.copy(),
+        along=along,
+        edge_size=edge_size,
+        overlap=overlap,
+        corner_size=corner_size,
+        positions=positions,
+        rise_times=rise_times,
+        spacings=spacings,
+        is_corner=forms == "corner",
+    )
+
+
+def _kinds(n: int, coarse: bool) -> list[tuple[str, float, float]]:
+    """Return the form and rise time of each shape, and the spacing of its positions."""
+    rises = RISE_TIMES[(n * SLOWEST_RISE >= RISE_TIMES) & (n * FASTEST_RISE <= RISE_TIMES)]
+    corners = COARSE_CORNERS_PER_WINDOW if coarse else CORNERS_PER_WINDOW
+    kinds: list[tuple[str, float, float]] = [("step", 0.0, 1.0), ("corner", 0.0, max(1, n // corners))]
+    for rise in rises[::-COARSE_RISE_STEP] if coarse else rises:
+        spacing = max(1, rise) if coarse else max(CLOSEST_SPACING, rise / EDGES_PER_RISE_TIME)
+        kinds += [("settling", rise, spacing), ("blurred", rise, spacing)]
+    return kinds
 
 
 @lru_cache(4)
 def response(n: int) -> Doubles:
-    """The `band_response` of a sharp step and of the trend."""
-    trend, sides = widest_modes(n, 2), np.sign(np.arange(n) - (n - 1) / 2)
+    """Return the `band_response` of a sharp step and of the trend, as a table for `Noise.seen_through`."""
+    trend = widest_modes(n, 2)
+    sides = np.sign(np.arange(n) - (n - 1) / 2)
     step = sides - trend[:, 1] * (trend[:, 1] @ sides)
     return table(band_response(np.column_stack([step / np.linalg.norm(step), trend])))
 

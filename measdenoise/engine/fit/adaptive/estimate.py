@@ -17,10 +17,12 @@ _STAGGER = 80  # keeps fields that are read together out of each other's way in 
 
 
 class Estimate(NamedTuple):
-    """Attributes:
-    change: The fit less the samples.
-    dof: The share of the noise variance that the fit keeps. For white noise, degrees of freedom per sample.
-    variance: The error variance, as a share of the noise variance.
+    """The best estimate so far.
+
+    Attributes:
+        change: The fit less the samples.
+        dof: The share of the noise variance that the fit keeps. For white noise, degrees of freedom per sample.
+        variance: The error variance, as a share of the noise variance.
     """
 
     change: Floats
@@ -38,20 +40,20 @@ class Sums(NamedTuple):
 
 
 def raw_estimate(layout: Layout, with_variance: bool) -> Estimate:
-    """The samples as they are. Only the wanted ones are set."""
-    change, dof, variance = _fields("holder", layout, (0, 1), 1, with_variance)
-    return Estimate(change, dof, variance)
+    """Return the estimate that leaves the samples as they are, with all their noise. Only wanted samples are set."""
+    return Estimate(*_fields("holder", layout, (0, 1, 1), with_variance))
 
 
 def zero_sums(name: str, layout: Layout, with_variance: bool) -> Sums:
-    """Only the wanted samples are set."""
-    return Sums(*_fields(name, layout, (0, 0, 0), 0, with_variance))
+    """Return sums that are 0 at the wanted samples, in the `working` array of that name."""
+    return Sums(*_fields(name, layout, (0, 0, 0, 0), with_variance))
 
 
-def _fields(name: str, layout: Layout, values: tuple[int, ...], variance: int, with_variance: bool) -> list[Floats]:
-    size = layout.size
-    fields = list(working(name, (len(values) + 1, size + _STAGGER), np.float32)[:, :size])
-    fields[-1] = fields[-1][: size * with_variance]
-    for field, value in zip(fields, (*values, variance), strict=True):
+def _fields(name: str, layout: Layout, values: tuple[int, ...], with_variance: bool) -> list[Floats]:
+    """Return a field filled with each of the `values`. The last is the variance."""
+    fields = list(working(name, (len(values), layout.size + _STAGGER), np.float32)[:, : layout.size])
+    if not with_variance:
+        fields[-1] = fields[-1][:0]
+    for field, value in zip(fields, values, strict=True):
         layout.fill(field, value)
     return fields

@@ -31,7 +31,7 @@ from measdenoise.engine.simd.workspace import aligned
 OVERLAP = 4
 SHORT, SHORT_OVERLAP = 8, 2  # the shortest windows cost the most and decide the least
 MODES = LANES  # a window that needs more is better served by two shorter ones, or by a spectral fit
-DECIDING_MODES = 4  # risks are measured against the noise in this many of the lowest modes
+DECIDING_MODES = 4  # risks are measured against the noise in this many of the lowest modes; their sum is written out
 # The shares are 1 / (1 + λ/e) for a prior whose strengths e fall as a power of the mode's number.
 CUTOFFS = (0.3, 0.7, 1.2, 1.8, 2.4, 3.2, 4.2, 5.6, 7.5, 10, 13, 18)
 STEEPNESSES = (4, 16)  # for rough signals, and for very smooth ones
@@ -177,10 +177,7 @@ def _fill_mode_noise(spectrum: Doubles, basis: _Basis, mode_noise: Floats, spent
     for band in range(BANDS):
         seen += load(basis.response, band * MODES) * spectrum[band]
     store(mode_noise, 0, seen)
-    summed = mode_noise[0]
-    for mode in range(1, DECIDING_MODES):
-        summed += mode_noise[mode]
-    deciding = summed / min(basis.modes, DECIDING_MODES)
+    deciding = (mode_noise[0] + mode_noise[1] + mode_noise[2] + mode_noise[3]) / min(basis.modes, DECIDING_MODES)
     for at in range(0, _CANDIDATES, LANES):
         kept = like(mode_noise, 0)
         for mode in range(MODES):

@@ -1,4 +1,8 @@
-"""The choice of λ and width in a batch of windows, and the fits that follow. Samples are in noise levels."""
+"""The choice of λ and width in a batch of windows, and the fits that follow. Samples are in noise levels.
+
+`score` tries the networks from the widest on, `weigh` turns the scores into weights, and `fit` averages the candidates
+by those. The formulas of the criteria are in `measdenoise.rbf.criteria`.
+"""
 
 from __future__ import annotations
 
@@ -8,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from measdenoise.data.arraytypes import Floats, Indices
+from measdenoise.data.arraytypes import Doubles, Floats, Indices
 from measdenoise.engine.blocks.soft import nearness
 from measdenoise.engine.fit.gcv.candidates import Candidates, Tables
 from measdenoise.engine.simd.compiled import inlined, inner
@@ -26,6 +30,9 @@ AVERAGING_REACH = 16.0
 RISK_LEEWAY, RISK_PENALTY = 0.25, 20.0
 # A narrower network is tried where the last one's finer modes, or its leavings, are so many standard errors over noise.
 NOTHING_LEFT, SOMETHING_LEFT = 2.0, 3.0
+LEAST_NEED = 1e-6  # a network that is needed less is not tried
+# These floors keep the divisions finite where a network takes all of the noise, or its finer modes take none.
+LEAST_UNSPENT, LEAST_NOISE_OUTSIDE, LEAST_NOISE_IN_FINER = 1e-17, 1.0, 1e-3
 # Above this energy, what a network leaves cannot be told from a difference of energies in double precision.
 VAST_ENERGY = 4e13
 
@@ -40,15 +47,18 @@ class Batch(NamedTuple):
 
     Attributes:
         parts: The folded samples, with a row every `folded` numbers.
-        change, variance: The results, likewise: the fit less the samples, and its variance.
-        z, shrunk: An entry for each mode.
-        own, risk, weights: An entry for each candidate.
+        change, variance: The fit less the samples, and its variance, folded in the same way.
+        z: The projection on each mode.
+        shrunk: Room for a number for each mode.
+        own: Each candidate's score by GCV or leave-one-out.
+        risk: Each candidate's unbiased risk.
+        weights: Each candidate's weight in the average.
         channels: The window's row in the noise model.
-        energy: That of its samples.
+        energy: The energy of the window's samples.
         outside, in_finer: The energy that the last network left, and that which its finer modes took.
-        need: From 0 to 1: how far the next network is needed.
-        tried: The networks that were scored.
-        rows: Room for a choice of windows.
+        need: How far the next network is needed, from 0 to 1. `fit` reuses it for a network's total weight.
+        tried: The number of networks that were scored.
+        rows: Room for a list of the windows that a step concerns.
     """
 
     folded: int
@@ -70,7 +80,8 @@ class Batch(NamedTuple):
 
     @classmethod
     def of(cls, among: Candidates) -> Batch:
-        folded, dtype = padded(among.n + among.n % 2, PAIRED), among.unspent.dtype
+        folded = padded(among.n + among.n % 2, PAIRED)
+        dtype = among.unspent.dtype
         return cls(
             folded,
             *working("folded", (3, BATCH * folded), dtype),
@@ -81,48 +92,120 @@ class Batch(NamedTuple):
         )
 
 
+class Scoring(NamedTuple):
+    """How candidates are scored.
+
+    Attributes:
+        criterion: `GCV`, `RISK` or `GIVEN`.
+        given: The scores for `GIVEN` (windows × candidates).
+        unspent, probes: The tables of `Candidates`, seen through each row's noise.
+        fewest: The number of networks that are tried even if the first leaves only noise.
+    """
+
+    criterion: int
+    given: Doubles
+    unspent: Floats
+    probes: Floats
+    fewest: int
+
+
+# The rules
+
+
+@inlined
+def _standard_errors_over(energy: float, noise: float) -> float:
+    """Return how far an energy exceeds what noise gives, whose variance is twice its mean, as for χ²."""
+    return (energy - noise) / math.sqrt(2 * noise)
+
+
+@inlined
+def _need_of_next(outside: float, noise_outside: float, in_finer: float, noise_in_finer: float) -> float:
+    """Return how far a narrower network is needed: 0 or less if this one left only noise, 1 or more if clearly not."""
+    excess = max(
+        _standard_errors_over(outside, max(noise_outside, LEAST_NOISE_OUTSIDE)),
+        _standard_errors_over(in_finer, max(noise_in_finer, LEAST_NOISE_IN_FINER)),
+    )
+    return (excess - NOTHING_LEFT) / (SOMETHING_LEFT - NOTHING_LEFT)
+
+
+@inlined
+def _entry_cost(need: float) -> float:
+    """Return what is added to the risk of a network that is barely needed, so that it does not enter with a jump."""
+    return 1 / need - 1
+
+
+@inlined
+def _highest_fair_risk(least_risk: float, n: int) -> float:
+    return least_risk + RISK_LEEWAY * math.sqrt(2 * n)
+
+
+@inlined
+def _vetoed_score(own: Lanes, risk: Lanes, fair_risk: float, n: int) -> Lanes:
+    """Return a criterion's score, plus a penalty for any risk above the fair one.
+
+    Near n the first term changes as the score does. It is bounded, so that the penalty can always overrule it.
+    """
+    return 2 * n * (1 - 2 * n / (own + n)) + RISK_PENALTY * max(risk - fair_risk, 0)
+
+
+# The loops
+
+
 @inner
-def score(
-    b: Batch, count: int, n: int, t: Tables, unspent: Floats, probes: Floats, criterion: int, fewest: int
-) -> None:
+def score(b: Batch, count: int, n: int, t: Tables, scoring: Scoring) -> None:
     """Fill in `z`, `risk` and, for GCV, `own`, from the widest network on, until one leaves only noise."""
-    networks, modes, half = len(t.pairs), len(t.finer), (n + 1) // 2
+    modes = len(t.finer)
+    candidates = len(t.pairs) * LANES
     for w in range(count):
-        b.rows[w], b.need[w] = w, 1
-    for k in range(networks):
-        rows, first, last = b.rows[:count], t.bounds[k], t.bounds[k + 1]
-        start, stop = padded(first, PAIRED), padded(last, PAIRED)  # the next network's first may come too
-        multiply(b.parts, b.folded, t.analysis[start * half : stop * half], half, b.z[start:], modes, rows, True, False)
-        for row in range(count):
-            w, inside, in_finer = rows[row], like(b.z, 0), like(b.z, 0)
-            for i in range(first, last, LANES):
-                squared = load(b.z, w * modes + i) * load(b.z, w * modes + i)
-                inside, in_finer = inside + squared, in_finer + squared * load(t.finer, i)
-                store(b.shrunk, w * modes + i, squared)
-            b.outside[w], b.in_finer[w] = max(b.energy[w] - total(inside), 0.0), total(in_finer)
-            if t.last_is_full and k == networks - 1:
-                b.outside[w] = 0
-            elif b.energy[w] > VAST_ENERGY:
-                _synthesise(b.z, t.synthesis, b.change, b.folded, t, k, rows[row : row + 1], False)
-                b.outside[w] = _energy_between(b.change[w * b.folded :], b.parts[w * b.folded :], n)
-        depth, candidates = 2 * t.pairs[k], networks * LANES
+        b.rows[w] = w
+        b.need[w] = 1
+    for k in range(len(t.pairs)):
+        rows = b.rows[:count]
+        _project(b, rows, n, t, k)
+        first, depth = t.bounds[k], 2 * t.pairs[k]
         missed = t.missed[first * LANES : (first + depth) * LANES]
+        # The energy that each λ removes from the modes is Σ removed²·z². It passes through `risk`.
         multiply(b.shrunk[first:], modes, missed, depth, b.risk[k * LANES :], candidates, rows, False, False)
         count = 0
         for w in rows:
-            at, channel = w * candidates + k * LANES, b.channels[w]
-            residual, left = load(b.risk, at) + b.outside[w], load(unspent[channel], k * LANES)
-            if criterion == GCV:
-                store(b.own, at, gcv(residual, max(left, 1e-17)))
-            # A network that is barely needed must not enter with a jump.
-            store(b.risk, at, unbiased_risk(residual, left, n) + (1 / b.need[w] - 1))
-            if k + 1 >= fewest:
-                beyond, finer = max(n - probes[channel, 2 * k], 1.0), max(probes[channel, 2 * k + 1], 1e-3)
-                excess = max(
-                    (b.outside[w] - beyond) / math.sqrt(2 * beyond), (b.in_finer[w] - finer) / math.sqrt(2 * finer)
-                )
-                b.need[w] = min(b.need[w], (excess - NOTHING_LEFT) / (SOMETHING_LEFT - NOTHING_LEFT))
-            b.tried[w], b.rows[count], count = k + 1, w, count + (b.need[w] >= 1e-6)
+            at = w * candidates + k * LANES
+            channel = b.channels[w]
+            residual = load(b.risk, at) + b.outside[w]
+            unspent = load(scoring.unspent[channel], k * LANES)
+            if scoring.criterion == GCV:
+                store(b.own, at, gcv(residual, max(unspent, LEAST_UNSPENT)))
+            store(b.risk, at, unbiased_risk(residual, unspent, n) + _entry_cost(b.need[w]))
+            if k + 1 >= scoring.fewest:
+                noise_outside = n - scoring.probes[channel, 2 * k]
+                noise_in_finer = scoring.probes[channel, 2 * k + 1]
+                b.need[w] = min(b.need[w], _need_of_next(b.outside[w], noise_outside, b.in_finer[w], noise_in_finer))
+            b.tried[w] = k + 1
+            b.rows[count] = w
+            count += b.need[w] >= LEAST_NEED
+
+
+@inlined
+def _project(b: Batch, rows: Indices, n: int, t: Tables, k: int) -> None:
+    """For network `k` and these windows, fill in `z`, its squares in `shrunk`, `outside` and `in_finer`."""
+    modes, half = len(t.finer), (n + 1) // 2
+    first, last = t.bounds[k], t.bounds[k + 1]
+    start, stop = padded(first, PAIRED), padded(last, PAIRED)  # the next network's first modes may come too
+    multiply(b.parts, b.folded, t.analysis[start * half : stop * half], half, b.z[start:], modes, rows, True, False)
+    for row in range(len(rows)):
+        w = rows[row]
+        inside = in_finer = like(b.z, 0)
+        for i in range(first, last, LANES):
+            squared = load(b.z, w * modes + i) * load(b.z, w * modes + i)
+            inside += squared
+            in_finer += squared * load(t.finer, i)
+            store(b.shrunk, w * modes + i, squared)
+        b.outside[w] = max(b.energy[w] - total(inside), 0.0)
+        b.in_finer[w] = total(in_finer)
+        if t.last_is_full and k == len(t.pairs) - 1:
+            b.outside[w] = 0
+        elif b.energy[w] > VAST_ENERGY:
+            _synthesise(b.z, t.synthesis, b.change, b.folded, t, k, rows[row : row + 1], adding=False)
+            b.outside[w] = _energy_between(b.change[w * b.folded :], b.parts[w * b.folded :], n)
 
 
 @inner
@@ -130,17 +213,16 @@ def weigh(b: Batch, count: int, n: int, networks: int, criterion: int) -> None:
     """Fill in `weights` for the networks that were tried."""
     for w in range(count):
         first, last = w * networks * LANES, (w * networks + b.tried[w]) * LANES
-        risk, best, sums = like(b.risk, np.inf), like(b.risk, np.inf), like(b.risk, 0)
+        least_risk = best = like(b.risk, np.inf)
         for at in range(first, last, LANES):
-            risk = min(load(b.risk, at), risk)
-        bar = lowest(risk) + RISK_LEEWAY * math.sqrt(2 * n)
+            least_risk = min(load(b.risk, at), least_risk)
+        fair_risk = _highest_fair_risk(lowest(least_risk), n)
         for at in range(first, last, LANES):
-            scores = load(b.risk, at)
-            if criterion != RISK:
-                # Near n this is the score itself; it is bounded, so that the penalty can always overrule it.
-                scores = 2 * n * (1 - 2 * n / (load(b.own, at) + n)) + RISK_PENALTY * max(scores - bar, 0)
+            risk = load(b.risk, at)
+            scores = risk if criterion == RISK else _vetoed_score(load(b.own, at), risk, fair_risk, n)
             store(b.weights, at, scores)
             best = min(scores, best)
+        sums = like(b.risk, 0)
         for at in range(first, last, LANES):
             store(b.weights, at, nearness(load(b.weights, at) - lowest(best), AVERAGING_REACH))
             sums += load(b.weights, at)
@@ -154,7 +236,8 @@ def fit(b: Batch, count: int, t: Tables, mode_noise: Floats) -> None:
 
     Given `mode_noise` (rows × modes), also fill in the posterior `variance`, which allows for bias.
     """
-    networks, modes, with_variance = len(t.pairs), len(t.finer), mode_noise.shape[1] > 0
+    networks, modes = len(t.pairs), len(t.finer)
+    with_variance = mode_noise.shape[1] > 0
     # A full network gives what it removes, not what it keeps, so that a clean signal stays exact.
     reduced = networks - t.last_is_full
     for w in range(count):
@@ -166,28 +249,34 @@ def fit(b: Batch, count: int, t: Tables, mode_noise: Floats) -> None:
             if with_variance:
                 store(b.variance, at, like(b.variance, 0))
     for k in range(networks):
-        first, last, used = t.bounds[k], t.bounds[k + 1], 0
+        first, last = t.bounds[k], t.bounds[k + 1]
+        used = 0
         for w in range(count):
             if k < b.tried[w]:
                 b.need[w] = total(load(b.weights, (w * networks + k) * LANES))
-                b.rows[used], used = w, used + (b.need[w] > 0)
-        rows, removed = b.rows[:used], t.removed[first * LANES : last * LANES]
+                b.rows[used] = w
+                used += b.need[w] > 0
+        rows = b.rows[:used]
+        removed = t.removed[first * LANES : last * LANES]
+        # The weighted sum over λs of the share that is removed from each mode passes through `shrunk`.
         multiply(b.weights[k * LANES :], networks * LANES, removed, LANES, b.shrunk[first:], modes, rows, False, False)
         for w in rows:
             for i in range(first, last, LANES):
-                at, taken = w * modes + i, load(b.shrunk, w * modes + i)
+                at = w * modes + i
+                taken = load(b.shrunk, at)
                 store(b.z, at, load(b.z, at) * (b.need[w] * (k < reduced) - taken))
                 if with_variance:
                     store(b.shrunk, at, (b.need[w] - taken) * load(mode_noise[b.channels[w]], i))
-        _synthesise(b.z, t.synthesis, b.change, b.folded, t, k, rows, True)
+        _synthesise(b.z, t.synthesis, b.change, b.folded, t, k, rows, adding=True)
         if with_variance:
-            _synthesise(b.shrunk, t.squared, b.variance, b.folded, t, k, rows, True)
+            _synthesise(b.shrunk, t.squared, b.variance, b.folded, t, k, rows, adding=True)
 
 
 @inner
 def _synthesise(
     z: Floats, tables: Floats, target: Floats, folded: int, t: Tables, network: int, rows: Indices, adding: bool
 ) -> None:
+    """For these windows, turn a network's modes `z` into folded samples, and write or add them to `target`."""
     first, pairs = t.bounds[network], t.pairs[network]
     strips = tables[first // 2 * folded : (first // 2 + pairs) * folded]
     multiply(z[first:], len(t.finer), strips, pairs, target, folded, rows, True, adding)
@@ -195,7 +284,7 @@ def _synthesise(
 
 @inner
 def _energy_between(a: Floats, b: Floats, n: int) -> float:
-    """Of two folded windows."""
+    """Return the energy of the difference between two folded windows."""
     energy = 0.0
     for i in range(n):
         energy += (a[i] - b[i]) * (a[i] - b[i]) * (1 if n % 2 and i == n - 1 else 2)
