@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from measdenoise.data.arraytypes import Floats, Indices
+from measdenoise.data.arraytypes import Floats, Indices, Real
 from measdenoise.engine.blocks.soft import ramp
 from measdenoise.engine.simd.compiled import inlined, inner
 from measdenoise.engine.simd.lanes import (
@@ -110,7 +110,7 @@ def _lasting_share(rho: Lanes, excess: Lanes, windows: int, support: Lanes) -> L
 
 
 @inlined
-def _band_share(rho: float, error: float) -> float:
+def _band_share(rho: Real, error: Real) -> Real:
     """Return 1 − 1/ρ, as far as the band's ρ exceeds 1 by more than its standard `error` explains."""
     return (1 - 1 / rho) * ramp((rho - 1) / error, DOUBTFUL_EXCESS, CLEAR_EXCESS)
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from measdenoise.data.arraytypes import Floats, Indices
+from measdenoise.data.arraytypes import Floats, Indices, Real
 from measdenoise.data.findings import BANDS
 from measdenoise.engine.blocks.layout import Layout
 from measdenoise.engine.blocks.windows import AT_END, AT_START, INNER, Windows, tapers, tile
@@ -122,7 +122,7 @@ def _bands_to_modes(n: int) -> Floats:
 
 
 @inlined
-def _window_dof(noise_kept: float, trend_colour: float) -> float:
+def _window_dof(noise_kept: Real, trend_colour: Real) -> Real:
     """Return a window's degrees of freedom, from Σ share × colour over its modes. A mode is a sine and a cosine."""
     return 2 * noise_kept + TREND_DOF * trend_colour
 
