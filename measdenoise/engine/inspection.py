@@ -92,10 +92,12 @@ def inspect(
     placed, only = gcv.place(ready.y, windows, noise), np.zeros(1, np.intp)
     among = candidates(n, chosen, np.float64)
     criterion, given = gcv.criterion_for(ready.y, placed, only, among, chosen)
-    batch, seen = choice.Batch.of(among), (noise.seen_through(among.unspent), noise.seen_through(among.probes))
-    _choose(ready.y, placed, only, noise, batch, among.tables, criterion, given, *seen, gcv.ALWAYS_TRIED)
+    unspent, probes = noise.seen_through(among.unspent), noise.seen_through(among.probes)
+    batch, scoring = choice.Batch.of(among), choice.Scoring(criterion, given, unspent, probes, gcv.ALWAYS_TRIED)
+    _choose(ready.y, placed, only, noise, batch, among.tables, scoring, 0)
     best = int(batch.weights[: batch.tried[0] * among.lams.shape[1]].argmax())
-    _choose(ready.y, placed, only, noise, batch, among.tables, criterion, given, *seen, len(among.networks))
+    # The curves are shown for every width, also for those that the fit had no need to try.
+    _choose(ready.y, placed, only, noise, batch, among.tables, scoring._replace(fewest=len(among.networks)), 0)
     scores = (batch.risk if criterion == choice.RISK else batch.own)[: among.lams.size].reshape(among.lams.shape)
     scores = scores * (placed.units[0] * scale) ** 2 / n
     curves = [

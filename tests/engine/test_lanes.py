@@ -6,11 +6,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import signal
 from signals import white
 
+from measdenoise.engine.blocks import fourier
 from measdenoise.engine.blocks.marks import MISSING
 from measdenoise.engine.blocks.windows import hann
 from measdenoise.engine.clean import holes, local_fit
 from measdenoise.engine.clean.timing import outages
-from measdenoise.engine.simd import fourier
 from measdenoise.engine.simd.compiled import compiled
 from measdenoise.engine.simd.lanes import LANES, load, logarithm, store
 from measdenoise.engine.simd.ranks import running_median

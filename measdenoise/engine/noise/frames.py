@@ -8,9 +8,9 @@ import numpy as np
 
 from measdenoise.data.arraytypes import Doubles, Floats, Indices
 from measdenoise.data.findings import BANDS
+from measdenoise.engine.blocks.fourier import Transform, forward, transform
 from measdenoise.engine.blocks.windows import sine_taper
 from measdenoise.engine.simd.compiled import compiled_in_place
-from measdenoise.engine.simd.fourier import Transform, forward, transform
 from measdenoise.engine.simd.lanes import LANES, load, local_rows, store, transpose, where
 from measdenoise.engine.simd.workspace import working
 

@@ -91,6 +91,6 @@ def _sources() -> int:
     numba checks only a loop's own file, so after an update it would run old parts and constants from the others.
     """
     package = Path(__file__).parents[2]
-    others = ("rbf/criteria.py", "data/result.py", "data/findings.py")
+    others = ("rbf/criteria.py", "data/result.py", "data/findings.py", "data/settings.py", "data/time_base.py")
     files = [*package.glob("engine/**/*.py"), *(package / name for name in others)]
     return zlib.crc32(b"".join(file.read_bytes() for file in sorted(files)))

@@ -14,13 +14,13 @@ import numpy as np
 
 from measdenoise.data.arraytypes import Floats, Indices, Real
 from measdenoise.data.findings import BANDS
+from measdenoise.engine.blocks.fourier import Transform, forward, inverse, transform
 from measdenoise.engine.blocks.layout import Layout
 from measdenoise.engine.blocks.windows import AT_END, AT_START, INNER, Windows, tapers, tile
 from measdenoise.engine.fit.adaptive.estimate import Sums, zero_sums
 from measdenoise.engine.fit.adaptive.mode_rules import Pools, pools, sparse_shares, wiener_shares
 from measdenoise.engine.noise.model import BAND_CENTRES, Noise, mean_variance, row_of
 from measdenoise.engine.simd.compiled import compiled_in_place, inlined, inner
-from measdenoise.engine.simd.fourier import Transform, forward, inverse, transform
 from measdenoise.engine.simd.lanes import LANES, like, load, local, local_rows, store, transpose
 from measdenoise.engine.simd.products import padded, table
 from measdenoise.engine.simd.workspace import working

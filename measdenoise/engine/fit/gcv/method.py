@@ -126,15 +126,6 @@ def criterion_for(
 
 @inner
 def choose(
-    y: Doubles, placed: Placed, rows: Indices, noise: Noise, b: Batch, tables: Tables, criterion: int, given: Doubles,
-    unspent: Floats, probes: Floats, fewest: int,
-) -> None:  # fmt: skip
-    """Put these windows into the batch, and weigh their candidates. The last five arguments make a `Scoring`."""
-    _choose(y, placed, rows, noise, b, tables, Scoring(criterion, given, unspent, probes, fewest), 0)
-
-
-@inner
-def _choose(
     y: Doubles, placed: Placed, rows: Indices, noise: Noise, b: Batch, tables: Tables, scoring: Scoring, first: int
 ) -> None:
     """Weigh the candidates in these windows, whose given scores begin at row `first`."""
@@ -160,7 +151,7 @@ def _fit_all(y: Doubles, placed: Placed, rows: Indices, noise: Noise, b: Batch, 
     near_an_end = local(LONGEST_WINDOW, setup.tapers)
     for first in range(0, len(rows), BATCH):
         some = rows[first : first + BATCH]
-        _choose(y, placed, some, noise, b, setup.tables, setup.scoring, first)
+        choose(y, placed, some, noise, b, setup.tables, setup.scoring, first)
         fit(b, len(some), setup.tables, setup.mode_noise)
         for w in range(len(some)):
             start = placed.windows.starts[some[w]]
