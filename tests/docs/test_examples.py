@@ -81,7 +81,7 @@ def test_what_the_prose_names_exists(page):
     text = page.read_text("utf-8")
     for command in re.findall(r'`(pip install "\.[^`]*|python benchmarks/[^`]*)`', text):
         check_without_running(command)
-    assert [name for name in re.findall(r"`md\.(\w+)", text) if name not in md._MODULES and name not in dir(md)] == []
+    assert [name for name in re.findall(r"`md\.(\w+)", text) if not hasattr(md, name)] == []
 
 
 @pages

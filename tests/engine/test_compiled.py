@@ -10,7 +10,7 @@ import measdenoise
 # The loop that is called lies in one file, and its constant in another.
 SCRIPT = """
 import numpy as np
-from measdenoise.engine import holes
+from measdenoise.engine.clean import holes
 print(len(holes.segments(np.array([[0, 0, 0, 0, 64, 0, 0, 0]], np.uint8), 0)[0].begin))
 """
 

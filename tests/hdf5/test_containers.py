@@ -94,9 +94,13 @@ def test_a_dataset_that_the_caller_holds_open_can_be_read(tmp_path):
 
 def test_filters_load_when_needed_and_are_named_when_missing(tmp_path, monkeypatch):
     monkeypatch.delenv("HDF5_PLUGIN_PATH", raising=False)  # importing netCDF4 points it at a Blosc of its own
-    hdf5plugin = pytest.importorskip("hdf5plugin")
-    with h5py.File(tmp_path / "in.h5", "w") as file:
-        file.create_dataset("y", data=np.round(noisy(), 1), **hdf5plugin.Blosc())
+    pytest.importorskip("hdf5plugin")
+    np.save(tmp_path / "y.npy", np.round(noisy(), 1))
+    write = (  # in a process of its own, since this one may have loaded that other Blosc
+        "import h5py, hdf5plugin, numpy\n"
+        "with h5py.File('in.h5', 'w') as f: f.create_dataset('y', data=numpy.load('y.npy'), **hdf5plugin.Blosc())"
+    )
+    subprocess.run([sys.executable, "-c", write], cwd=tmp_path, check=True)
     read = f"import measdenoise as md; print(md.list_channels({str(tmp_path / 'in.h5')!r})[0].read()[5])"
     runs = [
         subprocess.run([sys.executable, "-c", before + read], capture_output=True, text=True)
