@@ -1,6 +1,8 @@
 """Streams resume from what they remember, and blocks read only what has been worked out."""
 
+import gc
 import threading
+import tracemalloc
 from itertools import pairwise
 
 import numpy as np
@@ -110,6 +112,21 @@ def test_a_stream_follows_a_change_of_range(method, gain):
     found = md.concatenate([*map(stream.push, np.split(y, 30)), stream.flush()])
     settled = np.abs(np.arange(60_000) - 30_000) > stream.margin
     assert_allclose((found.values / scale)[settled], (md.denoise(y, method=method).values / scale)[settled], atol=1e-3)
+
+
+def test_a_stream_frees_what_it_has_forgotten_without_the_garbage_collector():
+    chunks, stream = np.split(white(200_000), 100), md.Stream(noise=1.0, threads=1)
+    for chunk in chunks[:20]:
+        stream.push(chunk)
+    gc.disable()
+    tracemalloc.start()
+    try:
+        for chunk in chunks[20:]:
+            stream.push(chunk)
+        assert tracemalloc.get_traced_memory()[0] < 1e6
+    finally:
+        tracemalloc.stop()
+        gc.enable()
 
 
 def test_a_stream_takes_chunks_of_several_types():

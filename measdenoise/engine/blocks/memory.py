@@ -90,14 +90,15 @@ class Memory:
     def __init__(self, before: Remembered | None = None, keeps: bool = False) -> None:
         self.keeps = keeps
         self._before = before
-        self._pasts: dict[int, Past] = {}
+        self._after: Remembered = {}
 
     def of(self, stage: int) -> Past:
-        self._pasts[stage] = Past(self, None if self._before is None else self._before[stage])
-        return self._pasts[stage]
+        past = Past(self, None if self._before is None else self._before[stage])
+        self._after[stage] = past.after  # keeping `past` itself would make a cycle, which holds the old tails too long
+        return past
 
     def remembered(self) -> Remembered | None:
-        return {stage: past.after for stage, past in self._pasts.items()} if self.keeps else None
+        return self._after if self.keeps else None
 
 
 class Past:
