@@ -67,6 +67,8 @@ def test_a_monitor_that_starts_first_sees_every_sample_and_no_reserved_row(start
         assert settles_at(seen, 9000)
         do("d[9000:9100, 0] = y[9000:9100, 0]; d.flush()")
         assert settles_at(seen, 9000)
+        do("d[9024:9100] = y[9024:9100]; d.flush()")  # as a flush may leave it for a moment
+        assert settles_at(seen, 9000)
         do("d[9000:9100] = y[9000:9100]; d[9200:9300] = y[9200:9300]; f.close()")
         assert settles_at(seen, 9300)
         do("h5py.File('run.h5', 'r+').close()")

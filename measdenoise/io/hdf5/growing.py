@@ -81,6 +81,7 @@ class _Frontier:
         self._half_written: tuple[int, float] = -1, 0.0
         self._trailing: tuple[int, int] | None = None  # where unset rows last began and ended
         self._reserves = self._has_blank_rows = False
+        self._has_partial_rows = False  # some row of data has had the fill value in one of its channels
 
     def advance(self, array: _Array, start: int, stored: NDArray[Any]) -> None:
         """Move `proven` on. `stored` are the rows from `start` on, as many as are read at one go."""
@@ -97,10 +98,13 @@ class _Frontier:
                 end = max(end, ended)
         self._trailing = (end, length) if end < length == stop else None
         whole = max(int(ends[~self._rests].min(initial=end)), self.proven)
-        blank = start + np.flatnonzero(~is_set[:, : end - start].any(0))
-        blank = blank[blank > 0]  # a clock starts at 0
-        if len(blank) and not self._has_blank_rows and end < length:  # a flush writes its chunks in any order
-            whole = max(min(whole, int(blank[0])), self.proven)
+        new, numbers = is_set[:, : end - start], np.arange(start, min(end, stop))
+        past_first = numbers > 0  # a clock starts at 0
+        blank, partial = numbers[past_first & ~new.any(0)], numbers[past_first & ~new[~self._rests].all(0)]
+        # A flush writes its chunks in any order, so unset values among new rows wait, until such prove to be data.
+        for unset, are_data in ((blank, self._has_blank_rows), (partial, self._has_partial_rows)):
+            if len(unset) and not are_data and end < length:
+                whole = max(min(whole, int(unset[0])), self.proven)
         if whole < end <= stop and int(ends.max()) == end:
             if self._half_written[0] != whole:
                 self._half_written = whole, time.monotonic()
@@ -109,6 +113,7 @@ class _Frontier:
             else:
                 self._rests |= ends <= whole
         self._has_blank_rows |= bool((blank < end).any())
+        self._has_partial_rows |= bool((partial < end).any())
         self.proven = end
 
     def _search_beyond(self, array: _Array, start: int, step: int) -> int:
