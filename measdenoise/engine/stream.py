@@ -21,7 +21,7 @@ from measdenoise.engine.latency import Latency
 from measdenoise.engine.noise.profiles import Profiles, blank, of_setting
 from measdenoise.engine.pipeline import context, margin
 from measdenoise.engine.recent import Recent
-from measdenoise.engine.sampling import FIRST_CHECKPOINT, StreamSample, Stretch, checkpoint
+from measdenoise.engine.sampling import FIRST_CHECKPOINT, StreamSample, Stretch, checkpoint, reading
 from measdenoise.errors import DataError
 
 STALE_PREVIEW = 1.125  # a preview surveys again only when there are so many times the samples
@@ -189,8 +189,8 @@ class Stream:
 
     def _read(self, start: int, stop: int) -> Stretch:
         """Samples that are still held, counted from the stream's start."""
-        own = slice(start + self._start - self._origin, stop + self._start - self._origin)
-        return self._samples.view()[:, own], None if self._times.dtype is None else self._times.view()[0, own]
+        times = None if self._times.dtype is None else self._times.view()[0]
+        return reading(self._samples.view(), times, self._origin - self._start)(start, stop)
 
     def _advance(self, emitted: int) -> None:
         drop = max(emitted - emitted % CELL - self._behind - self._origin, 0)

@@ -10,6 +10,7 @@ from measdenoise.data.arraytypes import Doubles
 from measdenoise.data.findings import Doubt
 from measdenoise.data.result import Result
 from measdenoise.data.settings import Settings
+from measdenoise.measure import within_half_a_turn
 
 FEWEST_SAMPLES = 4  # A first, rough estimate takes this many.
 YOUNG = 64  # With fewer samples than this, the engine understates the noise or states none.
@@ -56,7 +57,7 @@ def _rough_noise(values: Doubles, period: float | None) -> Doubles:
     with np.errstate(invalid="ignore", over="ignore"):
         changes = np.diff(values)
         if period:
-            changes -= period * np.rint(changes / period)
+            changes = within_half_a_turn(changes, period)
         middle = np.maximum(np.isfinite(changes).sum(1, keepdims=True) - 1, 0) // 2
         median = np.take_along_axis(np.sort(np.abs(changes)), middle, 1)
         sizes = np.abs(np.diff(np.where(np.abs(changes) > STEP * median, np.nan, changes)))

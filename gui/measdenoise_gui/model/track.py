@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 import measdenoise as md
+from measdenoise.measure import within_half_a_turn
 from measdenoise_gui.model.analysis.comparison import Comparison
 from measdenoise_gui.model.clock import Clock
 from measdenoise_gui.model.layer import PIECE, Layer, Rows
@@ -71,7 +72,7 @@ class Fit(Layer):
             self.marks = ("flags", "spike")
         residual = raw - rows["denoised"]
         return rows | {
-            "residual": residual - self.period * np.rint(residual / self.period) if self.period else residual,
+            "residual": within_half_a_turn(residual, self.period) if self.period else residual,
             "spike": np.where(flags != others, raw, np.nan),
             "flags": np.where(others, others, np.nan),
         }

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from measdenoise.data.arraytypes import Doubles, Indices
+from measdenoise.measure import within_half_a_turn
 from measdenoise.measure.spectra import Welch, segment_length
 
 BINS = 300
@@ -33,7 +34,7 @@ class Profiles:
         with np.errstate(all="ignore"):
             series = np.stack([raw, denoised, raw - denoised])
             if period:
-                series[RESIDUAL] -= period * np.rint(series[RESIDUAL] / period)
+                series[RESIDUAL] = within_half_a_turn(series[RESIDUAL], period)
             series[np.isinf(series)] = np.nan
             self._add_extremes(start, series)
             # All three spectra must come from the same frames, to be compared.

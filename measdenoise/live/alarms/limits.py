@@ -16,6 +16,7 @@ from measdenoise.data.settings import check_number
 from measdenoise.errors import SettingsError
 from measdenoise.live.events import Alarm, AlarmKind, Stretch
 from measdenoise.live.source import Group
+from measdenoise.measure import within_half_a_turn
 
 NOISE_LEVELS = 2  # The default hysteresis is this many noise levels.
 BEYOND_DOUBT = 4  # The tracker's value counts if it passes a limit by this many standard errors.
@@ -113,7 +114,7 @@ class LimitWatch:
             values = stretch.values[bound.row, skipped:]
             if self._period and bound.limit.low is not None and bound.limit.high is not None:
                 middle = (bound.limit.low + bound.limit.high) / 2  # The ends bound an arc, which may span the wrap.
-                values = values - self._period * np.rint((values - middle) / self._period)
+                values = within_half_a_turn(values, self._period, of=middle)
             furthest = (np.fmax if bound.kind == "high" else np.fmin).reduce(values, initial=bound.level)
             if furthest == bound.level and not bound.active:  # This usual case takes only one pass.
                 continue
